@@ -1,0 +1,66 @@
+version: "2"
+run:
+  tests: true
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - intrange
+    - misspell
+    - nilnesserr
+    - revive
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - (*os.File).Close
+    usetesting:
+      os-mkdir-temp: false
+    depguard:
+      rules:
+        fsm:
+          files: ["**/fsm/**", "!$test"]
+          deny:
+            - { pkg: time, desc: time arrives inside entries }
+            - { pkg: math/rand, desc: the state machine is deterministic }
+            - { pkg: crypto/rand, desc: the state machine is deterministic }
+            - { pkg: net, desc: the state machine does no I/O }
+            - { pkg: os, desc: the state machine does no I/O }
+        store:
+          files: ["**/store/**", "!$test"]
+          deny:
+            - { pkg: github.com/raftmr/raftmr/coordinator, desc: imports run one way }
+            - { pkg: github.com/raftmr/raftmr/worker, desc: imports run one way }
+        coordinator:
+          files: ["**/coordinator/**", "!$test"]
+          deny:
+            - { pkg: github.com/raftmr/raftmr/worker, desc: imports run one way }
+            - { pkg: github.com/raftmr/raftmr/mr, desc: coordinators never touch users' data }
+            - { pkg: github.com/raftmr/raftmr/internal/blob, desc: coordinators never touch users' data }
+        worker:
+          files: ["**/worker/**", "!$test"]
+          deny:
+            - { pkg: github.com/raftmr/raftmr/fsm, desc: imports run one way }
+            - { pkg: github.com/raftmr/raftmr/store, desc: imports run one way }
+        mr:
+          files: ["**/mr/**", "**/internal/taskproto/**", "**/internal/shuffle/**", "**/internal/id/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/raftmr/raftmr/mr
+            - github.com/raftmr/raftmr/internal/id
+            - github.com/raftmr/raftmr/internal/shuffle
+            - github.com/raftmr/raftmr/internal/taskproto
+  exclusions:
+    generated: strict
+    presets:
+      - std-error-handling
+formatters:
+  enable:
+    - gofmt

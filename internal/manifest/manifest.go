@@ -1,0 +1,38 @@
+// Package manifest defines the file in staging that describes a job to its
+// workers. It is also the marker that proves a worker sees the client's
+// storage. The Raft log holds only its SHA-256, so parameters and environment
+// never reach a coordinator.
+package manifest
+
+import (
+	"time"
+
+	"github.com/raftmr/raftmr/internal/taskproto"
+)
+
+// Special values of Manifest.Reducers.
+const (
+	// ReducersDefault leaves the number to the job's traits.
+	ReducersDefault = -1
+	// ReducersAuto sizes it by the input.
+	ReducersAuto = -2
+)
+
+// Manifest is a job as its workers see it.
+type Manifest struct {
+	// Builtin names a job in the worker's own executable, or is empty when
+	// staging holds the code.
+	Builtin string
+	// FilesSHA256 is that of the tar of shipped files; empty if there are none.
+	FilesSHA256 []byte
+	// Env holds KEY=VALUE pairs for the task process.
+	Env   []string
+	Input Input
+	// Reducers is a count, ReducersDefault or ReducersAuto.
+	Reducers int
+	// Compress is the output's codec: "", "gzip", "zstd" or "deflate".
+	Compress string
+	// TaskTimeout ends an attempt that makes no progress; 0 means never.
+	TaskTimeout time.Duration
+	Options     taskproto.Options
+}
