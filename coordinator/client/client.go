@@ -1,0 +1,188 @@
+// Package client follows a cluster's leader, for workers, the command line and
+// Go programs alike.
+//
+// Given any one coordinator, a client learns the rest from it and keeps a watch
+// open on each. A new leader announces itself on that watch, so a client moves
+// over without waiting for a dead, frozen or cut-off leader to time out.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire/wireconnect"
+)
+
+// retryPause separates two calls to a leader that turned the first away.
+const retryPause = 20 * time.Millisecond
+
+// ErrClusterChanged means that the addresses now lead to another cluster, such
+// as one restored from a backup. A new Client will follow that one.
+var ErrClusterChanged = errors.New("the coordinators now belong to another cluster; it was formed anew or restored")
+
+// Config says how to reach a cluster.
+type Config struct {
+	// Addresses are those of one or more coordinators, as HOST:PORT.
+	Addresses []string
+	// Identity is a client's or a worker's; see LoadIdentity.
+	Identity *certs.Identity
+	// MemoryFile, if set, keeps the learned addresses between runs.
+	MemoryFile string
+	// Patience is how long a call waits without a leader; 0 means for ever.
+	Patience time.Duration
+}
+
+// Leader is a coordinator that claims to lead. It serves only if that is true.
+type Leader struct {
+	ID      id.Node
+	Term    uint64
+	Cluster id.Cluster
+	Jobs    wireconnect.JobsClient
+	Work    wireconnect.WorkClient
+
+	via *peer
+	// reign ends when this client stops believing in the leader.
+	reign  context.Context
+	depose context.CancelFunc
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	config   Config
+	life     context.Context
+	stop     context.CancelFunc
+	watchers sync.WaitGroup
+
+	mu     sync.Mutex
+	peers  map[string]*peer
+	memory memory
+	// searchedMemory is set once every address there is to try is in peers.
+	searchedMemory bool
+	cluster        id.Cluster
+	// term is the highest that a leader has claimed; older claims are stale.
+	term    uint64
+	leader  *Leader
+	changed chan struct{}
+}
+
+// LoadIdentity reads the client certificate from a folder made by `raftmr certs`.
+func LoadIdentity(dir string) (*certs.Identity, error) { return certs.Load(dir, certs.Client) }
+
+// New starts looking for the leader, and returns at once.
+func New(config Config) (*Client, error) {
+	if len(config.Addresses) == 0 {
+		return nil, errors.New("no coordinator's address was given")
+	}
+	for _, address := range config.Addresses {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, fmt.Errorf("%w; a coordinator's address is HOST:PORT", err)
+		}
+	}
+	c := &Client{config: config, peers: map[string]*peer{}, memory: recall(config.MemoryFile), changed: make(chan struct{})}
+	c.life, c.stop = context.WithCancel(context.Background())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, address := range config.Addresses {
+		c.watch(address).given = true
+	}
+	c.watchers.Go(c.fallBackOnMemory)
+	return c, nil
+}
+
+// Close ends the client's calls and connections.
+func (c *Client) Close() {
+	c.stop()
+	c.watchers.Wait()
+}
+
+// OnLeader calls f with the leader, and again whenever f fails because that
+// leader was lost; f's context then ends. So f must be safe to repeat.
+func (c *Client) OnLeader(ctx context.Context, f func(context.Context, *Leader) error) error {
+	return c.onLeader(ctx, c.config.Patience, f)
+}
+
+func (c *Client) onLeader(ctx context.Context, patience time.Duration, f func(context.Context, *Leader) error) error {
+	since := time.Now()
+	for {
+		leader, err := c.awaitLeader(ctx, since, patience)
+		if err != nil {
+			return err
+		}
+		call, cancel := context.WithCancel(ctx)
+		release := context.AfterFunc(leader.reign, cancel)
+		err = f(call, leader)
+		release()
+		cancel()
+		if err == nil || ctx.Err() != nil || !leader.lost(err) {
+			return err
+		}
+		if patience > 0 && time.Since(since) > patience {
+			return fmt.Errorf("%w: %s doesn't serve: %w", ErrNoLeader, leader.ID, err)
+		}
+		select {
+		case <-leader.reign.Done():
+		case <-ctx.Done():
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+// lost reports whether a call's error came from the way to the leader rather
+// than being its answer.
+func (l *Leader) lost(err error) bool {
+	var failure *connect.Error
+	if l.reign.Err() != nil && errors.Is(err, context.Canceled) {
+		return true
+	}
+	if !errors.As(err, &failure) {
+		return false
+	}
+	if connect.IsWireError(err) {
+		return failure.Code() == connect.CodeUnavailable || failure.Code() == connect.CodeCanceled
+	}
+	// These three come from an HTTP status or a size limit, and would come again.
+	switch failure.Code() {
+	case connect.CodePermissionDenied, connect.CodeUnimplemented, connect.CodeResourceExhausted:
+		return false
+	default:
+		return true
+	}
+}
+
+func (c *Client) awaitLeader(ctx context.Context, since time.Time, patience time.Duration) (*Leader, error) {
+	var deadline <-chan time.Time
+	if patience > 0 {
+		deadline = time.After(time.Until(since.Add(patience)))
+	}
+	for {
+		c.mu.Lock()
+		leader, changed := c.leader, c.changed
+		var err error
+		if leader == nil {
+			err = c.hopeless(patience > 0 && time.Since(since) > startupGrace)
+		}
+		c.mu.Unlock()
+		if c.life.Err() != nil {
+			return nil, net.ErrClosed
+		}
+		if leader != nil || err != nil {
+			return leader, err
+		}
+		select {
+		case <-changed:
+		case <-c.life.Done():
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-deadline:
+			return nil, c.whyNoLeader()
+		}
+	}
+}

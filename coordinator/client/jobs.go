@@ -1,0 +1,131 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"connectrpc.com/connect"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Refusal is the leader's answer that a request can't be met. Unlike other
+// errors, it proves that the request changed nothing.
+type Refusal struct {
+	Code    connect.Code
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func asRefusal(err error) error {
+	if failure, ok := errors.AsType[*connect.Error](err); ok && connect.IsWireError(err) && !errors.Is(err, ErrNoLeader) &&
+		failure.Code() != connect.CodeDeadlineExceeded && failure.Code() != connect.CodeCanceled && failure.Code() != connect.CodeUnavailable {
+		return &Refusal{Code: failure.Code(), Message: failure.Message()}
+	}
+	return err
+}
+
+// call makes one request to whichever node leads.
+func call[Reply any](ctx context.Context, c *Client, f func(context.Context, *Leader) (Reply, error)) (reply Reply, err error) {
+	err = c.OnLeader(ctx, func(ctx context.Context, leader *Leader) error {
+		reply, err = f(ctx, leader)
+		return err
+	})
+	return reply, asRefusal(err)
+}
+
+// Cluster waits for a leader and returns the id of its cluster.
+func (c *Client) Cluster(ctx context.Context) (id.Cluster, error) {
+	return call(ctx, c, func(_ context.Context, l *Leader) (id.Cluster, error) { return l.Cluster, nil })
+}
+
+// Submit returns once the job is in the log. After an error that is no Refusal
+// the job may or may not exist, and submitting it again is safe.
+func (c *Client) Submit(ctx context.Context, spec *wire.JobSpec) (*wire.JobStatus, error) {
+	return call(ctx, c, func(ctx context.Context, l *Leader) (*wire.JobStatus, error) { return l.Jobs.Submit(ctx, spec) })
+}
+
+// Job returns a job's status. Here and below, an id may be cut short.
+func (c *Client) Job(ctx context.Context, job id.Job) (*wire.JobStatus, error) {
+	return call(ctx, c, func(ctx context.Context, l *Leader) (*wire.JobStatus, error) {
+		return l.Jobs.GetJob(ctx, &wire.JobRequest{Job: string(job)})
+	})
+}
+
+// Cancel stops a job, unless it has ended or begun to commit.
+func (c *Client) Cancel(ctx context.Context, job id.Job) (*wire.JobStatus, error) {
+	return call(ctx, c, func(ctx context.Context, l *Leader) (*wire.JobStatus, error) {
+		return l.Jobs.Cancel(ctx, &wire.JobRequest{Job: string(job)})
+	})
+}
+
+// Jobs returns the newest jobs, or all of them if limit is 0.
+func (c *Client) Jobs(ctx context.Context, limit uint32) ([]*wire.JobStatus, error) {
+	list, err := call(ctx, c, func(ctx context.Context, l *Leader) (*wire.JobList, error) {
+		return l.Jobs.ListJobs(ctx, &wire.ListJobsRequest{Limit: limit})
+	})
+	return list.GetJobs(), err
+}
+
+// Workers returns the workers that the log knows.
+func (c *Client) Workers(ctx context.Context) ([]*wire.WorkerStatus, error) {
+	list, err := call(ctx, c, func(ctx context.Context, l *Leader) (*wire.WorkerList, error) {
+		return l.Jobs.ListWorkers(ctx, &wire.ListWorkersRequest{})
+	})
+	return list.GetWorkers(), err
+}
+
+// Attempts returns all of a job's attempts that come after the given one.
+func (c *Client) Attempts(ctx context.Context, job id.Job, after id.Attempt) (*wire.AttemptList, error) {
+	var attempts []*wire.Attempt
+	for next := uint32(after); ; next = attempts[len(attempts)-1].GetId() {
+		page, err := call(ctx, c, func(ctx context.Context, l *Leader) (*wire.AttemptList, error) {
+			return l.Jobs.ListAttempts(ctx, &wire.ListAttemptsRequest{Job: string(job), After: next})
+		})
+		if err != nil {
+			return nil, err
+		}
+		attempts = append(attempts, page.GetAttempts()...)
+		if !page.GetMore() {
+			page.Attempts = attempts
+			return page, nil
+		}
+	}
+}
+
+// Log returns what an attempt wrote to stderr, from the worker that ran it.
+func (c *Client) Log(ctx context.Context, job id.Job, attempt id.Attempt) ([]byte, error) {
+	log, err := call(ctx, c, func(ctx context.Context, l *Leader) (*wire.AttemptLog, error) {
+		return l.Jobs.GetLog(ctx, &wire.AttemptRef{Job: string(job), Attempt: uint32(attempt)})
+	})
+	return log.GetText(), err
+}
+
+// Wait returns a job's status once it has ended and been cleaned up, or has
+// ended and has no worker to clean up. It outwaits any loss of the leader, and
+// passes each status on the way to seen, which may be nil.
+func (c *Client) Wait(ctx context.Context, job id.Job, seen func(*wire.JobStatus)) (status *wire.JobStatus, err error) {
+	err = c.onLeader(ctx, 0, func(ctx context.Context, l *Leader) error {
+		stream, err := l.Jobs.WatchJob(ctx, &wire.JobRequest{Job: string(job)})
+		if err != nil {
+			return err
+		}
+		defer stream.Close()
+		for stream.Receive() {
+			status = stream.Msg()
+			job = id.Job(status.GetSpec().GetId())
+			if seen != nil {
+				seen(status)
+			}
+			if status.GetPhase() == wire.Phase_PHASE_DONE || (status.GetState().Ended() && status.GetWorkers() == 0) {
+				return nil
+			}
+		}
+		return cmp.Or[error](stream.Err(), connect.NewError(connect.CodeUnavailable, io.EOF))
+	})
+	return status, asRefusal(err)
+}

@@ -1,0 +1,75 @@
+package client
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+// givenHeadStart is how long the given addresses have to answer before the
+// remembered ones are tried. The given ones decide which cluster is meant.
+const givenHeadStart = 250 * time.Millisecond
+
+// memory is what a client keeps between runs, so that it finds its cluster
+// when the only address that it was given is down.
+type memory struct {
+	Cluster   id.Cluster `json:"cluster"`
+	Addresses []string   `json:"addresses"`
+}
+
+// recall reads the file. It is only a cache: a missing or damaged one is empty.
+func recall(path string) memory {
+	var m memory
+	if content, err := os.ReadFile(path); err != nil || json.Unmarshal(content, &m) != nil {
+		return memory{}
+	}
+	return m
+}
+
+func (c *Client) remember(addresses []string) {
+	slices.Sort(addresses)
+	if c.config.MemoryFile == "" || len(addresses) == 0 || (c.memory.Cluster == c.cluster && slices.Equal(c.memory.Addresses, addresses)) {
+		return
+	}
+	c.memory = memory{Cluster: c.cluster, Addresses: addresses}
+	dir := filepath.Dir(c.config.MemoryFile)
+	// A client with a read-only home still works, from its given addresses.
+	if content, err := json.Marshal(c.memory); err == nil && os.MkdirAll(dir, 0o700) == nil {
+		_ = renameio.WriteFile(c.config.MemoryFile, content, 0o600, renameio.WithTempDir(dir))
+	}
+}
+
+func (c *Client) fallBackOnMemory() {
+	headStart := time.After(givenHeadStart)
+	for waiting := true; ; {
+		c.mu.Lock()
+		found, changed := c.cluster != "", c.changed
+		done := found || !waiting || c.allPeers((*peer).tried)
+		if done {
+			if !found {
+				for _, address := range c.memory.Addresses {
+					c.watch(address)
+				}
+			}
+			c.searchedMemory = true
+			c.announce()
+		}
+		c.mu.Unlock()
+		if done {
+			return
+		}
+		select {
+		case <-changed:
+		case <-headStart:
+			waiting = false
+		case <-c.life.Done():
+			return
+		}
+	}
+}

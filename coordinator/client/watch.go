@@ -1,0 +1,168 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/internal/wire/wireconnect"
+)
+
+const (
+	firstRedial = 10 * time.Millisecond
+	maxRedial   = 250 * time.Millisecond
+	dialTimeout = 3 * time.Second
+	// A connection that answers no ping is given up, well before the leader
+	// would call its worker lost.
+	pingAfter   = 2 * time.Second
+	pingTimeout = 4 * time.Second
+)
+
+// peer is one address that may lead to a coordinator. Client.mu guards it.
+type peer struct {
+	address   string
+	transport *http.Transport
+	stop      context.CancelFunc
+	// given marks an address from Config, which outranks remembered ones.
+	given bool
+	// view is nil while the watch is down, and err then says why. Both are nil
+	// until the first try ends.
+	view *wire.ClusterView
+	err  error
+}
+
+// watch returns the peer at address, and starts following it if it is new.
+func (c *Client) watch(address string) *peer {
+	if p := c.peers[address]; p != nil {
+		return p
+	}
+	p := &peer{address: address, transport: &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:     c.config.Identity.ClientConfig(certs.Coordinator),
+		TLSHandshakeTimeout: dialTimeout,
+		DisableCompression:  true,
+		Protocols:           new(http.Protocols),
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+	}}
+	p.transport.Protocols.SetHTTP2(true)
+	var ctx context.Context
+	ctx, p.stop = context.WithCancel(c.life)
+	c.peers[address] = p
+	c.watchers.Go(func() {
+		defer p.transport.CloseIdleConnections()
+		for pause := firstRedial; ctx.Err() == nil; pause = min(2*pause, maxRedial) {
+			err := p.follow(ctx, func(view *wire.ClusterView) {
+				pause = firstRedial
+				c.observe(p, view, nil)
+			})
+			c.observe(p, nil, err)
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+		}
+	})
+	return p
+}
+
+// follow passes on the peer's views until its watch breaks.
+func (p *peer) follow(ctx context.Context, seen func(*wire.ClusterView)) error {
+	discovery := wireconnect.NewDiscoveryClient(caller{transport: p.transport}, p.url(), plain)
+	stream, err := discovery.WatchCluster(ctx, &wire.WatchClusterRequest{})
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for stream.Receive() {
+		seen(stream.Msg())
+	}
+	return cmp.Or(stream.Err(), io.EOF)
+}
+
+func (p *peer) url() string { return "https://" + p.address }
+
+func (c *Client) observe(p *peer, view *wire.ClusterView, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.view, p.err = view, err
+	cluster := id.Cluster(view.GetCluster())
+	if c.cluster == "" && (p.given || cluster == c.memory.Cluster) {
+		c.cluster = cluster
+	}
+	if view != nil && cluster == c.cluster && c.life.Err() == nil {
+		c.learn(view)
+	}
+	c.elect()
+	c.announce()
+}
+
+func (c *Client) announce() {
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+// learn watches the members that a view names. Only a leader's list is known
+// to be current, so only that ends a watch.
+func (c *Client) learn(view *wire.ClusterView) {
+	var addresses []string
+	for _, member := range view.GetMembers() {
+		c.watch(member.GetAddress())
+		addresses = append(addresses, member.GetAddress())
+	}
+	if !c.leads(view) {
+		if c.term == 0 && c.cluster != "" {
+			c.remember(addresses)
+		}
+		return
+	}
+	c.remember(addresses)
+	for address, p := range c.peers {
+		if !p.given && !slices.Contains(addresses, address) {
+			p.stop()
+			delete(c.peers, address)
+		}
+	}
+}
+
+func (c *Client) leads(view *wire.ClusterView) bool {
+	return view.GetLeader() != "" && view.GetLeader() == view.GetNode() &&
+		id.Cluster(view.GetCluster()) == c.cluster && view.GetTerm() >= c.term
+}
+
+// elect keeps c.leader at the reachable node that claims the highest term.
+func (c *Client) elect() {
+	var best *peer
+	for _, p := range c.peers {
+		if c.leads(p.view) && (best == nil || p.view.GetTerm() > best.view.GetTerm()) {
+			best = p
+		}
+	}
+	if c.leader != nil {
+		if c.leads(c.leader.via.view) && (best == nil || best.view.GetTerm() == c.leader.Term) {
+			return
+		}
+		c.leader.depose()
+		c.leader = nil
+	}
+	if best == nil {
+		return
+	}
+	c.term = best.view.GetTerm()
+	call := caller{transport: best.transport, cluster: c.cluster}
+	c.leader = &Leader{
+		ID:      id.Node(best.view.GetNode()),
+		Term:    c.term,
+		Cluster: c.cluster,
+		Jobs:    wireconnect.NewJobsClient(call, best.url(), plain),
+		Work:    wireconnect.NewWorkClient(call, best.url(), plain),
+		via:     best,
+	}
+	c.leader.reign, c.leader.depose = context.WithCancel(c.life)
+}

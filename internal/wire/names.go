@@ -1,0 +1,19 @@
+package wire
+
+import "strings"
+
+// Ended reports whether the job's outcome is known. Its clean-up may still run.
+func (s JobState) Ended() bool { return s >= JobState_JOB_STATE_SUCCEEDED }
+
+// Word is the state as people and scripts see it, such as "running".
+func (s JobState) Word() string { return word(s.String(), "JOB_STATE_") }
+
+// Word is the phase as people see it, such as "map".
+func (p Phase) Word() string { return word(p.String(), "PHASE_") }
+
+// Word is the outcome as people see it, such as "worker lost".
+func (o Outcome) Word() string { return word(o.String(), "OUTCOME_") }
+
+func word(name, prefix string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, prefix)), "_", " ")
+}
