@@ -1,0 +1,76 @@
+package taskproto
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+)
+
+// ErrVersion means that the job was built against another release.
+var ErrVersion = errors.New("the job was built for another version of raftmr")
+
+// Conn is the worker's end of the socket to a task process. Closing the socket
+// interrupts any call, and makes the process kill its process group.
+type Conn struct {
+	socket *socket[toWorker, toTask]
+}
+
+// NewConn wraps a stream socket whose other end is the process's descriptor 3.
+func NewConn(conn *net.UnixConn) *Conn {
+	return &Conn{socket: newSocket[toWorker, toTask](conn)}
+}
+
+// Start checks the process's Version and tells it its job.
+func (c *Conn) Start(job Job) error {
+	hello, err := c.socket.receive()
+	if err != nil {
+		return fmt.Errorf("the program did not call mr.Main: %w", err)
+	}
+	if hello.Version != Version {
+		return fmt.Errorf("%w: it speaks protocol %d and this worker %d; build it again", ErrVersion, hello.Version, Version)
+	}
+	return c.socket.send(toTask{Job: &job}, nil)
+}
+
+// Run has the process do a task, and serves its calls on host from this
+// goroutine. It closes each of host's files once sent, and passes host's errors
+// on to the task. An error from Run means that the process is gone or unusable.
+func (c *Conn) Run(task Task, host Host) (Result, error) {
+	if err := c.socket.send(toTask{Task: &task}, nil); err != nil {
+		return Result{}, err
+	}
+	for {
+		message, err := c.socket.receive()
+		if err != nil {
+			return Result{}, err
+		}
+		switch {
+		case message.Call == callFinish && message.Result != nil:
+			return *message.Result, nil
+		case message.Call == callProgress:
+			host.Progress(message.Fraction, message.Text)
+		case message.Call == callOpenInput && message.Segment >= 0 && message.Segment < len(task.Segments):
+			err = c.answer(host.OpenInput(message.Segment, message.Offset))
+		case message.Call == callCreateShuffle:
+			err = c.answer(host.CreateShuffle())
+		case message.Call == callOpenShuffle:
+			err = c.answer(host.OpenShuffle())
+		case message.Call == callCreateOutput:
+			err = c.answer(host.CreateOutput(message.Text))
+		default:
+			err = fmt.Errorf("the task process made a malformed call of kind %d", message.Call)
+		}
+		if err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+func (c *Conn) answer(file *os.File, refusal error) error {
+	if refusal != nil {
+		return c.socket.send(toTask{Refusal: refusal.Error()}, nil)
+	}
+	defer file.Close()
+	return c.socket.send(toTask{}, file)
+}
