@@ -1,0 +1,124 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/raftmr/raftmr"
+)
+
+// compile builds src in tempDir.
+func compile(ctx context.Context, src *source, platform, tempDir string) (*Executable, error) {
+	if _, err := exec.LookPath("go"); err != nil {
+		return nil, fmt.Errorf("building %s needs a Go toolchain, and there is no go command in PATH; install Go (https://go.dev/dl), or build the job elsewhere and run the executable", src.name)
+	}
+	goos, goarch, _ := strings.Cut(platform, "/")
+	out := filepath.Join(tempDir, "executable")
+	// -trimpath also keeps the temporary folder's name out of Go's cache keys.
+	cmd := goCommand(ctx, src.dir, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", out)
+	cmd.Env = append(cmd.Env, "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+tempDir)
+	if !src.classic() && requiresRaftmr(ctx, src.dir) {
+		cmd.Args = append(cmd.Args, src.pattern)
+	} else {
+		dir, err := writeModule(src, tempDir)
+		if err != nil {
+			return nil, err
+		}
+		cmd.Dir = dir
+		cmd.Env = append(cmd.Env, "PWD="+dir, "GOPROXY=off", "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-mod=readonly")
+		// Named files are built whatever their constraints, such as "ignore".
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == ".go" {
+				cmd.Args = append(cmd.Args, entry.Name())
+			}
+		}
+	}
+
+	previous := cacheEntry(filepath.Join(src.dir, src.pattern), platform)
+	previous.restore(out)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if len(output) == 0 {
+			return nil, fmt.Errorf("building %s: %w", src.name, err)
+		}
+		return nil, fmt.Errorf("%s does not compile:\n%s", src.name, diagnostics(string(output), cmd.Dir))
+	}
+	exe, err := inspect(out, src.name)
+	if err == nil {
+		previous.save(out)
+	}
+	return exe, err
+}
+
+func goCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir = dir
+	cmd.Env = cmd.Environ()
+	cmd.WaitDelay = time.Second
+	return cmd
+}
+
+// requiresRaftmr reports whether dir is in a module that has its own raftmr.
+func requiresRaftmr(ctx context.Context, dir string) bool {
+	// Unlike "go list -m", this reads go.mod alone: a module that is broken in
+	// some other way is still the one to build in, and to report on.
+	goMod, err := goCommand(ctx, dir, "mod", "edit", "-json").Output()
+	if err != nil {
+		return false
+	}
+	if strings.Contains(string(goMod), `"`+raftmr.Module+`"`) {
+		return true
+	}
+	workspace, _ := goCommand(ctx, dir, "list", "-m").Output() // none, if it fails
+	return strings.Contains("\n"+string(workspace), "\n"+raftmr.Module+"\n")
+}
+
+// packageDir returns the folder of the package with that import path, if the
+// current module knows one.
+func packageDir(ctx context.Context, importPath string) string {
+	if !strings.Contains(importPath, "/") || filepath.Ext(importPath) == ".go" {
+		return ""
+	}
+	dir, err := goCommand(ctx, "", "list", "-find", "-f={{.Dir}}", "--", importPath).Output()
+	if err != nil || strings.Count(string(dir), "\n") != 1 {
+		return ""
+	}
+	return strings.TrimSuffix(string(dir), "\n")
+}
+
+var (
+	packageHeading = regexp.MustCompile(`(?m)^# .*\n`)
+	positionedFile = regexp.MustCompile(`(?m)^\S.*?\.go:`)
+)
+
+// diagnostics restates the output of a go command that ran in dir, with file
+// names that make sense where the user is.
+func diagnostics(output, dir string) string {
+	here, _ := os.Getwd() // without it, names stay absolute
+	output = packageHeading.ReplaceAllString(output, "")
+	return strings.TrimSpace(positionedFile.ReplaceAllStringFunc(output, func(match string) string {
+		path := strings.TrimSuffix(match, ":")
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if _, err := os.Stat(path); err != nil {
+			return match
+		}
+		if relative, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(relative) {
+			path = relative
+		}
+		return path + ":"
+	}))
+}

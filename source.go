@@ -1,0 +1,15 @@
+// Package raftmr carries the source that a job links, so that an installed
+// raftmr can build a job that belongs to no module, without a network.
+//
+// To write a job, import package [github.com/raftmr/raftmr/mr].
+package raftmr
+
+import "embed"
+
+// Module is this module's path.
+const Module = "github.com/raftmr/raftmr"
+
+// Source holds go.mod and the folders of every package that a job may link.
+//
+//go:embed go.mod mr internal/id internal/shuffle internal/taskproto
+var Source embed.FS
