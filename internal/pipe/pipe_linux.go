@@ -1,0 +1,18 @@
+package pipe
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxBytes is the most that Linux gives an ordinary user by default.
+const maxBytes = 1 << 20
+
+// enlarge avoids File.Fd, which would make the pipe blocking and so deaf to Close.
+func enlarge(pipe *os.File) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		// A small pipe works too, only slower.
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, maxBytes) })
+	}
+}
