@@ -1,0 +1,129 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+// Backup writes the cluster's state to w, with a format version and a checksum.
+// It holds every entry acknowledged before the call.
+func (t *Term[R]) Backup(ctx context.Context, w io.Writer) error {
+	if err := t.verify(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := either(ctx, t.ctx)
+	defer cancel()
+	if _, err := await(ctx, t.replica.raft.Snapshot); err != nil {
+		return fmt.Errorf("take a snapshot: %w", err)
+	}
+	s, err := loadSnapshot(t.replica.disk.dir)
+	if err != nil {
+		return err
+	}
+	return s.write(w)
+}
+
+// Rebirth describes the cluster that Restore or Recover made.
+type Rebirth struct {
+	Cluster id.Cluster
+	Name    id.Node // its only member so far
+	Index   uint64  // the last entry of the old cluster that it holds
+}
+
+// Restore makes dir, which must belong to no cluster, the folder of a new
+// cluster's only member. It first loads the backup into state, a new state
+// machine, to check that this program can read it.
+func Restore[R any](dir string, self Peer, backup io.Reader, state StateMachine[R]) (Rebirth, error) {
+	if err := self.check(); err != nil {
+		return Rebirth{}, err
+	}
+	s, err := readSnapshot(backup)
+	if err == nil {
+		err = state.Restore(s.state)
+	}
+	if err != nil {
+		return Rebirth{}, fmt.Errorf("read the backup: %w", err)
+	}
+	f, err := lockFolder(dir)
+	if err != nil {
+		return Rebirth{}, err
+	}
+	defer f.unlock()
+	old, err := f.identityOf(self.Name)
+	if err != nil {
+		return Rebirth{}, err
+	}
+	if old.Cluster != "" {
+		return Rebirth{}, fmt.Errorf("the data folder %s already holds a cluster: restore into an empty one", dir)
+	}
+	return f.refound(self, s.position, s.state)
+}
+
+// Recover makes the stopped coordinator whose folder is dir the only member of
+// a new cluster, by replaying its log into state, a new state machine.
+//
+// It is for when a majority's data is lost, and can't keep Raft's promise:
+// entries that had not reached this node are gone, and those in its log that
+// had not committed now have.
+func Recover[R any](dir string, state StateMachine[R]) (Rebirth, error) {
+	if _, err := os.Stat(dir); err != nil {
+		return Rebirth{}, fmt.Errorf("find the data folder: %w", err)
+	}
+	f, err := lockFolder(dir)
+	if err != nil {
+		return Rebirth{}, err
+	}
+	defer f.unlock()
+	old, err := f.identity()
+	if err != nil {
+		return Rebirth{}, err
+	}
+	var stored storedState
+	if old.Cluster != "" {
+		if stored, err = readState(f.stateDir(old.ID)); err != nil {
+			return Rebirth{}, fmt.Errorf("%w: recover from another survivor, or restore a backup", err)
+		}
+	}
+	own := stored.roster().where(func(s seat) bool { return s.ID == old.ID })
+	if len(own) == 0 {
+		return Rebirth{}, fmt.Errorf("the data folder %s is not that of a cluster's member: recover from another survivor, or restore a backup", dir)
+	}
+	replayed, err := replay(stored, state)
+	if err != nil {
+		return Rebirth{}, fmt.Errorf("replay the log in %s: %w", dir, err)
+	}
+	return f.refound(Peer{nameOf(old.ID), own[0].Address}, position{stored.term, stored.end().Index}, replayed)
+}
+
+func replay[R any](stored storedState, state StateMachine[R]) ([]byte, error) {
+	if stored.snapshot != nil {
+		if err := state.Restore(stored.snapshot.state); err != nil {
+			return nil, err
+		}
+	}
+	for _, e := range stored.entries {
+		if e.Type == raft.LogCommand && stampOf(e) == (stamp{kindCommand, e.Term}) {
+			state.Apply(e.Index, e.Data)
+		}
+	}
+	return state.Snapshot()
+}
+
+// refound starts a cluster from the state at old. Indexes and terms go on
+// rising, in case the state holds any. The ids are new, so that no survivor of
+// the old cluster is taken for a member.
+func (f *folder) refound(self Peer, old position, state []byte) (Rebirth, error) {
+	at := position{old.Term + 1, old.Index + 1}
+	who := identity{ID: newServerID(self.Name), Cluster: newClusterID(), Seated: at.Index}
+	start := &snapshot{snapshotHeader{position: at, Roster: loggedRoster{at.Index, roster{{who.ID, self.Address, true}}}}, state}
+	if err := f.become(who, start); err != nil {
+		return Rebirth{}, err
+	}
+	return Rebirth{who.Cluster, self.Name, old.Index}, nil
+}

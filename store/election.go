@@ -1,0 +1,124 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// stagger is how long a node defers to each better candidate.
+	stagger = 50 * time.Millisecond
+	// ballotTime is how long an election gets before the next is tried. It
+	// doubles with each term that finds no leader, for slow links.
+	ballotTime      = 250 * time.Millisecond
+	maxDoublings    = 4
+	handOverTimeout = 2 * time.Second
+)
+
+// election decides when this node campaigns. The library's timers must be long
+// to sit out a slow disk, so they are only the last resort. A campaign begun
+// here skips pre-vote and overrides a known leader; in their place, a majority
+// must say that it hears no leader and would grant the vote.
+type election struct {
+	ledTerm    uint64    // the last term known to have had a leader
+	campaigned time.Time // zero once there is a leader
+	winnable   time.Time // since when this node could have won
+}
+
+// underWay reports whether this node is part of an election that may yet succeed.
+func (e *election) underWay(d diskStatus, own pulse, leaderTerm uint64) bool {
+	if !own.Orphan {
+		e.ledTerm, e.campaigned = leaderTerm, time.Time{}
+		return false
+	}
+	failed := max(own.Term, e.ledTerm) - e.ledTerm
+	window := ballotTime << min(max(failed, 1)-1, maxDoublings)
+	return !own.Stalled && (d.voting || time.Since(e.campaigned) < window || failed > 0 && time.Since(d.votedAt) < window)
+}
+
+// due reports whether to campaign now. If that may be so shortly, it arranges
+// to nudge wake then.
+func (e *election) due(self raft.ServerID, seats roster, live map[raft.ServerID]pulse, wake chan<- struct{}) bool {
+	rank, ok := standing(self, seats, live)
+	if !ok {
+		e.winnable = time.Time{}
+		return false
+	}
+	if e.winnable.IsZero() {
+		e.winnable = time.Now()
+	}
+	if wait := time.Duration(rank)*stagger - time.Since(e.winnable); wait > 0 {
+		time.AfterFunc(wait, func() { nudge(wake) })
+		return false
+	}
+	e.winnable, e.campaigned = time.Time{}, time.Now()
+	nudge(wake)
+	return true
+}
+
+// standing reports whether self should and could win an election, and how many
+// voters have a better claim. live includes self.
+func standing(self raft.ServerID, seats roster, live map[raft.ServerID]pulse) (rank int, ok bool) {
+	own, votes := live[self], 0
+	for _, s := range seats.voters() {
+		p, present := live[s.ID]
+		if !present || p.Stalled {
+			continue
+		}
+		if p.Electing {
+			return 0, false
+		}
+		if p.Orphan && !p.End.after(own.End) {
+			votes++
+		}
+		if !p.Leaving && (p.End.after(own.End) || p.End == own.End && s.ID < self) {
+			rank++
+		}
+	}
+	return rank, votes >= seats.quorum() && own.Orphan && !own.Stalled && !own.Leaving && seats.voters().has(self)
+}
+
+func (r *replica) campaign() {
+	if r.raft.State() == raft.Candidate {
+		// A candidate ignores the order until its own timer runs out.
+		r.transport.passTerm(r.raft.CurrentTerm())
+	}
+	if r.raft.State() == raft.Follower {
+		r.transport.startElection()
+	}
+}
+
+// handOver passes leadership to the voter with the longest log, and stays to
+// vote for it. It is only for a node about to stop: an interrupted transfer can
+// block writes (https://github.com/hashicorp/raft/issues/696).
+func (r *replica) handOver() {
+	r.leaving.Store(true)
+	live := r.peers.live()
+	heirs := r.roster().voters().where(func(s seat) bool {
+		p, present := live[s.ID]
+		return present && !p.Stalled && !p.Leaving
+	})
+	if r.raft.State() != raft.Leader || len(heirs) == 0 || len(heirs)+1 < r.roster().quorum() {
+		return
+	}
+	heir := heirs[0]
+	for _, s := range heirs {
+		if live[s.ID].End.after(live[heir.ID].End) {
+			heir = s
+		}
+	}
+	if t := r.term.load(); t != nil {
+		t.end(ErrNotLeader)
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, handOverTimeout)
+	defer cancel()
+	_, err := await(ctx, func() raft.Future { return r.raft.LeadershipTransferToServer(heir.ID, heir.target()) })
+	if err == nil {
+		_, err = r.view.until(ctx, func(v View) bool { return v.Leader != "" && v.Leader != r.config.Name })
+	}
+	if err != nil {
+		r.config.Logger.Info("stopping without a successor", "reason", err)
+	}
+}

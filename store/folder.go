@@ -1,0 +1,161 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+const (
+	folderFormat = 1
+	identityFile = "node.json"
+	statePrefix  = "raft-"
+)
+
+// identity is what identityFile holds. Replacing that file is the one atomic
+// step that forms, joins, restores or recovers a cluster: the state folder that
+// it names is complete beforehand, and any other is rubbish.
+type identity struct {
+	Format  int           `json:"format"`
+	ID      raft.ServerID `json:"id"`
+	Cluster id.Cluster    `json:"cluster,omitempty"` // empty until the node has a seat
+	// Seated is the index of a committed roster that holds ID.
+	Seated uint64 `json:"seated,omitempty"`
+	// Founders is the log's first entry, if this node is in it.
+	Founders roster `json:"founders,omitempty"`
+}
+
+// folder is a locked data folder.
+type folder struct {
+	path string
+	lock *flock.Flock
+}
+
+// lockFolder locks the folder itself, so that a refusal leaves no file behind.
+func lockFolder(path string) (*folder, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock the data folder %s: %w", path, err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("the data folder %s is %w: stop that one, or give this one its own --data", path, ErrInUse)
+	}
+	return &folder{path, lock}, nil
+}
+
+func (f *folder) unlock() { _ = f.lock.Close() } // closing the descriptor can't leave it locked
+
+// identity reads who the folder belongs to. An unused folder gives the zero value.
+func (f *folder) identity() (identity, error) {
+	var who identity
+	data, err := os.ReadFile(filepath.Join(f.path, identityFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		if len(f.stateDirs()) > 0 {
+			return who, fmt.Errorf("the data folder %s holds a log but no %s: put that file back, or empty the folder", f.path, identityFile)
+		}
+		return who, nil
+	}
+	if err != nil {
+		return who, fmt.Errorf("read the data folder: %w", err)
+	}
+	err = json.Unmarshal(data, &who)
+	if who.Format > folderFormat {
+		return who, fmt.Errorf("the data folder %s has format %d, and this raftmr reads format %d: run a newer raftmr", f.path, who.Format, folderFormat)
+	}
+	if err != nil || who.Format < 1 || who.ID == "" {
+		return who, fmt.Errorf("%s in the data folder %s is %w: if the other coordinators are running, empty the folder and start again", identityFile, f.path, ErrDamaged)
+	}
+	return who, nil
+}
+
+// identityOf is identity for a folder that must be name's or unused. For an
+// unused one it draws an id and saves it.
+func (f *folder) identityOf(name id.Node) (identity, error) {
+	who, err := f.identity()
+	switch {
+	case err != nil:
+		return who, err
+	case who.ID == "":
+		who.ID = newServerID(name)
+		return who, errors.Join(f.save(who), syncDir(filepath.Dir(filepath.Clean(f.path))))
+	case nameOf(who.ID) != name:
+		return who, fmt.Errorf("the data folder %s belongs to coordinator %s, not %s: check --id and --data", f.path, nameOf(who.ID), name)
+	}
+	return who, nil
+}
+
+func (f *folder) save(who identity) error {
+	who.Format = folderFormat
+	data, err := json.MarshalIndent(who, "", "\t")
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(filepath.Join(f.path, identityFile), append(data, '\n'), 0o600, renameio.WithTempDir(f.path)); err != nil {
+		return fmt.Errorf("write to the data folder: %w", err)
+	}
+	return syncDir(f.path)
+}
+
+func (f *folder) stateDir(server raft.ServerID) string {
+	return filepath.Join(f.path, statePrefix+string(server))
+}
+
+func (f *folder) stateDirs() []string {
+	entries, _ := os.ReadDir(f.path) // it was opened to lock it
+	var dirs []string
+	for _, e := range entries {
+		if e.IsDir() && strings.HasPrefix(e.Name(), statePrefix) && strings.Contains(e.Name(), "+") {
+			dirs = append(dirs, filepath.Join(f.path, e.Name()))
+		}
+	}
+	return dirs
+}
+
+// become makes the folder that of who, starting from a snapshot if there is
+// one. After a crash the folder is as it was before, or as it is after.
+func (f *folder) become(who identity, start *snapshot) error {
+	dir := f.stateDir(who.ID)
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return fmt.Errorf("write to the data folder: %w", err)
+	}
+	if err := createState(dir, who.Founders, start); err != nil {
+		return fmt.Errorf("write to the data folder %s: %w", f.path, err)
+	}
+	if err := errors.Join(syncDir(dir), syncDir(f.path)); err != nil {
+		return err
+	}
+	if err := f.save(who); err != nil {
+		return err
+	}
+	for _, old := range f.stateDirs() {
+		if old != dir {
+			if err := os.RemoveAll(old); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func syncDir(path string) error {
+	d, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	return d.Sync()
+}

@@ -1,0 +1,340 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+const testTimeout = 30 * time.Second
+
+var identities = sync.OnceValue(func() map[certs.Role]*certs.Identity {
+	all, err := certs.Ephemeral()
+	if err != nil {
+		panic(err)
+	}
+	return all
+})
+
+// list is a state machine that keeps its entries, less any padding.
+type list struct {
+	mu       sync.Mutex
+	items    []string
+	restores int
+}
+
+func (l *list) Apply(_ uint64, entry []byte) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.items = append(l.items, strings.Clone(strings.TrimRight(string(entry), " ")))
+	return len(l.items)
+}
+
+func (l *list) Snapshot() ([]byte, error) { return json.Marshal(l.all()) }
+
+func (l *list) Restore(data []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.items = nil
+	l.restores++
+	return json.Unmarshal(data, &l.items)
+}
+
+func (l *list) all() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.items)
+}
+
+func (l *list) restored() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.restores
+}
+
+// host is a machine of a test cluster: it outlives the nodes that run on it.
+type host struct {
+	*Node[int]
+	cluster *cluster
+	name    id.Node
+	dir     string
+	socket  *socket
+	state   *list
+	onWrite atomic.Pointer[func() error]
+}
+
+type cluster struct {
+	t       testing.TB
+	hosts   []*host
+	network network
+	tune    func(*Config)
+	written []string // the entries acknowledged to write
+}
+
+// newCluster makes hosts n1, n2 and so on, and starts none.
+func newCluster(t testing.TB, size int, tune func(*Config)) *cluster {
+	c := &cluster{t: t, tune: tune}
+	for i := range size {
+		c.addHost(id.Node(fmt.Sprintf("n%d", i+1)))
+	}
+	return c
+}
+
+func startCluster(t testing.TB, size int, tune func(*Config)) *cluster {
+	c := newCluster(t, size, tune)
+	c.start(c.hosts...)
+	c.settle(c.hosts...)
+	return c
+}
+
+func (c *cluster) addHost(name id.Node) *host {
+	h := &host{cluster: c, name: name, dir: filepath.Join(c.t.TempDir(), "data"), socket: newSocket(c.t, "127.0.0.1")}
+	c.t.Cleanup(h.kill)
+	c.hosts = append(c.hosts, h)
+	return h
+}
+
+// start starts hosts, each listing the whole cluster.
+func (c *cluster) start(hosts ...*host) {
+	c.t.Helper()
+	for _, h := range hosts {
+		h.start(c.hosts...)
+	}
+}
+
+func (h *host) peer() Peer { return Peer{h.name, h.socket.address} }
+
+func (h *host) start(listed ...*host) {
+	h.cluster.t.Helper()
+	check(h.cluster.t, h.open(listed...))
+}
+
+func (h *host) open(listed ...*host) error {
+	c := h.cluster
+	config := Config{Name: h.name, Listener: h.socket.listen(), Dir: h.dir, Identity: identities()[certs.Coordinator]}
+	config.Logger = slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("node", h.name)
+	if _, benchmark := c.t.(*testing.B); benchmark {
+		config.Logger = nil
+	}
+	for _, other := range listed {
+		config.Peers = append(config.Peers, other.peer())
+	}
+	config.seams.dial = c.network.dialer(h.socket.address)
+	config.seams.beforeWrite = func() error {
+		if f := h.onWrite.Load(); f != nil {
+			return (*f)()
+		}
+		return nil
+	}
+	if c.tune != nil {
+		c.tune(&config)
+	}
+	h.state = new(list)
+	var err error
+	h.Node, err = Open(config, h.state)
+	return err
+}
+
+// kill stops a node without a word to the others.
+func (h *host) kill() {
+	if h.Node != nil {
+		h.stop(ErrClosed)
+		<-h.done
+	}
+}
+
+func (h *host) wipe() {
+	h.kill()
+	check(h.cluster.t, os.RemoveAll(h.dir))
+}
+
+func (h *host) seen() View {
+	v, _ := h.View()
+	return v
+}
+
+func (h *host) core() *replica { return h.replica.load() }
+
+func (h *host) stateFile(name string) string {
+	return filepath.Join(h.folder.stateDir(h.identity.load().ID), name)
+}
+
+func (h *host) failure() error {
+	h.cluster.t.Helper()
+	select {
+	case err := <-h.Failed():
+		return err
+	case <-time.After(testTimeout):
+		h.cluster.t.Fatalf("%s did not fail", h.name)
+		return nil
+	}
+}
+
+// awaitReason waits until the node gives text as its reason for not being ready.
+func (h *host) awaitReason(text string) {
+	h.cluster.t.Helper()
+	eventually(h.cluster.t, func() error {
+		err := h.Ready()
+		return unless(err != nil && strings.Contains(err.Error(), text), "%s is waiting for %v, want %q", h.name, err, text)
+	})
+}
+
+func (c *cluster) except(hosts ...*host) []*host {
+	return slices.DeleteFunc(slices.Clone(c.hosts), func(h *host) bool { return slices.Contains(hosts, h) })
+}
+
+// leader waits for one of hosts to lead.
+func (c *cluster) leader(hosts ...*host) (leader *host, current *Term[int]) {
+	c.t.Helper()
+	eventually(c.t, func() error {
+		for _, h := range hosts {
+			if t := h.term.load(); t != nil && t.ctx.Err() == nil && t.verify(c.t.Context()) == nil {
+				leader, current = h, &Term[int]{t}
+				return nil
+			}
+		}
+		return errors.New("no leader")
+	})
+	return leader, current
+}
+
+// write commits count new entries through whichever of hosts leads.
+func (c *cluster) write(count int, hosts ...*host) {
+	c.t.Helper()
+	_, term := c.leader(hosts...)
+	for count > 0 {
+		entry := id.Random(4)
+		if _, err := term.Apply(c.t.Context(), []byte(entry)); err != nil {
+			_, term = c.leader(hosts...)
+			continue
+		}
+		c.written = append(c.written, entry)
+		count--
+	}
+}
+
+// settle waits until hosts are ready, and agree on a state that has every
+// acknowledged entry.
+func (c *cluster) settle(hosts ...*host) {
+	c.t.Helper()
+	eventually(c.t, func() error {
+		first := hosts[0].state.all()
+		for _, h := range hosts {
+			if err := h.Ready(); err != nil {
+				return fmt.Errorf("%s: %w", h.name, err)
+			}
+			if items := h.state.all(); !slices.Equal(items, first) || h.seen().Cluster != hosts[0].seen().Cluster {
+				return fmt.Errorf("%s (%d entries) differs from %s (%d)", h.name, len(items), hosts[0].name, len(first))
+			}
+		}
+		return unless(c.missing(hosts[0]) == 0, "%d acknowledged entries are missing", c.missing(hosts[0]))
+	})
+}
+
+func (c *cluster) missing(h *host) int {
+	items := h.state.all()
+	return len(slices.DeleteFunc(slices.Clone(c.written), func(e string) bool { return slices.Contains(items, e) }))
+}
+
+// awaitMembers waits until each of hosts sees exactly hosts as the voters.
+func (c *cluster) awaitMembers(hosts ...*host) {
+	c.t.Helper()
+	eventually(c.t, func() error {
+		var want roster
+		for _, h := range hosts {
+			want = append(want, seat{h.identity.load().ID, h.socket.address, true})
+		}
+		for _, h := range hosts {
+			if h.core() == nil {
+				return fmt.Errorf("%s: %w", h.name, h.Ready())
+			}
+			_, got := h.core().machine.progress()
+			if len(got.Seats) != len(want) || slices.ContainsFunc(want, func(s seat) bool { return !slices.Contains(got.Seats, s) }) {
+				return fmt.Errorf("%s has the roster %v, want %v", h.name, got.Seats, want)
+			}
+		}
+		return nil
+	})
+	c.settle(hosts...)
+}
+
+func eventually(t testing.TB, condition func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(testTimeout); ; time.Sleep(2 * time.Millisecond) {
+		err := condition()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+	}
+}
+
+func unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err, kind error, text string) {
+	t.Helper()
+	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got error %v, want %v with %q", err, kind, text)
+	}
+}
+
+// socket is a port that stays bound between a host's nodes, so that no other
+// test takes it. With no node running, it resets every connection.
+type socket struct {
+	address string
+	current latest[*queue]
+}
+
+func newSocket(t testing.TB, hostName string) *socket {
+	l, err := net.Listen("tcp", net.JoinHostPort(hostName, "0"))
+	check(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	_, port, _ := net.SplitHostPort(l.Addr().String())
+	s := &socket{address: net.JoinHostPort(hostName, port)}
+	s.current.set(newQueue(context.Background(), l.Addr()))
+	s.current.load().close()
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			s.current.load().offer(conn)
+		}
+	}()
+	return s
+}
+
+func (s *socket) listen() net.Listener {
+	q := newQueue(context.Background(), s.current.load().addr)
+	s.current.set(q)
+	return q
+}

@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"net"
+	"os"
+	"time"
+)
+
+// network holds up the bytes on chosen links between real sockets, as a
+// partition does, and delivers them when it heals.
+type network struct{ held latest[map[link]bool] }
+
+// link is one direction between two addresses.
+type link struct{ from, to string }
+
+func (n *network) hold(from, to *host) {
+	held := map[link]bool{{from.socket.address, to.socket.address}: true}
+	maps.Copy(held, n.held.load())
+	n.held.set(held)
+}
+
+func (n *network) cut(h *host, others ...*host) {
+	for _, other := range others {
+		n.hold(h, other)
+		n.hold(other, h)
+	}
+}
+
+func (n *network) heal() { n.held.set(nil) }
+
+func (n *network) await(ctx context.Context, l link) error {
+	_, err := n.held.until(ctx, func(held map[link]bool) bool { return !held[l] })
+	return err
+}
+
+func (n *network) dialer(from string) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, to string) (net.Conn, error) {
+		if err := n.await(ctx, link{from, to}); err != nil {
+			return nil, err
+		}
+		conn, err := new(net.Dialer).DialContext(ctx, network, to)
+		if err != nil {
+			return nil, err
+		}
+		c := &heldConn{Conn: conn, network: n, out: link{from, to}}
+		c.open, c.cancel = context.WithCancel(context.Background())
+		return c, nil
+	}
+}
+
+type heldConn struct {
+	net.Conn
+	network  *network
+	out      link
+	open     context.Context
+	cancel   context.CancelFunc
+	deadline latest[time.Time]
+}
+
+func (c *heldConn) pass(l link) error {
+	if !c.network.held.load()[l] {
+		return nil
+	}
+	ctx := c.open
+	if deadline := c.deadline.load(); !deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	if c.network.await(ctx, l) != nil {
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}
+
+func (c *heldConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err := c.pass(link{c.out.to, c.out.from}); err != nil {
+		return 0, err
+	}
+	return n, err
+}
+
+func (c *heldConn) Write(p []byte) (int, error) {
+	if err := c.pass(c.out); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *heldConn) SetDeadline(t time.Time) error {
+	c.deadline.set(t)
+	return c.Conn.SetDeadline(t)
+}
+
+func (c *heldConn) SetReadDeadline(t time.Time) error {
+	c.deadline.set(t)
+	return c.Conn.SetReadDeadline(t)
+}
+
+func (c *heldConn) Close() error {
+	c.cancel()
+	return c.Conn.Close()
+}

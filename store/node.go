@@ -1,0 +1,182 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Errors that callers may want to tell apart. All come wrapped in advice.
+var (
+	// ErrNotLeader means that the term is over. An entry that was being
+	// applied may still commit.
+	ErrNotLeader    = errors.New("this coordinator no longer leads")
+	ErrClosed       = errors.New("this coordinator has stopped")
+	ErrTooLarge     = errors.New("the entry is too large")
+	ErrRefused      = errors.New("refused") // a change of membership that isn't safe now
+	ErrInUse        = errors.New("in use by another process")
+	ErrDamaged      = errors.New("damaged")
+	ErrOtherCluster = errors.New("another cluster")
+	ErrRemoved      = errors.New("removed from the cluster")
+)
+
+// Node is one coordinator's share of the replicated log. R is what its state
+// machine returns for an entry.
+type Node[R any] struct{ *node }
+
+// node is the part of a Node that exists before it has a seat in a cluster.
+type node struct {
+	config *Config
+	folder *folder
+	api    *queue
+
+	ctx    context.Context // ends when the node fails or closes
+	stop   context.CancelCauseFunc
+	tasks  sync.WaitGroup
+	done   chan struct{} // closed once tasks have ended and the folder is unlocked
+	failed chan error
+
+	identity   latest[identity]
+	seating    sync.Mutex            // orders taking a seat with a founder's calls
+	founder    latest[raft.ServerID] // the last would-be founder that called
+	waitingFor latest[error]         // why there is no replica yet
+
+	replica latest[*replica]
+	view    latest[View]
+	term    latest[*term]
+}
+
+// Open starts a node and returns at once. Forming or joining a cluster goes on
+// in the background. If Open fails, it closes the listener.
+func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
+	n := &node{config: &config, done: make(chan struct{}), failed: make(chan error, 1)}
+	defer func() {
+		if err != nil && config.Listener != nil {
+			_ = config.Listener.Close()
+		}
+	}()
+	config.setDefaults()
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	if n.folder, err = lockFolder(config.Dir); err != nil {
+		return nil, err
+	}
+	stored, err := n.load()
+	if err != nil {
+		n.folder.unlock()
+		return nil, err
+	}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.api = newQueue(n.ctx, config.Listener.Addr())
+	n.waitingFor.set(errors.New("starting"))
+	n.tasks.Go(n.listen)
+	n.tasks.Go(func() { n.fail(n.run(stored, erased[R]{state})) })
+	go func() {
+		<-n.ctx.Done()
+		_ = config.Listener.Close()
+		n.tasks.Wait()
+		n.folder.unlock()
+		close(n.done)
+	}()
+	return &Node[R]{n}, nil
+}
+
+// load reads the data folder. It returns nil if the node needs a seat.
+func (n *node) load() (*storedState, error) {
+	me, err := n.folder.identityOf(n.config.Name)
+	if err != nil {
+		return nil, err
+	}
+	if n.identity.set(me); me.Cluster == "" {
+		return nil, nil
+	}
+	alone := len(n.config.Peers) == 1
+	stored, err := readState(n.folder.stateDir(me.ID))
+	switch {
+	case errors.Is(err, ErrDamaged) && alone:
+		return nil, fmt.Errorf("%w: restore a backup into an empty folder", err)
+	case errors.Is(err, ErrDamaged):
+		// The folder stays as it is until a leader, and so a majority that
+		// needs nothing from it, has admitted the new id.
+		n.config.Logger.Error("will fetch a new copy of the state from the other coordinators", "reason", err)
+		n.identity.set(identity{ID: newServerID(n.config.Name), Cluster: me.Cluster})
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case alone && len(stored.roster().current()) > 1 && n.config.guarded(guardGrowth):
+		return nil, fmt.Errorf("the cluster has %d coordinators, but --peers lists only %s, which would found a second cluster if it lost its disk: list them all",
+			len(stored.roster().current()), n.config.Name)
+	}
+	return &stored, nil
+}
+
+// run is the node's life. It returns why that ended.
+func (n *node) run(stored *storedState, state StateMachine[any]) error {
+	me := n.identity.load()
+	var company []card
+	var err error
+	switch {
+	case stored != nil:
+		// Ask before the first write, to leave another cluster's folder untouched.
+		company, err = n.checkCompany(func(c card) bool { return c.Cluster == me.Cluster })
+	case n.findSeat():
+		stored = new(storedState)
+		*stored, err = readState(n.folder.stateDir(me.ID))
+	}
+	if err != nil || n.ctx.Err() != nil {
+		return err
+	}
+	return n.runReplica(*stored, state, company)
+}
+
+// fail stops the node for a reason that Failed reports, unless it has stopped.
+func (n *node) fail(err error) {
+	if n.ctx.Err() != nil {
+		return
+	}
+	select {
+	case n.failed <- err:
+	default:
+	}
+	n.stop(err)
+}
+
+// API returns the port's connections that are not from the peer protocol, as
+// *tls.Conn after the handshake. Closing it leaves the port open.
+func (n *Node[R]) API() net.Listener { return n.api }
+
+// Failed delivers the reason why the node can't go on. By then it is stopping,
+// and no longer leads or votes.
+func (n *Node[R]) Failed() <-chan error { return n.failed }
+
+// AwaitLeadership blocks until this node leads and its state machine holds
+// every entry of earlier terms.
+func (n *Node[R]) AwaitLeadership(ctx context.Context) (*Term[R], error) {
+	ctx, cancel := either(ctx, n.ctx)
+	defer cancel()
+	t, err := n.term.until(ctx, func(t *term) bool { return t != nil && t.ctx.Err() == nil })
+	if err != nil {
+		return nil, err
+	}
+	return &Term[R]{t}, nil
+}
+
+// Close hands leadership over, if this node has it, and stops the node.
+func (n *Node[R]) Close() error {
+	if r := n.replica.load(); r != nil {
+		r.handOver()
+	}
+	n.stop(ErrClosed)
+	select {
+	case <-n.done:
+		return nil
+	case <-time.After(handshakeTimeout):
+		return fmt.Errorf("a write to %s has not returned: the disk may have stalled", n.config.Dir)
+	}
+}

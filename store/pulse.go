@@ -1,0 +1,204 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	pulseInterval = 100 * time.Millisecond
+	// silentBeats is how many intervals without a pulse make a peer absent.
+	// They are counted, not timed, so a node that was itself paused doesn't
+	// blame the others.
+	silentBeats = 6
+	maxRedial   = 500 * time.Millisecond
+)
+
+// pulse is what each member tells every other, at each interval and whenever
+// its state changes. Pulses never wait for a disk, as Raft's heartbeats do.
+// They decide only when things are tried: Raft's safety doesn't rest on them.
+type pulse struct {
+	state
+	End     position // of its log
+	Applied uint64
+	Roster  loggedRoster // the latest that it has seen commit
+}
+
+type state struct {
+	Term     uint64
+	Leading  bool
+	Serving  bool // leading, and past the term's barrier
+	Orphan   bool // it hears no leader
+	Electing bool // it has just campaigned or voted
+	CaughtUp bool
+	Stalled  bool // its disk has
+	Leaving  bool
+}
+
+// leaderAmong returns who leads the highest term, if that is at least term.
+func leaderAmong(live map[raft.ServerID]pulse, term uint64) (leader raft.ServerID) {
+	for server, p := range live {
+		if p.Leading && p.Term >= term {
+			leader, term = server, p.Term
+		}
+	}
+	return leader
+}
+
+func (r *replica) sendPulses(conn net.Conn, watcher raft.ServerID) {
+	r.peers.redial(watcher)
+	for {
+		p, next := r.pulse.get()
+		if conn.SetWriteDeadline(time.Now().Add(callTimeout)) != nil || send(conn, p) != nil {
+			return
+		}
+		select {
+		case <-next:
+		case <-r.ctx.Done():
+			return
+		}
+	}
+}
+
+// peers watches the pulses of the other members.
+type peers struct {
+	node *node
+	wake chan<- struct{}
+
+	mu      sync.Mutex
+	watched map[raft.ServerID]*peer
+	// addresses are those that members gave themselves. They outrank the
+	// roster's, which can't change until a majority has found each other.
+	addresses map[raft.ServerID]string
+}
+
+type peer struct {
+	seat   seat
+	forget context.CancelFunc
+	redial chan struct{}
+
+	pulse  pulse
+	silent int // intervals since pulse
+	// line bounds Raft's connections to the peer. It ends when the watch
+	// breaks, so that no call waits out its timeout on a dead connection.
+	line context.Context
+}
+
+func newPeers(n *node, wake chan<- struct{}) *peers {
+	return &peers{node: n, wake: wake, watched: map[raft.ServerID]*peer{}, addresses: map[raft.ServerID]string{}}
+}
+
+// watch makes seats the members that are watched.
+func (ps *peers) watch(seats roster) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for server, p := range ps.watched {
+		if !seats.has(server) {
+			p.forget()
+			delete(ps.watched, server)
+			delete(ps.addresses, server)
+		}
+	}
+	for _, s := range seats {
+		if p := ps.watched[s.ID]; p != nil {
+			p.seat = s
+		} else if s.ID != ps.node.identity.load().ID {
+			ctx, forget := context.WithCancel(ps.node.ctx)
+			p := &peer{seat: s, forget: forget, redial: make(chan struct{}, 1), silent: silentBeats, line: ctx}
+			ps.watched[s.ID] = p
+			ps.node.tasks.Go(func() { ps.follow(ctx, p, s) })
+		}
+	}
+}
+
+// follow keeps a watch open. A peer whose connection closes and who then
+// refuses a new one is absent at once: that is how a dead process looks.
+func (ps *peers) follow(ctx context.Context, p *peer, s seat) {
+	for delay := time.Duration(0); pause(ctx, delay, p.redial); {
+		address, _ := ps.route(s)
+		line, hangUp := context.WithCancel(ctx)
+		conn, _, err := ps.node.call(line, address, purposeWatch, s.ID)
+		delay = min(2*delay+5*time.Millisecond, maxRedial)
+		if err != nil {
+			ps.update(func() { p.silent = silentBeats })
+			hangUp()
+			continue
+		}
+		ps.update(func() { p.line = line })
+		for pulses := json.NewDecoder(conn); ; delay = 0 {
+			var next pulse
+			if conn.SetReadDeadline(time.Now().Add(callTimeout)) != nil || pulses.Decode(&next) != nil {
+				break
+			}
+			ps.update(func() { p.pulse, p.silent = next, 0 })
+		}
+		ps.update(func() { p.line = ctx })
+		hangUp()
+	}
+}
+
+func (ps *peers) update(change func()) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	change()
+	nudge(ps.wake)
+}
+
+func (ps *peers) age() {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, p := range ps.watched {
+		p.silent++
+	}
+}
+
+// live returns the latest pulse of each peer that isn't absent.
+func (ps *peers) live() map[raft.ServerID]pulse {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	live := map[raft.ServerID]pulse{}
+	for server, p := range ps.watched {
+		if p.silent < silentBeats {
+			live[server] = p.pulse
+		}
+	}
+	return live
+}
+
+// route returns where to dial a member, and what bounds the connection.
+func (ps *peers) route(s seat) (address string, line context.Context) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	address, line = s.Address, ps.node.ctx
+	if p := ps.watched[s.ID]; p != nil {
+		address, line = p.seat.Address, p.line
+	}
+	if own, ok := ps.addresses[s.ID]; ok {
+		address = own
+	}
+	return address, line
+}
+
+func (ps *peers) heardFrom(server raft.ServerID, address string) {
+	ps.update(func() { ps.addresses[server] = address })
+}
+
+func (ps *peers) heardOf(cards []card) {
+	for _, c := range cards {
+		ps.heardFrom(c.ID, c.Address)
+	}
+}
+
+// redial cuts short the wait before the next call to a peer.
+func (ps *peers) redial(server raft.ServerID) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.watched[server]; p != nil {
+		nudge(p.redial)
+	}
+}

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// cachedEntries is enough for followers that keep up to be served from memory.
+const cachedEntries = 64
+
+// replica is a node that has a seat, and runs Raft.
+type replica struct {
+	*node
+	self      raft.ServerID
+	raft      *raft.Raft
+	disk      *disk
+	machine   *machine
+	transport *transport
+	peers     *peers
+
+	wake    chan struct{} // asks steer to look again
+	pulse   latest[pulse]
+	leaving atomic.Bool
+}
+
+// runReplica runs Raft until the node stops.
+func (n *node) runReplica(stored storedState, state StateMachine[any], company []card) error {
+	r := &replica{node: n, self: n.identity.load().ID, wake: make(chan struct{}, 1)}
+	var err error
+	if r.disk, err = openDisk(n.folder.stateDir(r.self), stored); err != nil {
+		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
+	}
+	defer r.disk.Close()
+	r.disk.beforeWrite, r.disk.fail, r.disk.wake = n.config.seams.beforeWrite, n.fail, func() { nudge(r.wake) }
+	r.machine = &machine{state: state, config: n.config, disk: r.disk, snapshotDue: make(chan struct{}, 1)}
+	snapshots := &snapshotStore{disk: r.disk, damaged: func(err error) {
+		n.config.Logger.Error("replacing a damaged snapshot", "error", err)
+		nudge(r.machine.snapshotDue)
+	}}
+	r.peers = newPeers(n, r.wake)
+	r.peers.heardOf(company)
+	r.transport = newTransport(n, r.peers)
+	defer r.transport.Close()
+	log, err := raft.NewLogCache(cachedEntries, r.disk)
+	if err != nil {
+		return err
+	}
+	if r.raft, err = raft.NewRaft(n.config.raftConfig(r.self), r.machine, log, r.disk, snapshots, r.transport); err != nil {
+		return fmt.Errorf("start Raft in %s: %w", n.config.Dir, err)
+	}
+	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool { nudge(r.wake); return false }))
+	n.replica.set(r)
+	n.tasks.Go(r.compact)
+	n.tasks.Go(r.seekCompany)
+	r.steer()
+	return r.raft.Shutdown().Error()
+}
+
+func (r *replica) roster() roster { return rosterOf(r.raft.GetConfiguration().Configuration()) }
+
+// steer turns what Raft, the disk and the peers are doing into this node's
+// pulse, view, term and campaigns. It never waits for a disk or a network.
+func (r *replica) steer() {
+	beat := time.NewTicker(pulseInterval)
+	defer beat.Stop()
+	election := election{ledTerm: r.raft.CurrentTerm()}
+	var progress catchUp
+	var leading *term
+	for beating := true; ; {
+		seats := r.roster()
+		r.peers.watch(seats)
+		live := r.peers.live()
+		own := r.ownPulse()
+		leading = r.keepTerm(leading, &own, seats)
+		live[r.self] = own
+		leader := leaderAmong(live, own.Term)
+		own.Orphan = leader == ""
+		own.Electing = election.underWay(r.disk.status(), own, live[leader].Term)
+		own.CaughtUp = progress.reached(own, live[leader])
+		live[r.self] = own
+
+		if beating || own.state != r.pulse.load().state {
+			r.pulse.set(own)
+		}
+		r.publishView(seats, live, leader)
+		for _, p := range live {
+			if err := r.checkSeated(p.Roster); err != nil {
+				r.fail(err)
+			}
+		}
+		if election.due(r.self, seats, live, r.wake) {
+			r.tasks.Go(r.campaign)
+		}
+
+		select {
+		case <-r.ctx.Done():
+			r.publishView(seats, nil, "")
+			return
+		case <-r.wake:
+			beating = false
+		case <-beat.C:
+			beating = true
+			r.peers.age()
+		}
+	}
+}
+
+// ownPulse fills in what needs no word from the peers.
+func (r *replica) ownPulse() pulse {
+	d := r.disk.status()
+	p := pulse{End: d.end}
+	p.Applied, p.Roster = r.machine.progress()
+	p.Term = r.raft.CurrentTerm()
+	p.Leading = r.raft.State() == raft.Leader && r.raft.CurrentTerm() == p.Term
+	p.Stalled = !d.busySince.IsZero() && time.Since(d.busySince) > r.config.seams.patience
+	p.Leaving = r.leaving.Load()
+	return p
+}
+
+// keepTerm begins and ends terms to match own, and returns the latest.
+func (r *replica) keepTerm(t *term, own *pulse, seats roster) *term {
+	if own.Leading && (t == nil || t.number != own.Term) {
+		if t != nil {
+			t.end(ErrNotLeader)
+		}
+		t = r.beginTerm(own.Term)
+	}
+	if t == nil {
+		return nil
+	}
+	// The watchdog. The library's heartbeats would keep a leader in office
+	// whose disk has stalled (https://github.com/hashicorp/raft/issues/503).
+	if own.Leading && own.Stalled && len(seats.voters()) > 1 && t.ctx.Err() == nil {
+		r.config.Logger.Error("giving up leadership: a write to the data folder has stalled", "dir", r.config.Dir)
+		t.end(ErrNotLeader)
+		r.tasks.Go(func() { r.transport.passTerm(t.number) })
+	}
+	if !own.Leading {
+		t.end(ErrNotLeader)
+	}
+	own.Leading = own.Leading && (t.ctx.Err() == nil || own.Leaving)
+	own.Serving = own.Leading && r.term.load() == t
+	return t
+}
+
+// seekCompany calls the listed peers while there is no leader. They may have
+// moved, or formed another cluster.
+func (r *replica) seekCompany() {
+	for pause(r.ctx, time.Second, nil) {
+		if r.pulse.load().Orphan {
+			company, err := r.checkCompany(nil)
+			if err != nil {
+				r.fail(err)
+			}
+			r.peers.heardOf(company)
+		}
+	}
+}

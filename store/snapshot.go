@@ -1,0 +1,114 @@
+package store
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+const (
+	snapshotMagic  = "raftmr snapshot\n"
+	snapshotFormat = 1
+)
+
+// snapshot is the state at one position of the log. On disk and as a backup it
+// is snapshotMagic, the header as a line of JSON, the state, and the SHA-256 of
+// all three.
+type snapshot struct {
+	snapshotHeader
+	state []byte
+}
+
+type snapshotHeader struct {
+	Format int
+	position
+	Roster loggedRoster
+	Bytes  int
+}
+
+func (s *snapshot) write(w io.Writer) error {
+	header := s.snapshotHeader
+	header.Format, header.Bytes = snapshotFormat, len(s.state)
+	line, err := json.Marshal(header)
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	for _, part := range [][]byte{fmt.Appendf(nil, "%s%s\n", snapshotMagic, line), s.state} {
+		if _, err := io.MultiWriter(w, sum).Write(part); err != nil {
+			return err
+		}
+	}
+	_, err = w.Write(sum.Sum(nil))
+	return err
+}
+
+func readSnapshot(r io.Reader) (*snapshot, error) {
+	var all bytes.Buffer
+	if _, err := io.CopyN(&all, r, int64(len(snapshotMagic))); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if all.String() != snapshotMagic {
+		return nil, errors.New("it is not a raftmr snapshot")
+	}
+	if _, err := all.ReadFrom(r); err != nil {
+		return nil, err
+	}
+	var s snapshot
+	line, rest, _ := bytes.Cut(all.Bytes()[len(snapshotMagic):], []byte("\n"))
+	err := json.Unmarshal(line, &s.snapshotHeader)
+	if s.Format > snapshotFormat {
+		return nil, fmt.Errorf("the snapshot has format %d, and this raftmr reads format %d: run a newer raftmr", s.Format, snapshotFormat)
+	}
+	if err != nil || s.Bytes < 0 || len(rest)-sha256.Size != s.Bytes {
+		return nil, errors.New("the snapshot is cut short or garbled")
+	}
+	if sha256.Sum256(all.Bytes()[:all.Len()-sha256.Size]) != [sha256.Size]byte(rest[s.Bytes:]) {
+		return nil, errors.New("the snapshot fails its checksum")
+	}
+	s.state = rest[:s.Bytes]
+	return &s, nil
+}
+
+func loadSnapshot(dir string) (*snapshot, error) {
+	f, err := os.Open(filepath.Join(dir, snapshotFile))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return readSnapshot(f)
+}
+
+// save replaces the folder's snapshot atomically.
+func (s *snapshot) save(dir string) error {
+	f, err := renameio.NewPendingFile(filepath.Join(dir, snapshotFile), renameio.WithTempDir(dir), renameio.WithPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Cleanup() }() // a leftover goes at the next start
+	if err := s.write(f); err != nil {
+		return err
+	}
+	if err := f.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+// removeUnfinished deletes the snapshots that crashes left half written.
+func removeUnfinished(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if e.Name() != logFile && e.Name() != snapshotFile {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
+		}
+	}
+	return err
+}
