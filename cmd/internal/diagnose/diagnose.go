@@ -1,0 +1,98 @@
+// Package diagnose says in plain words what cost a job its time, and what
+// would help.
+//
+// It reads only what the log recorded, and is silent about anything too small
+// to be worth a user's attention. Findings quote users' text unescaped.
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Kind names a cause of slowness, for scripts.
+type Kind string
+
+// The causes that Job looks for.
+const (
+	Skew         Kind = "skew"
+	Unsplit      Kind = "unsplit-file"
+	OneReducer   Kind = "one-reducer"
+	SlowWorker   Kind = "slow-worker"
+	Spilling     Kind = "spilling"
+	Retries      Kind = "retries"
+	Faults       Kind = "faults"
+	LostWork     Kind = "lost-work"
+	Inconsistent Kind = "nondeterministic-map"
+)
+
+// Finding is one thing that cost time.
+type Finding struct {
+	Kind    Kind   `json:"kind"`
+	Problem string `json:"problem"`
+	Advice  string `json:"advice"`
+}
+
+const (
+	// notableMS and notableBytes are the least time and data worth a finding.
+	notableMS    = 3000
+	notableBytes = 8 << 20
+	// outlier is how many times its peers' figure makes a task or worker stand out.
+	outlier = 3
+)
+
+// history is what the checks read.
+type history struct {
+	job      *wire.JobStatus
+	attempts []*wire.Attempt
+	// maps and reduces hold each finished task's latest success, by task.
+	maps, reduces []*wire.Attempt
+}
+
+// Job returns the findings for a job, running or ended, from its attempts in
+// the order of their ids.
+func Job(job *wire.JobStatus, attempts []*wire.Attempt) []Finding {
+	h := history{job, attempts, Winners(attempts, wire.Phase_PHASE_MAP), Winners(attempts, wire.Phase_PHASE_REDUCE)}
+	return slices.Concat(h.skew(), h.unsplit(), h.oneReducer(), h.slowWorker(), h.spilling(), h.retries(), h.faults(), h.lostWork(), h.inconsistent())
+}
+
+// Winners returns the latest successful attempt at each task of a phase, in
+// the order of the tasks.
+func Winners(attempts []*wire.Attempt, phase wire.Phase) []*wire.Attempt {
+	var winners []*wire.Attempt
+	for _, attempt := range slices.Backward(attempts) {
+		if attempt.GetPhase() == phase && attempt.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED {
+			winners = append(winners, attempt)
+		}
+	}
+	slices.SortStableFunc(winners, func(a, b *wire.Attempt) int { return cmp.Compare(a.GetTask(), b.GetTask()) })
+	return slices.CompactFunc(winners, func(a, b *wire.Attempt) bool { return a.GetTask() == b.GetTask() })
+}
+
+func bytesIn(attempt *wire.Attempt) int64 { return attempt.GetStats().GetBytesIn() }
+
+// ranMS is how long an attempt ran, if it has ended.
+func ranMS(attempt *wire.Attempt) int64 {
+	if attempt.GetStartedMs() == 0 {
+		return 0
+	}
+	return max(0, attempt.GetEndedMs()-attempt.GetStartedMs())
+}
+
+func sum(attempts []*wire.Attempt, of func(*wire.Attempt) int64) (total int64) {
+	for _, attempt := range attempts {
+		total += of(attempt)
+	}
+	return total
+}
+
+// largest returns the attempt that read most, and the mean of the others.
+func largest(attempts []*wire.Attempt) (top *wire.Attempt, othersBytes int64) {
+	if len(attempts) == 0 {
+		return nil, 0
+	}
+	top = slices.MaxFunc(attempts, func(a, b *wire.Attempt) int { return cmp.Compare(bytesIn(a), bytesIn(b)) })
+	return top, (sum(attempts, bytesIn) - bytesIn(top)) / int64(max(1, len(attempts)-1))
+}

@@ -1,0 +1,88 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/raftmr/raftmr/cmd/internal/words"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// spilling finds reducers that sorted most of their input on disk.
+func (h history) spilling() []Finding {
+	stats := h.job.GetReduces().GetStats()
+	if stats.GetSpilledBytes() < notableBytes || 2*stats.GetSpilledBytes() < stats.GetBytesIn() {
+		return nil
+	}
+	top, _ := largest(h.reduces)
+	problem := fmt.Sprintf("Reducers spilled %s to disk, as their partitions don't fit in memory.", words.Bytes(stats.GetSpilledBytes()))
+	if top != nil {
+		problem += fmt.Sprintf(" The largest holds %s.", words.Bytes(bytesIn(top)))
+	}
+	if len(h.skew()) > 0 {
+		return []Finding{{Spilling, problem, "Raise --memory, or mend the skew."}}
+	}
+	return []Finding{{Spilling, problem, "Raise --memory, or raise --reducers to make partitions smaller."}}
+}
+
+// retries finds the job's own failures. A failed job's error already tells of them.
+func (h history) retries() []Finding {
+	failed := h.ended(wire.Outcome_OUTCOME_FAILED)
+	if len(failed) == 0 || h.job.GetState() == wire.JobState_JOB_STATE_FAILED {
+		return nil
+	}
+	return []Finding{{Retries, wasted(failed, "failed"),
+		fmt.Sprintf("Mend the cause, which `raftmr job logs %s --attempt %d` shows. A task that fails --max-attempts times fails the job.", h.job.GetSpec().GetId(), failed[0].GetId())}}
+}
+
+func (h history) faults() []Finding {
+	faulted := h.ended(wire.Outcome_OUTCOME_FAULTED)
+	if len(faulted) == 0 {
+		return nil
+	}
+	return []Finding{{Faults, wasted(faulted, "met a fault of the cluster's"),
+		fmt.Sprintf("Check the disk under worker %s's --data, and its way to the job's storage.", faulted[0].GetWorker())}}
+}
+
+func wasted(attempts []*wire.Attempt, verb string) string {
+	first := attempts[0]
+	cause, _, _ := strings.Cut(first.GetMessage(), "\n")
+	return fmt.Sprintf("%s %s, wasting %s. The first was %s %d: %.200s", words.Count(len(attempts), "attempt"), verb,
+		words.Millis(sum(attempts, ranMS)), first.GetPhase().Word(), first.GetTask(), cause)
+}
+
+// lostWork finds what had to be done again because a worker or its map output went.
+func (h history) lostWork() []Finding {
+	lost := h.ended(wire.Outcome_OUTCOME_WORKER_LOST)
+	remade, remadeMS := -len(h.maps), -sum(h.maps, ranMS)
+	for _, attempt := range h.ended(wire.Outcome_OUTCOME_SUCCEEDED) {
+		if attempt.GetPhase() == wire.Phase_PHASE_MAP {
+			remade, remadeMS = remade+1, remadeMS+ranMS(attempt)
+		}
+	}
+	if len(lost)+remade == 0 {
+		return nil
+	}
+	cause := "Map output was lost or unreachable"
+	if n := h.job.GetWorkersLost(); n > 0 {
+		cause = "The job lost " + words.Count(n, "worker")
+	}
+	return []Finding{{LostWork, fmt.Sprintf("%s, and with that %s of work on %s.", cause, words.Millis(sum(lost, ranMS)+remadeMS), words.Count(len(lost)+remade, "task")),
+		"The result is not affected. Look in the workers' logs for the cause, and check that they can reach each other's --advertise addresses."}}
+}
+
+func (h history) inconsistent() []Finding {
+	if h.job.GetEpoch() == 0 {
+		return nil
+	}
+	return []Finding{{Inconsistent, "A map that ran again gave other output than before, so every reducer started over.",
+		"Make the mapper deterministic: no clock, unseeded randomness or hash order in what it emits."}}
+}
+
+// ended returns the attempts that started and had this outcome.
+func (h history) ended(outcome wire.Outcome) []*wire.Attempt {
+	return slices.DeleteFunc(slices.Clone(h.attempts), func(attempt *wire.Attempt) bool {
+		return attempt.GetOutcome() != outcome || attempt.GetStartedMs() == 0
+	})
+}

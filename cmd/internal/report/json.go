@@ -1,0 +1,110 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Job is a job as scripts and the dashboard see it.
+type Job struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	State     string    `json:"state"`
+	Phase     string    `json:"phase"`
+	Program   string    `json:"program"`
+	Inputs    []string  `json:"inputs"`
+	Output    string    `json:"output"`
+	After     string    `json:"after,omitempty"`
+	Submitted time.Time `json:"submitted"`
+	Started   time.Time `json:"started,omitzero"`
+	Ended     time.Time `json:"ended,omitzero"`
+	ElapsedMS int64     `json:"elapsed_ms"`
+
+	InputFiles int64            `json:"input_files"`
+	InputBytes int64            `json:"input_bytes"`
+	Maps       Phase            `json:"maps"`
+	Reduces    Phase            `json:"reduces"`
+	Counters   map[string]int64 `json:"counters"`
+	Notes      []string         `json:"notes"`
+
+	Failure       string `json:"failure,omitempty"`
+	FailedAttempt uint32 `json:"failed_attempt,omitempty"`
+	WorkersLost   uint32 `json:"workers_lost"`
+	// Declined gives the reason of each worker that can't run the job.
+	Declined map[string]string `json:"declined,omitempty"`
+}
+
+// Phase is a job's maps or its reduces. Records and bytes count finished tasks.
+type Phase struct {
+	Total        uint32  `json:"total"`
+	Done         uint32  `json:"done"`
+	Running      uint32  `json:"running"`
+	Attempts     uint32  `json:"attempts"`
+	Fraction     float64 `json:"fraction"`
+	RecordsIn    int64   `json:"records_in"`
+	BytesIn      int64   `json:"bytes_in"`
+	RecordsOut   int64   `json:"records_out"`
+	BytesOut     int64   `json:"bytes_out"`
+	SpilledBytes int64   `json:"spilled_bytes"`
+}
+
+// NewJob picks what may be shown of a job's status.
+func NewJob(status *wire.JobStatus) Job {
+	spec := status.GetSpec()
+	job := Job{
+		ID: spec.GetId(), Name: spec.GetName(), State: status.GetState().Word(), Phase: status.GetPhase().Word(),
+		Program: spec.GetProgram(), Inputs: append([]string{}, spec.GetInputs()...), Output: spec.GetOutput(), After: spec.GetAfter(),
+		Submitted: instant(status.GetSubmittedMs()), Started: instant(status.GetStartedMs()), Ended: instant(status.GetEndedMs()),
+		ElapsedMS:  elapsedMS(status),
+		InputFiles: status.GetPlan().GetInputFiles(), InputBytes: status.GetPlan().GetInputBytes(),
+		Maps: newPhase(status.GetMaps()), Reduces: newPhase(status.GetReduces()),
+		Counters: map[string]int64{}, Notes: append([]string{}, status.GetNotes()...),
+		Failure: status.GetFailure(), FailedAttempt: status.GetFailedAttempt(),
+		WorkersLost: status.GetWorkersLost(), Declined: status.GetDeclined(),
+	}
+	maps.Copy(job.Counters, status.GetCounters())
+	return job
+}
+
+func newPhase(phase *wire.PhaseStatus) Phase {
+	stats := phase.GetStats()
+	return Phase{
+		Total: phase.GetTotal(), Done: phase.GetDone(), Running: phase.GetRunning(), Attempts: phase.GetAttempts(), Fraction: phase.GetFraction(),
+		RecordsIn: stats.GetRecordsIn(), BytesIn: stats.GetBytesIn(), RecordsOut: stats.GetRecordsOut(), BytesOut: stats.GetBytesOut(),
+		SpilledBytes: stats.GetSpilledBytes(),
+	}
+}
+
+func instant(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms).UTC()
+}
+
+// elapsedMS is how long a job has run, leaving out its wait for another job.
+func elapsedMS(status *wire.JobStatus) int64 {
+	switch {
+	case status.GetStartedMs() == 0:
+		return 0
+	case status.GetState().Ended():
+		return status.GetEndedMs() - status.GetStartedMs()
+	default:
+		return status.GetNowMs() - status.GetStartedMs()
+	}
+}
+
+// JobJSON writes a job as one JSON object.
+func JobJSON(w io.Writer, status *wire.JobStatus) error { return JSON(w, NewJob(status)) }
+
+// JSON writes a command's one object.
+func JSON[T any](w io.Writer, object T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(object)
+}

@@ -1,0 +1,175 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/raftmr/raftmr/cmd/internal/words"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const (
+	// A job younger than quietMS shows nothing, as its summary is about to come.
+	quietMS = 300
+	// workerGraceMS is how long workers have to connect before they are missed.
+	workerGraceMS = 1000
+	// plainEveryMS separates two lines about one phase, off a terminal.
+	plainEveryMS = 10_000
+	// A leader sends a status every second, so this much silence means none leads.
+	leaderSilence = 3 * time.Second
+)
+
+// Progress shows a running job: as bars that are redrawn on a terminal, and as
+// occasional lines elsewhere. It draws only when called, and is safe for
+// concurrent use.
+type Progress struct {
+	out io.Writer
+	// columns gives the terminal's width, and is nil off a terminal.
+	columns func() int
+
+	mu      sync.Mutex
+	closed  bool
+	silence *time.Timer
+	last    *wire.JobStatus
+	meters  [2]meter
+	// bars is what the cursor stands below.
+	bars []string
+	// staffedMS is when the job last had a worker, or was first seen.
+	staffedMS int64
+	// said holds the lines that are said once.
+	said       map[string]bool
+	plainMS    int64
+	plainPhase wire.Phase
+}
+
+// NewProgress returns a Progress that writes to stderr.
+func NewProgress(stderr io.Writer) *Progress {
+	p := &Progress{out: stderr, said: map[string]bool{}}
+	if file, ok := stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		p.columns = func() int {
+			width, _, _ := term.GetSize(int(file.Fd()))
+			return width
+		}
+	}
+	p.silence = time.AfterFunc(leaderSilence, func() { p.Notice("No leader answers. Tasks go on; waiting for one to be elected.") })
+	return p
+}
+
+// Update shows the job's latest status.
+func (p *Progress) Update(status *wire.JobStatus) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	p.silence.Reset(leaderSilence)
+	lines := p.changes(status)
+	p.last = status
+	var bars []string
+	if !status.GetState().Ended() && status.GetNowMs()-status.GetSubmittedMs() >= quietMS {
+		lines = append(lines, p.conditions(status)...)
+		if rows := p.rows(status); p.columns != nil {
+			bars = drawBars(rows, p.columns())
+		} else if len(rows) > 0 && (status.GetPhase() != p.plainPhase || status.GetNowMs()-p.plainMS >= plainEveryMS) {
+			p.plainPhase, p.plainMS = status.GetPhase(), status.GetNowMs()
+			lines = append(lines, plainLine(rows))
+		}
+	}
+	p.draw(lines, bars)
+}
+
+// Notice writes a line above the bars.
+func (p *Progress) Notice(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.draw([]string{text}, p.bars)
+	}
+}
+
+// Close takes the bars away. Later calls show nothing.
+func (p *Progress) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.silence.Stop()
+	p.draw(nil, nil)
+}
+
+// changes tells what happened to the cluster since the last status.
+func (p *Progress) changes(status *wire.JobStatus) (lines []string) {
+	if p.last == nil || status.GetWorkers() > 0 {
+		p.staffedMS = status.GetNowMs()
+	}
+	if p.last == nil {
+		return nil
+	}
+	if status.GetTerm() != p.last.GetTerm() {
+		lines = append(lines, fmt.Sprintf("The leader changed: %s leads in term %d. The job goes on.", status.GetLeader(), status.GetTerm()))
+	}
+	if status.GetWorkersLost() > p.last.GetWorkersLost() {
+		lines = append(lines, fmt.Sprintf("Lost %s, whose tasks will run again.", words.Count(status.GetWorkersLost()-p.last.GetWorkersLost(), "worker")))
+	}
+	if status.GetEpoch() > p.last.GetEpoch() {
+		lines = append(lines, "A map that ran again gave other output, so the reducers start over.")
+	}
+	return lines
+}
+
+// conditions tells, once each, what holds the job up.
+func (p *Progress) conditions(status *wire.JobStatus) []string {
+	var lines []string
+	for _, note := range status.GetPlan().GetNotes() {
+		lines = append(lines, "Note: "+note)
+	}
+	for _, worker := range slices.Sorted(maps.Keys(status.GetDeclined())) {
+		lines = append(lines, fmt.Sprintf("Worker %s can't run this job: %s", worker, status.GetDeclined()[worker]))
+	}
+	switch {
+	case status.GetState() == wire.JobState_JOB_STATE_WAITING:
+		lines = append(lines, fmt.Sprintf("Waiting for job %s to succeed.", status.GetSpec().GetAfter()))
+	case status.GetNowMs()-p.staffedMS >= workerGraceMS:
+		lines = append(lines, noWorker(status))
+	default:
+		delete(p.said, noWorker(status))
+	}
+	return slices.DeleteFunc(lines, func(line string) bool {
+		said := p.said[line]
+		p.said[line] = true
+		return said
+	})
+}
+
+func noWorker(status *wire.JobStatus) string {
+	if platform := status.GetSpec().GetPlatform(); platform != "" {
+		return fmt.Sprintf("No worker is connected that can run this job, which is built for %s. It waits for one; see `raftmr status`.", platform)
+	}
+	return "No worker is connected that can run this job. It waits for one; start `raftmr worker`, or see `raftmr status`."
+}
+
+// draw replaces the bars, with lines above them, in one write so that nothing flickers.
+func (p *Progress) draw(lines, bars []string) {
+	if len(lines) == 0 && slices.Equal(bars, p.bars) {
+		return
+	}
+	var frame strings.Builder
+	if len(p.bars) > 0 {
+		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", len(p.bars))
+	}
+	for _, line := range lines {
+		frame.WriteString(Text(line) + "\n")
+	}
+	for _, bar := range bars {
+		frame.WriteString(bar + "\n")
+	}
+	p.bars = bars
+	_, _ = io.WriteString(p.out, frame.String())
+}

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/raftmr/raftmr/cmd/internal/diagnose"
+	"github.com/raftmr/raftmr/cmd/internal/words"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// sheet is a list of labelled facts.
+type sheet struct{ strings.Builder }
+
+// add writes lines under one label. They must be safe for a terminal.
+func (s *sheet) add(label string, lines ...string) {
+	for _, line := range lines {
+		for part := range strings.SplitSeq(strings.TrimRight(line, "\n"), "\n") {
+			fmt.Fprintf(s, "  %-9s %s\n", label, part)
+			label = ""
+		}
+	}
+}
+
+// Summary closes a run: what the job did, and where its output is. It leaves a
+// failure's message to the caller, whose error that is.
+func Summary(w io.Writer, status *wire.JobStatus, findings []diagnose.Finding) {
+	var s sheet
+	s.headline(status)
+	if status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED {
+		s.work(status)
+		s.counters(status)
+	}
+	s.notes(status)
+	for _, finding := range findings {
+		s.add("Slowed by", Line(finding.Problem))
+	}
+	if status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED {
+		s.add("Output", Line(status.GetSpec().GetOutput()))
+	}
+	_, _ = io.WriteString(w, s.String())
+}
+
+func (s *sheet) headline(status *wire.JobStatus) {
+	fmt.Fprintf(s, "Job %s", Line(status.GetSpec().GetId()))
+	if name := status.GetSpec().GetName(); name != "" {
+		fmt.Fprintf(s, " (%s)", Line(name))
+	}
+	switch elapsed := words.Millis(elapsedMS(status)); status.GetState() {
+	case wire.JobState_JOB_STATE_WAITING:
+		fmt.Fprintf(s, " is waiting for job %s.\n", Line(status.GetSpec().GetAfter()))
+	case wire.JobState_JOB_STATE_RUNNING:
+		fmt.Fprintf(s, " has run for %s, and is in its %s phase.\n", elapsed, status.GetPhase().Word())
+	case wire.JobState_JOB_STATE_SUCCEEDED:
+		fmt.Fprintf(s, " succeeded in %s.\n", elapsed)
+	case wire.JobState_JOB_STATE_CANCELLED:
+		fmt.Fprintf(s, " was cancelled after %s.\n", elapsed)
+	default:
+		fmt.Fprintf(s, " failed after %s.\n", elapsed)
+	}
+}
+
+func (s *sheet) work(status *wire.JobStatus) {
+	s.phase("Map", status.GetMaps())
+	s.phase("Reduce", status.GetReduces())
+}
+
+func (s *sheet) phase(label string, phase *wire.PhaseStatus) {
+	if phase.GetTotal() == 0 {
+		return
+	}
+	line := words.Count(phase.GetTotal(), "task")
+	if phase.GetDone() < phase.GetTotal() {
+		line = humanize.Comma(int64(phase.GetDone())) + " of " + line
+	}
+	if phase.GetRunning() > 0 {
+		line += fmt.Sprintf(", %d running", phase.GetRunning())
+	}
+	if phase.GetAttempts() > phase.GetDone()+phase.GetRunning() {
+		line += " (" + words.Count(phase.GetAttempts(), "attempt") + ")"
+	}
+	if stats := phase.GetStats(); phase.GetDone() > 0 {
+		line += fmt.Sprintf(": %s (%s) in, %s (%s) out", words.Count(stats.GetRecordsIn(), "record"), words.Bytes(stats.GetBytesIn()),
+			humanize.Comma(stats.GetRecordsOut()), words.Bytes(stats.GetBytesOut()))
+	}
+	s.add(label, line)
+}
+
+func (s *sheet) counters(status *wire.JobStatus) {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(status.GetCounters())) {
+		lines = append(lines, Line(name)+" = "+humanize.Comma(status.GetCounters()[name]))
+	}
+	s.add("Counters", lines...)
+}
+
+func (s *sheet) notes(status *wire.JobStatus) {
+	for _, note := range status.GetNotes() {
+		s.add("Note", Text(note))
+	}
+}

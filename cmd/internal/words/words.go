@@ -1,0 +1,37 @@
+// Package words writes amounts the one way that raftmr shows them to people.
+package words
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Bytes gives a size in the units that flags take, such as "64 MiB".
+func Bytes(n int64) string { return humanize.IBytes(uint64(max(0, n))) }
+
+// Count gives a number with its noun, such as "1 map" or "1,200 maps".
+func Count[N ~int | ~int64 | ~uint32](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// Duration keeps about three digits: "48ms", "3.2s", "4m05s", "2h10m".
+func Duration(d time.Duration) string {
+	switch seconds := int(d.Seconds()); {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", max(0, d.Milliseconds()))
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Truncate(time.Second/10).Seconds())
+	case d < time.Hour:
+		return fmt.Sprintf("%dm%02ds", seconds/60, seconds%60)
+	default:
+		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
+	}
+}
+
+// Millis is Duration for the wire's milliseconds.
+func Millis(ms int64) string { return Duration(time.Duration(ms) * time.Millisecond) }
