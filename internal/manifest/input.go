@@ -37,4 +37,6 @@ type File struct {
 	Size     int64
 	// Version changes whenever the content may have.
 	Version string
+	// Inode tells a local file that changed from another host's file of the same name.
+	Inode uint64
 }

@@ -1,0 +1,102 @@
+package blob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/minio/minio-go/v7"
+)
+
+// firstExtraBytes is the first range past what the caller expected to read.
+// Each further one doubles, so a long last record takes few requests and a
+// short one wastes little.
+const firstExtraBytes = 256 << 10
+
+// Open implements [Store]. A broken download resumes where it stopped.
+func (s *S3) Open(ctx context.Context, file Info, offset, expect int64) (io.ReadCloser, error) {
+	r := &s3Reader{ctx: ctx, s3: s, file: file, offset: offset, extra: firstExtraBytes}
+	if file.Version == "" {
+		var err error
+		if r.file, err = s.Stat(ctx, file.Location); err != nil {
+			return nil, err
+		}
+	}
+	r.end = r.file.Size
+	if expect > 0 && expect < r.end-offset {
+		r.end = offset + expect
+	}
+	return r, nil
+}
+
+type s3Reader struct {
+	ctx  context.Context
+	s3   *S3
+	file Info
+	// body, if not nil, holds the bytes from offset to end.
+	body        io.ReadCloser
+	offset, end int64
+	extra       int64
+}
+
+func (r *s3Reader) Read(b []byte) (int, error) {
+	for tries := 1; r.offset < r.file.Size; tries++ {
+		if r.body == nil {
+			if err := r.request(); err != nil {
+				return 0, err
+			}
+		}
+		n, err := r.body.Read(b)
+		r.offset += int64(n)
+		if err != nil || r.offset == r.end {
+			_ = r.Close()
+		}
+		if n > 0 || err == nil {
+			return n, nil
+		}
+		if tries == s3Tries {
+			// Not wrapped: a decoder would take an unexpected EOF for a cut file.
+			return 0, fmt.Errorf("%s: the download keeps breaking at byte %d: %s", r.file.Location, r.offset, err.Error())
+		}
+	}
+	return 0, io.EOF
+}
+
+func (r *s3Reader) request() error {
+	if r.offset == r.end {
+		r.end = min(r.end+r.extra, r.file.Size)
+		r.extra *= 2
+	}
+	var options minio.GetObjectOptions
+	if err := errors.Join(options.SetRange(r.offset, r.end-1), options.SetMatchETag(r.file.Version)); err != nil {
+		return err
+	}
+	bucket, key := bucketAndKey(r.file.Location)
+	body, object, _, err := r.s3.core.GetObject(r.ctx, bucket, key, options)
+	err = r.s3.explain(r.file.Location, err)
+	switch {
+	case errors.Is(err, errPrecondition), errors.Is(err, fs.ErrNotExist):
+		return changed(r.file)
+	case err != nil:
+		return err
+	case object.ETag != r.file.Version:
+		body.Close()
+		return changed(r.file)
+	case object.Size != r.end-r.offset:
+		body.Close()
+		return fmt.Errorf("%s: asked for %d bytes, but the server offers %d", r.file.Location, r.end-r.offset, object.Size)
+	}
+	r.body = body
+	return nil
+}
+
+func (r *s3Reader) Close() error {
+	body := r.body
+	if body == nil {
+		return nil
+	}
+	r.body = nil
+	return body.Close()
+}

@@ -1,0 +1,138 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/manifest"
+)
+
+// MaxFiles is the most input files that a job may have.
+const MaxFiles = 1_000_000
+
+// List finds the files that a job's patterns name, ordered by pattern and then
+// by path. It refuses what it can tell, without reading, that no task could read.
+func List(ctx context.Context, in manifest.Input) ([]manifest.File, error) {
+	return list(ctx, in, MaxFiles)
+}
+
+func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, error) {
+	if err := CheckEncoding(in.Encoding); err != nil {
+		return nil, err
+	}
+	if len(in.Patterns) == 0 {
+		return nil, badf("no input was given; name a file, folder or glob with --input")
+	}
+	var files []manifest.File
+	add := func(name string, info blob.Info) error {
+		if err := checkListed(name, info, in.SkipBadFiles); err != nil {
+			return err
+		}
+		if len(files) == limit {
+			return badf("more than %s files; join small files, or run several jobs", humanize.Comma(int64(limit)))
+		}
+		files = append(files, manifest.File{
+			Name: name, Location: info.Location, Size: info.Size, Version: info.Version, Inode: info.Inode,
+		})
+		return nil
+	}
+	for _, pattern := range in.Patterns {
+		if pattern == "" {
+			return nil, badf("an input path is empty")
+		}
+		first := len(files)
+		err := expand(ctx, in.Dir, pattern, add)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+			err = badf("%w", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(files) == first {
+			return nil, badf("%s matches no file (names that start with _ or . are skipped unless named outright)", pattern)
+		}
+		slices.SortFunc(files[first:], func(a, b manifest.File) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return files, nil
+}
+
+func checkListed(name string, info blob.Info, skipBad bool) error {
+	switch info.Kind {
+	case blob.Special:
+		return badf("%s is a pipe, socket or device, which a task could not read twice; save its data to a file", name)
+	case blob.BrokenLink:
+		return badf("%s is a link that leads nowhere; mend or remove it", name)
+	}
+	if format := formatByName(name); format != nil && format.decode == nil && !skipBad {
+		return badf("%s %w", name, format.refusal())
+	}
+	return nil
+}
+
+// expand calls add for each file that one pattern names.
+func expand(ctx context.Context, dir, pattern string, add func(name string, info blob.Info) error) error {
+	// A name that exists means itself, even one such as data[1]. So the glob
+	// starts at the first part that has special characters and doesn't exist.
+	base, rest := pattern, ""
+	info, err := statTyped(ctx, dir, base)
+	for errors.Is(err, fs.ErrNotExist) {
+		special := strings.LastIndexAny(base, globCharacters)
+		if special < 0 {
+			break
+		}
+		cut := strings.LastIndexByte(base[:special], '/') + 1
+		base, rest = pattern[:cut], pattern[cut:]
+		info, err = statTyped(ctx, dir, base)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && rest == "" && !blob.IsS3(info.Location):
+		return badf("%s does not exist; check the path", pattern)
+	case errors.Is(err, fs.ErrNotExist) && rest == "":
+		return badf("%w; check the address (a prefix ends at /, so to match part of a name add *)", err)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.Kind != blob.Folder && rest == "":
+		return add(pattern, info)
+	case info.Kind != blob.Folder:
+		return nil
+	}
+	glob, err := newGlob(rest)
+	if err != nil {
+		return badf("%s does not exist, and is not a valid glob", pattern)
+	}
+	store, err := blob.For(info.Location)
+	if err != nil {
+		return err
+	}
+	return store.Walk(ctx, info.Location, glob.filter(), func(path string, info blob.Info) error {
+		if !glob.selects(path) {
+			return nil
+		}
+		return add(blob.Join(base, path), info)
+	})
+}
+
+// statTyped describes a path as typed. The location is set even on error.
+func statTyped(ctx context.Context, dir, typed string) (blob.Info, error) {
+	if typed == "" {
+		typed = "."
+	}
+	location, err := blob.Resolve(dir, typed)
+	if err != nil {
+		return blob.Info{}, badf("%w", err)
+	}
+	if strings.HasSuffix(typed, "/") {
+		location = blob.Join(location, "")
+	}
+	info, err := blob.Stat(ctx, location)
+	info.Location = location
+	return info, err
+}

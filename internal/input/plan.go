@@ -1,0 +1,114 @@
+package input
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/taskproto"
+)
+
+// Plan is a job's input, cut into map tasks.
+type Plan struct {
+	// Reducers is 0 for a map-only job.
+	Reducers int
+	// Boundaries are the sample task's result, for a total order.
+	Boundaries [][]byte
+	// Notes are lines for the user. They are not encoded.
+	Notes []string
+
+	input manifest.Input
+	// listed says that the plan, not the manifest, holds the listing.
+	listed bool
+	// Map i reads pieces[ends[i-1]:ends[i]].
+	pieces []piece
+	ends   []int
+}
+
+// piece is a segment that names its file by index.
+type piece struct {
+	File           int
+	Offset, Length int64
+}
+
+// Maps returns the number of map tasks.
+func (p *Plan) Maps() int { return len(p.ends) }
+
+// Files returns the job's input files.
+func (p *Plan) Files() []manifest.File { return p.input.Files }
+
+// Bytes returns the stored size of the input.
+func (p *Plan) Bytes() int64 {
+	var total int64
+	for _, file := range p.input.Files {
+		total += file.Size
+	}
+	return total
+}
+
+// Split returns the input of a map task, which must be below Maps.
+func (p *Plan) Split(task id.Task) *Split {
+	start := 0
+	if task > 0 {
+		start = p.ends[task-1]
+	}
+	return p.splitOf(p.pieces[start:p.ends[task]])
+}
+
+func (p *Plan) splitOf(pieces []piece) *Split {
+	charset, _ := charsetByName(p.input.Encoding) // NewPlan has checked the name.
+	split := &Split{charset: charset, skipBad: p.input.SkipBadFiles}
+	for _, piece := range pieces {
+		file := p.input.Files[piece.File]
+		split.files = append(split.files, file)
+		split.Segments = append(split.Segments, taskproto.Segment{
+			Name: file.Name, Location: file.Location, Offset: piece.Offset, Length: piece.Length,
+			Whole: piece.Offset == 0 && piece.Length == file.Size,
+		})
+	}
+	return split
+}
+
+func (p *Plan) addTask(pieces ...piece) {
+	p.pieces = append(p.pieces, pieces...)
+	p.ends = append(p.ends, len(p.pieces))
+}
+
+type encodedPlan struct {
+	Reducers   int
+	Boundaries [][]byte
+	Files      []manifest.File
+	Pieces     []piece
+	Ends       []int
+}
+
+// Encode returns the plan as bytes, about 15 for each map task.
+func (p *Plan) Encode() []byte {
+	encoded := encodedPlan{Reducers: p.Reducers, Boundaries: p.Boundaries, Pieces: p.pieces, Ends: p.ends}
+	if p.listed {
+		encoded.Files = p.input.Files
+	}
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(encoded); err != nil {
+		panic(err) // Plain data always encodes.
+	}
+	return data.Bytes()
+}
+
+// DecodePlan undoes Encode for the job that the plan was made for.
+func DecodePlan(data []byte, job *manifest.Manifest) (*Plan, error) {
+	var encoded encodedPlan
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&encoded); err != nil {
+		return nil, fmt.Errorf("decoding the plan: %w", err)
+	}
+	p := &Plan{
+		Reducers: encoded.Reducers, Boundaries: encoded.Boundaries,
+		input: job.Input, listed: len(encoded.Files) > 0, pieces: encoded.Pieces, ends: encoded.Ends,
+	}
+	if p.listed {
+		p.input.Files = encoded.Files
+	}
+	return p, nil
+}

@@ -1,0 +1,171 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/taskproto"
+)
+
+// lastRecordBytes is a guess at how far a task reads past its segment's end.
+const lastRecordBytes = 64 << 10
+
+// Split is the input of one map or sample task.
+type Split struct {
+	Segments []taskproto.Segment
+	// files has an entry for each segment.
+	files   []manifest.File
+	charset encoding.Encoding
+	skipBad bool
+}
+
+// Reader opens a split's segments for one attempt. Open must not be called
+// concurrently with itself or Close.
+type Reader struct {
+	split    *Split
+	ctx      context.Context
+	cancel   context.CancelFunc
+	progress func()
+	feeders  sync.WaitGroup
+	opened   []bool
+	notes    []string
+
+	mu  sync.Mutex
+	err error
+}
+
+// NewReader prepares to read the split. Progress is called, from any
+// goroutine, whenever the reader itself gets data from storage.
+func (s *Split) NewReader(ctx context.Context, progress func()) *Reader {
+	ctx, cancel := context.WithCancel(ctx)
+	return &Reader{split: s, ctx: ctx, cancel: cancel, progress: progress, opened: make([]bool, len(s.Segments))}
+}
+
+// Open returns a segment's file, decoded, from offset to its end: the file
+// itself if it is plain and local, otherwise a pipe, which may be closed early.
+func (r *Reader) Open(segment int, offset int64) (*os.File, error) {
+	if segment < 0 || segment >= len(r.opened) || offset < 0 {
+		return nil, fmt.Errorf("the task has no segment %d with an offset %d", segment, offset)
+	}
+	f, err := r.open(segment, offset)
+	if bad, ok := errors.AsType[*contentError](err); ok && r.split.skipBad {
+		if !r.opened[segment] {
+			r.notes = append(r.notes, fmt.Sprintf("skipped %s, which %v", bad.name, bad.cause))
+		}
+		f, err = os.Open(os.DevNull)
+	}
+	r.opened[segment] = true
+	r.fail(err)
+	return f, err
+}
+
+func (r *Reader) open(index int, offset int64) (*os.File, error) {
+	file, segment := r.split.files[index], r.split.Segments[index]
+	// The planner cuts only plain files in the middle.
+	plain := segment.Offset > 0
+	if !blob.IsS3(file.Location) {
+		f, err := blob.Local{}.OpenFile(infoOf(file), offset)
+		if err != nil {
+			return nil, storageError(file, err)
+		}
+		var head [headBytes]byte
+		n, err := f.ReadAt(head[:], 0)
+		if (err == nil || err == io.EOF) && encodedAs(file.Name, head[:n], r.split.charset) == "" {
+			return f, nil
+		}
+		f.Close()
+	}
+	var expect int64
+	switch {
+	case offset < segment.Offset-lastRecordBytes: // The task wants the file's header.
+		expect = lastRecordBytes
+	case !segment.Whole:
+		expect = max(segment.Offset+segment.Length-offset, 0) + lastRecordBytes
+	}
+	if plain {
+		source, err := openStored(r.ctx, file, offset, expect, r.progress)
+		if err != nil {
+			return nil, err
+		}
+		return r.feed(source, 0)
+	}
+	source, err := openText(r.ctx, file, r.split.charset, expect, r.progress)
+	if err == nil && r.split.skipBad && source.codec != "" {
+		// Records can't be taken back, so a file that may be skipped is read twice.
+		_, err = io.Copy(io.Discard, source)
+		_ = source.Close()
+		if err == nil {
+			source, err = openText(r.ctx, file, r.split.charset, expect, r.progress)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.feed(source, offset)
+}
+
+// feed returns a pipe that gives source's bytes after the first skip.
+func (r *Reader) feed(source io.ReadCloser, skip int64) (*os.File, error) {
+	theirs, ours, err := blob.PipeToTask()
+	if err != nil {
+		_ = source.Close()
+		return nil, err
+	}
+	r.feeders.Go(func() {
+		defer source.Close()
+		defer ours.Close()
+		defer context.AfterFunc(r.ctx, func() { ours.Close() })()
+		buffer := buffers.Get().(*[readBytes]byte)
+		defer buffers.Put(buffer)
+		for {
+			n, err := source.Read(buffer[:])
+			skipped := min(skip, int64(n))
+			skip -= skipped
+			if _, err := ours.Write(buffer[skipped:n]); err != nil {
+				return // The task has read all that it wants.
+			}
+			if err != nil {
+				// Recorded before the pipe closes, so Close sees it if the task saw the end.
+				if err != io.EOF && r.ctx.Err() == nil {
+					r.fail(err)
+				}
+				return
+			}
+		}
+	})
+	return theirs, nil
+}
+
+var buffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
+
+func (r *Reader) fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// Close ends the reading, and returns a line for each file that was skipped.
+// After an error the task's result is void: it may have seen a stream end
+// early, or a file change.
+func (r *Reader) Close() (notes []string, err error) {
+	interrupted := r.ctx.Err()
+	r.cancel()
+	r.feeders.Wait()
+	r.fail(interrupted)
+	for i, file := range r.split.files {
+		if r.opened[i] && r.err == nil {
+			r.err = checkUnchanged(context.WithoutCancel(r.ctx), file)
+		}
+	}
+	return r.notes, r.err
+}

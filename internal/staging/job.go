@@ -1,0 +1,146 @@
+package staging
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/manifest"
+)
+
+// Job is a staged job, in the hands of a worker. It is safe for concurrent use.
+type Job struct {
+	Manifest manifest.Manifest
+
+	area    Area
+	backend backend
+}
+
+// Open reads a job's manifest, which proves that this worker shares the
+// client's storage.
+func (a Area) Open(ctx context.Context, manifestSHA256 []byte) (*Job, error) {
+	b, err := a.backend()
+	if err != nil {
+		return nil, err
+	}
+	job := &Job{area: a, backend: b}
+	data, err := job.readAll(ctx, manifestName, manifestSHA256)
+	if err != nil {
+		return nil, err
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&job.Manifest); err != nil {
+		return nil, fmt.Errorf("%w: decoding the manifest: %w", ErrDamaged, err)
+	}
+	const writable = 2 // W_OK
+	if !blob.IsS3(a.Staging) && syscall.Access(a.Staging, writable) != nil {
+		return nil, a.errNotVisible()
+	}
+	return job, nil
+}
+
+// fetch copies a staged file to w. What w got is void if fetch fails.
+func (j *Job) fetch(ctx context.Context, w io.Writer, name string, sum []byte) error {
+	r, err := blob.Open(ctx, blob.Info{Location: j.area.path(name)}, 0, 0)
+	switch missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); {
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w (permission denied)", j.area.errNotVisible())
+	case missing && name == manifestName:
+		return j.area.errNotVisible()
+	case err != nil:
+		return err
+	}
+	defer r.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(w, hash), r); err != nil {
+		return err
+	}
+	if !bytes.Equal(hash.Sum(nil), sum) {
+		return fmt.Errorf("%w: %s in %s was altered", ErrDamaged, name, j.area.shell())
+	}
+	return nil
+}
+
+func (j *Job) readAll(ctx context.Context, name string, sum []byte) ([]byte, error) {
+	var data bytes.Buffer
+	if err := j.fetch(ctx, &data, name, sum); err != nil {
+		return nil, err
+	}
+	return data.Bytes(), nil
+}
+
+// FetchCode copies the job's executable to path, which exists afterwards only
+// if the copy is right.
+func (j *Job) FetchCode(ctx context.Context, codeSHA256 []byte, path string) error {
+	partial := path + "." + id.Random(8)
+	f, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(j.fetch(ctx, f, codeName, codeSHA256), f.Close())
+	if err == nil {
+		err = os.Rename(partial, path)
+	}
+	if err != nil {
+		_ = os.Remove(partial)
+	}
+	return err
+}
+
+// UnpackFiles puts the shipped files, if any, in the existing folder dir.
+func (j *Job) UnpackFiles(ctx context.Context, dir string) error {
+	if len(j.Manifest.FilesSHA256) == 0 {
+		return nil
+	}
+	// The archive is checked whole before any of it is believed.
+	archive, err := namelessFile(dir)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	if err := j.fetch(ctx, archive, filesName, j.Manifest.FilesSHA256); err != nil {
+		return err
+	}
+	if _, err := archive.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return unpack(archive, dir)
+}
+
+// namelessFile returns a temporary file that vanishes when it is closed.
+func namelessFile(dir string) (*os.File, error) {
+	f, err := os.CreateTemp(dir, ".raftmr")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// WritePlan stores an attempt's plan durably, and returns its SHA-256.
+func (j *Job) WritePlan(ctx context.Context, attempt id.Attempt, plan []byte) ([]byte, error) {
+	sum, err := putHashed(ctx, j.backend, planName(attempt), func(w io.Writer) error {
+		_, err := w.Write(plan)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sum, j.backend.sync(planName(attempt))
+}
+
+// ReadPlan returns the plan that an attempt wrote.
+func (j *Job) ReadPlan(ctx context.Context, attempt id.Attempt, planSHA256 []byte) ([]byte, error) {
+	return j.readAll(ctx, planName(attempt), planSHA256)
+}

@@ -1,0 +1,152 @@
+package staging
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+const (
+	writebackEvery = 20 * time.Millisecond
+	// writebackBytes keeps writeback off the pages that the task is still filling.
+	writebackBytes = 2 << 20
+)
+
+// localAttempt keeps an attempt's files in a folder of its own.
+type localAttempt struct {
+	*local
+	ctx      context.Context
+	stop     context.CancelFunc
+	dir      string
+	progress func()
+	modes    access
+	// folders are those made so far, dir first.
+	folders  []string
+	files    []*os.File
+	watchers sync.WaitGroup
+}
+
+func (l *local) newAttempt(ctx context.Context, attempt id.Attempt, progress func()) attemptFiles {
+	ctx, stop := context.WithCancel(ctx)
+	return &localAttempt{local: l, ctx: ctx, stop: stop, dir: l.path(attemptName(attempt)), progress: progress}
+}
+
+// ensureFolder never goes above the attempt's folder, so it can't recreate staging.
+func (a *localAttempt) ensureFolder(dir string) (err error) {
+	if slices.Contains(a.folders, dir) {
+		return nil
+	}
+	if dir == a.dir {
+		a.modes, err = a.access()
+	} else {
+		err = a.ensureFolder(filepath.Dir(dir))
+	}
+	if err == nil {
+		err = makeFolder(dir, a.modes.staged)
+	}
+	if err == nil {
+		a.folders = append(a.folders, dir)
+	}
+	return err
+}
+
+func (a *localAttempt) create(name string) (io.Writer, error) {
+	path := filepath.Join(a.dir, name)
+	err := a.ensureFolder(filepath.Dir(path))
+	var f *os.File
+	if err == nil {
+		f, err = makeFile(path, a.modes.output)
+	}
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return nil, fmt.Errorf("%w: %q: %w", ErrBadName, name, errors.Unwrap(err))
+	} else if err != nil {
+		return nil, err
+	}
+	a.files = append(a.files, f)
+	a.watchers.Go(func() { a.watch(f) })
+	return f, nil
+}
+
+// watch sends a growing file to disk while the task works, so that little is
+// left to sync, and reports its growth as progress.
+func (a *localAttempt) watch(f *os.File) {
+	var size, started int64
+	every(a.ctx, writebackEvery, func() {
+		if stat, err := f.Stat(); err == nil && stat.Size() > size {
+			size = stat.Size()
+			a.progress()
+		}
+		if end := size - size%writebackBytes; end > started {
+			blob.StartWriteback(f, started, end-started)
+			started = end
+		}
+	})
+}
+
+// every calls f at intervals until ctx ends.
+func every(ctx context.Context, interval time.Duration, f func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			f()
+		}
+	}
+}
+
+func (a *localAttempt) finish() error {
+	if err := a.ensureFolder(a.dir); err != nil {
+		return err
+	}
+	// A sync can't say how far it is, and a slow disk is not the task's fault.
+	a.watchers.Go(func() { every(a.ctx, writebackEvery, a.progress) })
+	var syncs errgroup.Group
+	syncs.SetLimit(parallelRequests)
+	for _, f := range a.files {
+		syncs.Go(f.Sync)
+	}
+	if !a.embedded {
+		syncs.Go(func() error { return syncAll(append([]string{a.Staging}, a.folders...)) })
+	}
+	return errors.Join(syncs.Wait(), a.close())
+}
+
+func (a *localAttempt) close() (err error) {
+	a.stop()
+	a.watchers.Wait()
+	for _, f := range a.files {
+		err = errors.Join(err, f.Close())
+	}
+	a.files = nil
+	return err
+}
+
+func (a *localAttempt) discard() {
+	_ = a.close()
+	_ = os.RemoveAll(a.dir) // Cleanup takes what this can't.
+}
+
+func duplicate(f *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "dup", Path: f.Name(), Err: err}
+	}
+	return os.NewFile(uintptr(fd), f.Name()), nil
+}

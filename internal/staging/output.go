@@ -1,0 +1,191 @@
+package staging
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+const (
+	// maxAttemptFiles bounds the descriptors and buffers of one attempt.
+	maxAttemptFiles = 1000
+	copyBytes       = 128 << 10
+)
+
+// attemptFiles stores one attempt's output files.
+type attemptFiles interface {
+	// create returns a new file, which is an *os.File if it is a local one. Only
+	// finish and discard close it.
+	create(name string) (io.Writer, error)
+	// finish makes the files durable and ready for commit.
+	finish() error
+	discard()
+}
+
+// Output is the output files of one attempt. Its methods must not be called
+// concurrently, and the last call is Discard or a Finish that succeeds.
+type Output struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	compress string
+	progress func()
+	files    attemptFiles
+	names    map[string]bool
+	copiers  errgroup.Group
+	// err is the first failure of Create, which the task might ignore.
+	err error
+}
+
+// NewOutput prepares for an attempt's output. Progress is called, from any
+// goroutine, whenever data moves to storage.
+func (j *Job) NewOutput(ctx context.Context, attempt id.Attempt, progress func()) *Output {
+	ctx, cancel := context.WithCancel(ctx)
+	return &Output{
+		ctx: ctx, cancel: cancel, compress: j.Manifest.Compress, progress: progress,
+		files: j.backend.newAttempt(ctx, attempt, progress), names: make(map[string]bool),
+	}
+}
+
+// Create returns the descriptor for an output file, named by a relative path:
+// the file itself if it is plain and local, otherwise a pipe. The caller closes it.
+func (o *Output) Create(name string) (*os.File, error) {
+	f, err := o.create(name)
+	if o.err == nil {
+		o.err = err
+	}
+	return f, err
+}
+
+func (o *Output) create(name string) (*os.File, error) {
+	switch top, _, _ := strings.Cut(name, "/"); {
+	case !fs.ValidPath(name) || name == "." || top == successName || strings.ContainsRune(name, 0):
+		return nil, fmt.Errorf("%w: %q is reserved, or is not a path within the output", ErrBadName, name)
+	case o.names[name]:
+		return nil, fmt.Errorf("%w: the task made %q twice", ErrBadName, name)
+	case len(o.names) == maxAttemptFiles:
+		return nil, fmt.Errorf("%w: %q is past the limit of %d files for one task", ErrBadName, name, maxAttemptFiles)
+	}
+	o.names[name] = true
+	codec, err := newCompressor(o.compress)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := o.files.create(name + codec.suffix)
+	if err != nil {
+		return nil, err
+	}
+	if f, ok := stored.(*os.File); ok && o.compress == "" {
+		// A second descriptor, since ours stays open to sync the file and hear of write errors.
+		return duplicate(f)
+	}
+	theirs, ours, err := blob.PipeFromTask()
+	if err != nil {
+		return nil, err
+	}
+	o.copiers.Go(func() error {
+		defer ours.Close()
+		defer context.AfterFunc(o.ctx, func() { ours.Close() })()
+		if err := codec.copy(stored, reportingReader{ours, o.progress}); err != nil {
+			return fmt.Errorf("writing %s: %w", name, err)
+		}
+		return nil
+	})
+	return theirs, nil
+}
+
+// Finish waits until every descriptor from Create is closed and its data is
+// safely stored. Only then may the attempt be reported as a success.
+func (o *Output) Finish() error {
+	if o.err != nil {
+		return o.err
+	}
+	if err := o.copiers.Wait(); err != nil {
+		return err
+	}
+	if err := o.files.finish(); err != nil {
+		return err
+	}
+	o.cancel()
+	return nil
+}
+
+// Discard drops the files of an attempt that failed. It returns the trouble
+// with storage, if any, that the task may have seen only as a broken pipe.
+func (o *Output) Discard() error {
+	o.cancel()
+	err := o.copiers.Wait()
+	o.files.discard()
+	if o.err != nil || isInterruption(err) {
+		return o.err
+	}
+	return err
+}
+
+type reportingReader struct {
+	source   io.Reader
+	progress func()
+}
+
+func (r reportingReader) Read(b []byte) (int, error) {
+	n, err := r.source.Read(b)
+	r.progress()
+	return n, err
+}
+
+type compressor struct {
+	suffix string
+	// wrap is nil for no compression.
+	wrap func(io.Writer) (io.WriteCloser, error)
+}
+
+func newCompressor(name string) (compressor, error) {
+	switch name {
+	case "":
+		return compressor{}, nil
+	case "gzip":
+		return compressor{".gz", func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil }}, nil
+	case "deflate":
+		return compressor{".deflate", func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil }}, nil
+	case "zstd":
+		return compressor{".zst", func(w io.Writer) (io.WriteCloser, error) {
+			return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
+		}}, nil
+	}
+	return compressor{}, fmt.Errorf("unknown compression %q; use gzip, zstd or deflate", name)
+}
+
+func (c compressor) copy(to io.Writer, from io.Reader) error {
+	if c.wrap == nil {
+		_, err := io.CopyBuffer(to, from, make([]byte, copyBytes))
+		return err
+	}
+	buffered := bufio.NewWriterSize(to, copyBytes)
+	compressed, err := c.wrap(buffered)
+	if err != nil {
+		return err
+	}
+	if _, err := io.CopyBuffer(compressed, from, make([]byte, copyBytes)); err != nil {
+		return err
+	}
+	if err := compressed.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func isInterruption(err error) bool {
+	return errors.Is(err, os.ErrClosed) || errors.Is(err, context.Canceled)
+}
