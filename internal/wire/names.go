@@ -1,6 +1,9 @@
 package wire
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Ended reports whether the job's outcome is known. Its clean-up may still run.
 func (s JobState) Ended() bool { return s >= JobState_JOB_STATE_SUCCEEDED }
@@ -13,6 +16,14 @@ func (p Phase) Word() string { return word(p.String(), "PHASE_") }
 
 // Word is the outcome as people see it, such as "worker lost".
 func (o Outcome) Word() string { return word(o.String(), "OUTCOME_") }
+
+// TaskName names the attempt's task for people, such as "map 3" or "commit".
+func (a *Attempt) TaskName() string {
+	if a.GetPhase() != Phase_PHASE_MAP && a.GetPhase() != Phase_PHASE_REDUCE {
+		return a.GetPhase().Word()
+	}
+	return fmt.Sprintf("%s %d", a.GetPhase().Word(), a.GetTask())
+}
 
 func word(name, prefix string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, prefix)), "_", " ")

@@ -2,8 +2,10 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/wire"
@@ -101,10 +103,22 @@ func elapsedMS(status *wire.JobStatus) int64 {
 // JobJSON writes a job as one JSON object.
 func JobJSON(w io.Writer, status *wire.JobStatus) error { return JSON(w, NewJob(status)) }
 
-// JSON writes a command's one object.
+// JSON writes a command's one object, escaping whatever Text would.
 func JSON[T any](w io.Writer, object T) error {
-	encoder := json.NewEncoder(w)
+	var plain, safe strings.Builder
+	encoder := json.NewEncoder(&plain)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(object)
+	if err := encoder.Encode(object); err != nil {
+		return err
+	}
+	for _, r := range plain.String() {
+		if steersTerminal(r) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(w, safe.String())
+	return err
 }

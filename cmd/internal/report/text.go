@@ -22,7 +22,7 @@ func Text(text string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&safe, `\x%02x`, text[0])
-		case r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp):
+		case steersTerminal(r):
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			safe.WriteString(text[:size])
@@ -30,6 +30,10 @@ func Text(text string) string {
 		text = text[size:]
 	}
 	return safe.String()
+}
+
+func steersTerminal(r rune) bool {
+	return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 var oneLine = strings.NewReplacer("\n", `\n`, "\t", `\t`)

@@ -1,0 +1,48 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/raftmr/raftmr/cmd/internal/words"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// JobList is a cluster's jobs, newest first, without counters or notes.
+type JobList struct {
+	Jobs []Job `json:"jobs"`
+}
+
+// NewJobList picks what may be shown of each job.
+func NewJobList(jobs []*wire.JobStatus) JobList {
+	list := JobList{Jobs: []Job{}}
+	for _, job := range jobs {
+		list.Jobs = append(list.Jobs, NewJob(job))
+	}
+	return list
+}
+
+// Jobs writes a table of jobs.
+func Jobs(w io.Writer, jobs []*wire.JobStatus) {
+	rows := [][]string{{"ID", "STATE", "MAPS", "REDUCES", "TIME", "SUBMITTED", "NAME"}}
+	for _, job := range jobs {
+		elapsed := "-"
+		if job.GetStartedMs() != 0 {
+			elapsed = words.Millis(elapsedMS(job))
+		}
+		rows = append(rows, []string{
+			job.GetSpec().GetId(), job.GetState().Word(), tally(job.GetMaps()), tally(job.GetReduces()), elapsed,
+			humanize.RelTime(instant(job.GetSubmittedMs()), instant(job.GetNowMs()), "ago", "ahead"), clip(job.GetSpec().GetName(), 40),
+		})
+	}
+	table(w, rows)
+}
+
+func tally(phase *wire.PhaseStatus) string {
+	if phase.GetTotal() == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%d/%d", phase.GetDone(), phase.GetTotal())
+}

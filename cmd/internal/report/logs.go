@@ -1,0 +1,70 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Log is an attempt with what it wrote to stderr.
+type Log struct {
+	Attempt
+	Stderr string `json:"stderr"`
+	// Problem says why its stderr could not be had.
+	Problem string `json:"problem,omitempty"`
+}
+
+// FetchLog asks for an attempt's stderr. A log that is gone is no error.
+func FetchLog(ctx context.Context, c *client.Client, status *wire.JobStatus, attempt *wire.Attempt) (Log, error) {
+	log := Log{Attempt: NewAttempt(attempt, status.GetNowMs())}
+	text, err := c.Log(ctx, id.Job(status.GetSpec().GetId()), log.ID)
+	if refusal, ok := errors.AsType[*client.Refusal](err); ok {
+		log.Problem, err = refusal.Message, nil
+	}
+	log.Stderr = string(text)
+	return log, err
+}
+
+// Print writes the log under a heading that names its attempt.
+func (l Log) Print(w io.Writer) {
+	fmt.Fprintf(w, "==> attempt %d: %s on %s, %s <==\n", l.ID, l.title(), Line(string(l.Worker)), l.State)
+	body := l.Stderr
+	if body == "" {
+		// A failure's message quotes stderr, so it is shown only in place of that.
+		body = strings.TrimSpace(fmt.Sprintf("(%s)\n%s", cmp.Or(l.Problem, "nothing on stderr"), l.Message))
+	}
+	fmt.Fprintln(w, strings.TrimSuffix(Text(body), "\n"))
+}
+
+// Failed reports whether an attempt ended in an error, its job's or the cluster's.
+func Failed(attempt *wire.Attempt) bool {
+	switch attempt.GetOutcome() {
+	case wire.Outcome_OUTCOME_FAILED, wire.Outcome_OUTCOME_FATAL, wire.Outcome_OUTCOME_FAULTED, wire.Outcome_OUTCOME_DECLINED, wire.Outcome_OUTCOME_STARVED:
+		return true
+	default:
+		return false
+	}
+}
+
+// FailuresFirst sorts attempts: the one that ended the job, other failures, the rest.
+func FailuresFirst(status *wire.JobStatus, attempts []*wire.Attempt) {
+	rank := func(attempt *wire.Attempt) int {
+		switch {
+		case attempt.GetId() == status.GetFailedAttempt():
+			return 0
+		case Failed(attempt):
+			return 1
+		default:
+			return 2
+		}
+	}
+	slices.SortStableFunc(attempts, func(a, b *wire.Attempt) int { return rank(a) - rank(b) })
+}
