@@ -1,0 +1,264 @@
+package worker
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/worker/internal/exchange"
+	"github.com/raftmr/raftmr/worker/internal/job"
+	"github.com/raftmr/raftmr/worker/internal/tasklog"
+)
+
+// agenda is everything that a worker holds for one cluster. Orders add to it
+// and take from it, slots work through it, and reports describe it.
+type agenda struct {
+	site    *job.Site
+	figures *Figures
+	// news asks for a report, and change tells a drain to look again.
+	news, change signal
+	// closing counts forgotten jobs whose files are still being deleted.
+	closing sync.WaitGroup
+
+	mu sync.Mutex
+	// work wakes a slot.
+	work     sync.Cond
+	jobs     map[id.Job]*keptJob
+	attempts map[key]*held
+	// queue is in the leader's order. It may have attempts that no longer wait.
+	queue   []*held
+	waiting int
+	// running has one attempt for each busy slot, dropped ones included.
+	running map[*held]struct{}
+	// unsent has the ended attempts that this stream hasn't reported.
+	unsent []*held
+	// flush sends results that were kept back for company.
+	flush *time.Timer
+	// draining and diskFull each hold a reason to take no tasks, or nothing.
+	draining, diskFull string
+	closed             bool
+}
+
+type key struct {
+	job     id.Job
+	attempt id.Attempt
+}
+
+type reference interface {
+	GetJob() string
+	GetAttempt() uint32
+}
+
+func keyOf(r reference) key { return key{id.Job(r.GetJob()), id.Attempt(r.GetAttempt())} }
+
+type keptJob struct {
+	*job.Job
+	// users counts the job's attempts that are in a slot.
+	users sync.WaitGroup
+	// hasOutput means that reducers may come for something.
+	hasOutput bool
+}
+
+// held is an attempt from its assignment until the leader drops it.
+type held struct {
+	assignment *wire.Assignment
+	job        *keptJob
+	// attempt is set while it is in a slot, and result once it has ended.
+	attempt *job.Attempt
+	result  *wire.Result
+	// announced means that this stream has reported its start.
+	announced bool
+	dropped   bool
+}
+
+func (h *held) waits() bool { return h.attempt == nil && h.result == nil && !h.dropped }
+
+// signal wakes one goroutine, now or when it next listens.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func newAgenda(site *job.Site, figures *Figures) *agenda {
+	a := &agenda{
+		site: site, figures: figures, news: make(signal, 1), change: make(signal, 1),
+		jobs: map[id.Job]*keptJob{}, attempts: map[key]*held{}, running: map[*held]struct{}{},
+	}
+	a.work.L = &a.mu
+	a.flush = time.AfterFunc(batchDelay, a.news.raise)
+	return a
+}
+
+// unlock ends a change.
+func (a *agenda) unlock() {
+	a.figures.Running.Store(int64(len(a.running)))
+	a.figures.Waiting.Store(int64(a.waiting))
+	a.figures.Paused.Store(a.paused() != "")
+	if a.draining != "" {
+		a.change.raise()
+	}
+	a.mu.Unlock()
+}
+
+func (a *agenda) obey(orders *wire.Orders) {
+	a.mu.Lock()
+	defer a.unlock()
+	for _, ref := range orders.GetDrop() {
+		if h := a.attempts[keyOf(ref)]; h != nil {
+			a.drop(h)
+		}
+	}
+	for _, job := range orders.GetForget() {
+		a.forget(id.Job(job))
+	}
+	for _, spec := range orders.GetJobs() {
+		if name := id.Job(spec.GetId()); a.jobs[name] == nil && name.Valid() {
+			a.jobs[name] = &keptJob{Job: job.New(a.site, spec)}
+		}
+	}
+	for _, assignment := range orders.GetAssign() {
+		a.accept(assignment)
+	}
+	for _, ref := range orders.GetRecall() {
+		if h := a.attempts[keyOf(ref)]; h != nil && h.waits() {
+			a.refuse(h, wire.Outcome_OUTCOME_RETURNED, "")
+		}
+	}
+}
+
+func (a *agenda) accept(assignment *wire.Assignment) {
+	k := keyOf(assignment)
+	if a.attempts[k] != nil {
+		return
+	}
+	h := &held{assignment: assignment, job: a.jobs[k.job]}
+	a.attempts[k] = h
+	a.waiting++
+	switch {
+	case h.job == nil:
+		a.refuse(h, wire.Outcome_OUTCOME_FAULTED, "the leader sent a task without its job")
+	case a.paused() != "":
+		a.refuse(h, wire.Outcome_OUTCOME_RETURNED, "")
+	default:
+		a.queue = append(a.queue, h)
+		a.work.Signal()
+	}
+}
+
+// refuse ends a waiting attempt.
+func (a *agenda) refuse(h *held, outcome wire.Outcome, message string) {
+	a.waiting--
+	a.record(h, &wire.Result{Job: h.assignment.GetJob(), Attempt: h.assignment.GetAttempt(), Outcome: outcome, Message: message})
+}
+
+func (a *agenda) drop(h *held) {
+	if h.waits() {
+		a.waiting--
+	}
+	if h.attempt != nil {
+		h.attempt.Stop()
+	}
+	h.dropped = true
+	delete(a.attempts, keyOf(h.assignment))
+}
+
+func (a *agenda) forget(name id.Job) {
+	for k, h := range a.attempts {
+		if k.job == name {
+			a.drop(h)
+		}
+	}
+	if j := a.jobs[name]; j != nil {
+		delete(a.jobs, name)
+		a.closing.Go(func() {
+			j.users.Wait()
+			j.Close()
+		})
+	}
+}
+
+// next waits for an attempt to run, and returns nil once the agenda is closed.
+func (a *agenda) next(ctx context.Context) *held {
+	a.mu.Lock()
+	defer a.unlock()
+	for !a.closed {
+		if len(a.queue) == 0 {
+			a.work.Wait()
+			continue
+		}
+		h := a.queue[0]
+		a.queue[0], a.queue = nil, a.queue[1:]
+		if h.waits() {
+			a.waiting--
+			h.attempt = job.NewAttempt(ctx, h.assignment)
+			h.job.users.Add(1)
+			a.running[h] = struct{}{}
+			return h
+		}
+	}
+	return nil
+}
+
+// finish frees the attempt's slot.
+func (a *agenda) finish(h *held, result *wire.Result) {
+	defer h.job.users.Done()
+	a.mu.Lock()
+	delete(a.running, h)
+	h.attempt = nil
+	wanted := !h.dropped
+	if wanted {
+		h.job.hasOutput = h.job.hasOutput || len(result.GetDigest()) > 0
+		a.record(h, result)
+	}
+	a.unlock()
+	if !wanted && len(result.GetDigest()) > 0 {
+		h.job.Shelf().Discard(id.Attempt(result.GetAttempt()))
+	}
+}
+
+// close stops every attempt, and waits until every job's files are gone.
+func (a *agenda) close() {
+	a.mu.Lock()
+	a.closed = true
+	for name := range a.jobs {
+		a.forget(name)
+	}
+	a.work.Broadcast()
+	a.unlock()
+	a.closing.Wait()
+}
+
+func (a *agenda) shelf(name id.Job) (exchange.Shelf, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if j := a.jobs[name]; j != nil {
+		return j.Shelf(), true
+	}
+	return "", false
+}
+
+func (a *agenda) liveLog(k key) *tasklog.Log {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for h := range a.running {
+		if keyOf(h.assignment) == k {
+			return &h.attempt.Log
+		}
+	}
+	return nil
+}
+
+// watch tells the running attempts that time has passed.
+func (a *agenda) watch(elapsed time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for h := range a.running {
+		h.attempt.Watch(elapsed)
+	}
+}

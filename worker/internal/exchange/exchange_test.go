@@ -1,0 +1,322 @@
+package exchange
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/pipe"
+	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/worker/internal/pulse"
+)
+
+const testJob = id.Job("00000000000000aa")
+
+// rig is some workers with map output. The first is the reducer's own.
+type rig struct {
+	testing.TB
+	client   *Client
+	shelves  []Shelf
+	ports    []net.Listener
+	list     wire.WinnerList
+	want     map[int][]byte
+	requests atomic.Int64
+	dials    atomic.Int64
+	// meddle, if set, stands in for a host's server.
+	meddle func(host int, w http.ResponseWriter, r *http.Request, server Server)
+}
+
+func newRig(t testing.TB, hosts int, patience time.Duration) *rig {
+	identities, err := certs.Ephemeral()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &rig{TB: t, want: map[int][]byte{}, client: NewClient(identities[certs.Worker], 1, patience)}
+	t.Cleanup(r.client.Close)
+	for host := range hosts {
+		shelf := Shelf(t.TempDir())
+		server := Server{Served: new(atomic.Int64), Find: func(job id.Job) (Shelf, bool) { return shelf, job == testJob }}
+		mux := http.NewServeMux()
+		mux.HandleFunc(Pattern, func(w http.ResponseWriter, request *http.Request) {
+			if r.requests.Add(1); r.meddle != nil {
+				r.meddle(host, w, request, server)
+			} else {
+				server.ServeHTTP(w, request)
+			}
+		})
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		r.check(err)
+		s := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0)}
+		s.ConnState = func(_ net.Conn, state http.ConnState) {
+			if state == http.StateNew {
+				r.dials.Add(1)
+			}
+		}
+		go func() { _ = s.Serve(tls.NewListener(listener, identities[certs.Worker].ServerConfig())) }()
+		t.Cleanup(func() { s.Close() })
+		r.shelves, r.ports = append(r.shelves, shelf), append(r.ports, listener)
+		r.list.Workers = append(r.list.Workers, &wire.WorkerInfo{Id: fmt.Sprint("w", host), Address: listener.Addr().String()})
+	}
+	return r
+}
+
+type block struct{ partition, size int }
+
+// addMap puts the next map's output on a host. Map n's attempt is n+1.
+func (r *rig) addMap(host, partitions int, blocks ...block) {
+	task := id.Task(len(r.list.Winners))
+	winner := &wire.Winner{Attempt: uint32(task + 1), Worker: uint32(host)}
+	r.list.Winners = append(r.list.Winners, winner)
+	if len(blocks) == 0 {
+		return
+	}
+	file, err := r.shelves[host].Create(id.Attempt(winner.Attempt))
+	r.check(err)
+	defer file.Close()
+	writer, noise := shuffle.NewWriter(file, partitions), rand.NewChaCha8([32]byte{byte(task)})
+	frames := make([]bytes.Buffer, partitions)
+	for _, b := range blocks {
+		payload := make([]byte, b.size)
+		_, _ = noise.Read(payload)
+		r.check(writer.WriteBlock(b.partition, payload))
+		_, err := shuffle.WriteBlock(&frames[b.partition], payload)
+		r.check(err)
+	}
+	winner.Digest, err = writer.Finish()
+	r.check(err)
+	for partition, frame := range frames {
+		if frame.Len() > 0 {
+			r.want[partition] = append(shuffle.AppendFrameHeader(r.want[partition], task, int64(frame.Len())), frame.Bytes()...)
+		}
+	}
+}
+
+// addMaps deals n small maps out to the hosts in turn.
+func (r *rig) addMaps(n int) {
+	for i := range n {
+		r.addMap(i%len(r.shelves), 1, block{0, 100})
+	}
+}
+
+func (r *rig) check(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) sources() *Sources {
+	sources, err := NewSources("w0", []*wire.WinnerList{&r.list})
+	r.check(err)
+	return sources
+}
+
+func (r *rig) fetchWith(ctx context.Context, sources *Sources, partition int, reduce func(io.Reader)) error {
+	stream, w, err := pipe.New()
+	r.check(err)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer stream.Close()
+		reduce(stream)
+	}()
+	err = r.client.Fetch(ctx, Request{Job: testJob, Partition: partition, Sources: sources, Shelf: r.shelves[0], Pulse: new(pulse.Pulse)}, w)
+	w.Close()
+	<-done
+	return err
+}
+
+func (r *rig) fetch(partition int) (got []byte, err error) {
+	err = r.fetchWith(r.Context(), r.sources(), partition, func(stream io.Reader) { got, _ = io.ReadAll(stream) })
+	return got, err
+}
+
+func (r *rig) expectMissing(cause string, want ...id.Attempt) {
+	r.Helper()
+	_, err := r.fetch(0)
+	missing, ok := errors.AsType[*MissingError](err)
+	if !ok {
+		r.Fatalf("got %v, want missing output", err)
+	}
+	if slices.Sort(missing.Attempts); !slices.Equal(missing.Attempts, want) || !strings.Contains(err.Error(), cause) {
+		r.Fatalf("got attempts %v because %q, want %v because %q", missing.Attempts, err, want, cause)
+	}
+}
+
+func TestStreamIsInMapOrderWithOneRequestPerHost(t *testing.T) {
+	for _, hosts := range []int{1, 3, hostsAtOnce + 6} {
+		t.Run(fmt.Sprint(hosts, " hosts"), func(t *testing.T) {
+			const partitions = 3
+			r, random := newRig(t, hosts, time.Minute), rand.New(rand.NewPCG(1, uint64(hosts)))
+			sizes := []int{1, 500, spliceBytes - 9, spliceBytes, bufferBytes + 1}
+			for host := range hosts {
+				r.addMap(host, partitions, block{0, 1})
+			}
+			for range 60 {
+				blocks := make([]block, random.IntN(6))
+				for i := range blocks {
+					blocks[i] = block{random.IntN(partitions), sizes[random.IntN(len(sizes))]}
+				}
+				r.addMap(random.IntN(hosts), partitions, blocks...)
+			}
+			for partition := range partitions {
+				if got, err := r.fetch(partition); err != nil || !bytes.Equal(got, r.want[partition]) {
+					t.Fatalf("partition %d: got %d bytes and %v, want %d other bytes", partition, len(got), err, len(r.want[partition]))
+				}
+			}
+			if requests, dials := r.requests.Load(), r.dials.Load(); int(requests) != partitions*(hosts-1) || int(dials) != hosts-1 {
+				t.Errorf("made %d requests on %d connections, want one connection per other host and one request on it per partition", requests, dials)
+			}
+		})
+	}
+}
+
+func TestOneTryNamesAllThatAHostLacks(t *testing.T) {
+	for host, name := range []string{"local", "remote"} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 2, time.Minute)
+			r.addMaps(10)
+			at := func(n int) id.Attempt { return id.Attempt(2*n + host + 1) }
+			r.shelves[host].Discard(at(1))
+			r.check(os.Truncate(r.shelves[host].path(at(3)), 50))
+			r.list.Winners[at(4)-1].Digest[0]++
+			r.expectMissing("output", at(1), at(3), at(4))
+		})
+	}
+}
+
+func TestDeadHostsLoseAllTheirOutput(t *testing.T) {
+	r := newRig(t, 4, time.Minute)
+	r.addMaps(8)
+	r.ports[1].Close()
+	r.ports[3].Close()
+	r.expectMissing("refused", 2, 4, 6, 8)
+}
+
+func TestDeadHostAmongMany(t *testing.T) {
+	const hosts = 3 * hostsAtOnce
+	r := newRig(t, hosts, time.Minute)
+	r.addMaps(2 * hosts)
+	r.ports[5].Close()
+	for range 4 { // it may be among those spooled, or not
+		r.expectMissing("worker w5", 6, 6+hosts)
+	}
+}
+
+func TestHostThatStopsPartWay(t *testing.T) {
+	for name, test := range map[string]struct {
+		sent   []byte
+		freeze bool
+		cause  string
+	}{
+		"frozen before answering": {nil, true, "sent nothing for"},
+		"frozen within an output": {[]byte{0, 0, 0, 0, 0, 0, 0, 9, 1}, true, "sent nothing for"},
+		"cut within an output":    {[]byte{0, 0, 0, 0, 0, 0, 0, 9, 1}, false, "EOF"},
+		"cut between outputs":     {make([]byte, 8), false, "EOF"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, 2, map[bool]time.Duration{true: time.Second, false: time.Minute}[test.freeze])
+			r.addMaps(4)
+			r.meddle = func(_ int, w http.ResponseWriter, request *http.Request, _ Server) {
+				_, _ = io.Copy(io.Discard, request.Body)
+				if test.sent != nil {
+					_, _ = w.Write(test.sent)
+					w.(http.Flusher).Flush()
+				}
+				if test.freeze {
+					<-request.Context().Done()
+				}
+			}
+			r.expectMissing(test.cause, 2, 4)
+		})
+	}
+}
+
+func TestSlowReducerIsNoStall(t *testing.T) {
+	t.Parallel()
+	const patience = time.Second
+	r := newRig(t, 2, patience)
+	r.addMap(1, 1, block{0, 4 << 20})
+	var got []byte
+	r.check(r.fetchWith(t.Context(), r.sources(), 0, func(stream io.Reader) {
+		time.Sleep(2 * patience)
+		got, _ = io.ReadAll(stream)
+	}))
+	if !bytes.Equal(got, r.want[0]) {
+		t.Fatal("the stream differs")
+	}
+}
+
+func TestNoHostIsBlamedForTheReducersEnd(t *testing.T) {
+	for host := range 2 {
+		r := newRig(t, 2, time.Minute)
+		r.addMap(host, 1, block{0, 4 << 20})
+		err := r.fetchWith(t.Context(), r.sources(), 0, func(io.Reader) {})
+		if err == nil || errors.As(err, new(*MissingError)) {
+			t.Errorf("output on host %d and a closed pipe: got %v, want the pipe's error", host, err)
+		}
+	}
+	r := newRig(t, 2, time.Minute)
+	r.addMaps(2)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	r.meddle = func(int, http.ResponseWriter, *http.Request, Server) { cancel() }
+	if err := r.fetchWith(ctx, r.sources(), 0, func(stream io.Reader) { _, _ = io.ReadAll(stream) }); !errors.Is(err, context.Canceled) {
+		t.Errorf("a cancelled fetch: got %v", err)
+	}
+}
+
+func TestKeptConnectionThatDiedIsReplaced(t *testing.T) {
+	r := newRig(t, 2, time.Minute)
+	r.addMaps(2)
+	r.meddle = func(_ int, w http.ResponseWriter, request *http.Request, server Server) {
+		if r.requests.Load() == 2 {
+			panic(http.ErrAbortHandler)
+		}
+		server.ServeHTTP(w, request)
+	}
+	for range 2 {
+		if got, err := r.fetch(0); err != nil || !bytes.Equal(got, r.want[0]) {
+			t.Fatalf("got %d bytes and %v", len(got), err)
+		}
+	}
+}
+
+func BenchmarkFetch(b *testing.B) {
+	for host, place := range []string{"local", "remote"} {
+		for _, shape := range []struct{ maps, blocks, size int }{{4, 64, 256 << 10}, {2000, 1, 200}} {
+			b.Run(fmt.Sprintf("%s/%d maps", place, shape.maps), func(b *testing.B) {
+				r := newRig(b, 2, time.Minute)
+				for range shape.maps {
+					r.addMap(host, 2, slices.Repeat([]block{{0, shape.size}, {1, 1}}, shape.blocks)...)
+				}
+				sources, buf := r.sources(), make([]byte, 256<<10)
+				b.SetBytes(int64(len(r.want[0])))
+				for b.Loop() {
+					r.check(r.fetchWith(b.Context(), sources, 0, func(stream io.Reader) {
+						for err := error(nil); err == nil; {
+							_, err = stream.Read(buf)
+						}
+					}))
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package exchange
+
+import (
+	"os"
+
+	"github.com/raftmr/raftmr/internal/shuffle"
+)
+
+// splice leaves everything to the plain copy.
+func splice(_, _ *os.File, _ shuffle.Extent) int64 { return 0 }

@@ -1,0 +1,71 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/staging"
+	"github.com/raftmr/raftmr/internal/taskproto"
+)
+
+// Platform is what a job's code must be built for to run here.
+const Platform = runtime.GOOS + "/" + runtime.GOARCH
+
+// admit opens staging, if this worker can run the job and sees its marker.
+func (j *Job) admit(ctx context.Context) (*staging.Job, error) {
+	return j.admission.get(ctx, func() (*staging.Job, error) {
+		if platform := j.spec.GetPlatform(); platform != "" && platform != Platform {
+			return nil, declined(fmt.Errorf("the job is built for %s, and this worker is %s", platform, Platform))
+		}
+		if protocol := j.spec.GetProtocol(); protocol != taskproto.Version {
+			return nil, declined(fmt.Errorf("the job speaks task protocol %d, and this worker %d; use one release of raftmr for both", protocol, taskproto.Version))
+		}
+		return j.area.Open(ctx, j.spec.GetManifestSha256())
+	})
+}
+
+// command returns the job's command line, fetching its code if that is not here.
+func (j *Job) command(ctx context.Context, staged *staging.Job) ([]string, error) {
+	if name := staged.Manifest.Builtin; name != "" {
+		return append(slices.Clone(j.site.Builtin), name), nil
+	}
+	stillThere := func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	}
+	path, err := j.code.getFresh(ctx, stillThere, func() (string, error) {
+		sum, path := j.spec.GetCodeSha256(), filepath.Join(j.dir, "job")
+		return path, j.site.Code.install(sum, path, func() error { return staged.FetchCode(ctx, sum, path) })
+	})
+	return []string{path}, err
+}
+
+// checkInput makes sure that this worker sees the files that were listed. A
+// reducer doesn't ask: the input may change once the maps have read it.
+func (j *Job) checkInput(ctx context.Context, files func() []manifest.File) error {
+	_, err := j.sameInput.get(ctx, func() (struct{}, error) { return struct{}{}, input.Check(ctx, files()) })
+	return err
+}
+
+// admitPlanned also loads the winning plan, which never changes.
+func (j *Job) admitPlanned(ctx context.Context, a *Attempt) (*staging.Job, *input.Plan, error) {
+	staged, err := j.admit(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := j.plan.get(ctx, func() (*input.Plan, error) {
+		data, err := staged.ReadPlan(ctx, id.Attempt(a.assignment.GetPlanAttempt()), a.assignment.GetPlanSha256())
+		if err != nil {
+			return nil, err
+		}
+		return input.DecodePlan(data, &staged.Manifest)
+	})
+	return staged, plan, err
+}

@@ -1,0 +1,68 @@
+package job
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Bounds on a result, which every coordinator keeps in its log and its memory.
+const (
+	maxMessageBytes = 4 << 10
+	// maxCauseBytes leaves a message room for the input's name and some stderr.
+	maxCauseBytes  = 3 << 10
+	maxNameBytes   = 512
+	maxStatusBytes = 256
+	maxHotKeyBytes = 256
+	maxNotes       = 100
+	maxNoteBytes   = 1 << 10
+	// A task past the limits on counters fails: dropping some would be a wrong count.
+	maxCounters         = 1000
+	maxCounterNameBytes = 256
+	// maxMissing leaves any further lost output to the reducer's next attempt.
+	maxMissing = 100_000
+)
+
+// clip makes text valid UTF-8, as protobuf demands, and at most limit bytes long.
+func clip(text string, limit int) string {
+	const more = "…"
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(more)], "") + more
+}
+
+func clipNotes(notes []string) []string {
+	var clipped []string
+	for i, note := range notes {
+		if i == maxNotes-1 && len(notes) > maxNotes {
+			return append(clipped, fmt.Sprintf("and %d more notes", len(notes)-i))
+		}
+		clipped = append(clipped, clip(note, maxNoteBytes))
+	}
+	return clipped
+}
+
+func wireStats(s taskproto.Stats) (*wire.Stats, error) {
+	stats := &wire.Stats{
+		RecordsIn: s.RecordsIn, BytesIn: s.BytesIn, RecordsOut: s.RecordsOut, BytesOut: s.BytesOut,
+		Spills: s.Spills, SpilledBytes: s.SpilledBytes,
+		HotKey: s.HotKey[:min(len(s.HotKey), maxHotKeyBytes)], HotKeyBytes: s.HotKeyBytes,
+		Notes: clipNotes(s.Notes),
+	}
+	if len(s.Counters) > maxCounters {
+		return nil, fatal(fmt.Errorf("a task used %d counters, past the limit of %d; emit such counts as records instead", len(s.Counters), maxCounters))
+	}
+	if len(s.Counters) > 0 {
+		stats.Counters = make(map[string]int64, len(s.Counters))
+	}
+	for name, count := range s.Counters {
+		if len(name) > maxCounterNameBytes {
+			return nil, fatal(fmt.Errorf("the name of the counter %q is past the limit of %d bytes; shorten it", clip(name, 60), maxCounterNameBytes))
+		}
+		stats.Counters[strings.ToValidUTF8(name, "?")] += count
+	}
+	return stats, nil
+}

@@ -1,0 +1,97 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"syscall"
+
+	"github.com/raftmr/raftmr/internal/pipe"
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/worker/internal/exchange"
+)
+
+// A task is its process's host. The calls come on the goroutine that runs it.
+var _ taskproto.Host = (*task)(nil)
+
+var errOutOfPlace = ownFault(errors.New("the task process asked for a file that its kind of task doesn't have"))
+
+// serve counts a call's time as progress, and remembers why it failed.
+func (t *task) serve(allowed bool, open func() (*os.File, error)) (file *os.File, err error) {
+	t.attempt.pulse.Begin()
+	defer t.attempt.pulse.End()
+	if err = errOutOfPlace; allowed {
+		file, err = open()
+	}
+	t.refusal = cmp.Or(t.refusal, err)
+	return file, err
+}
+
+func (t *task) OpenInput(segment int, offset int64) (*os.File, error) {
+	return t.serve(t.split != nil, func() (*os.File, error) {
+		if t.reader == nil {
+			t.reader = t.split.NewReader(t.attempt.ctx, t.attempt.pulse.Beat)
+		}
+		t.segment = segment
+		return t.reader.Open(segment, offset)
+	})
+}
+
+func (t *task) CreateOutput(name string) (*os.File, error) {
+	return t.serve(t.output != nil, func() (*os.File, error) { return t.output.Create(name) })
+}
+
+func (t *task) CreateShuffle() (*os.File, error) {
+	return t.serve(t.Kind == taskproto.Map && !t.shelved, func() (*os.File, error) {
+		t.shelved = true
+		return t.job.Shelf().Create(t.Attempt)
+	})
+}
+
+func (t *task) OpenShuffle() (*os.File, error) {
+	return t.serve(t.sources != nil && t.stopFetch == nil, func() (*os.File, error) {
+		theirs, ours, err := pipe.New()
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithCancel(t.attempt.ctx)
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			t.fetch(ctx, ours)
+		}()
+		t.stopFetch = func() {
+			cancel()
+			ours.Close()
+			<-done
+		}
+		return theirs, nil
+	})
+}
+
+// fetch ends the stream only once it is whole. If it can't be, the task is
+// killed instead, so that it never reduces a part of its input.
+func (t *task) fetch(ctx context.Context, stream *os.File) {
+	err := t.job.site.Peers.Fetch(ctx, exchange.Request{
+		Job: t.job.id, Partition: int(t.Index), Sources: t.sources, Shelf: t.job.Shelf(), Pulse: &t.attempt.pulse,
+	}, stream)
+	switch {
+	case err == nil:
+		stream.Close()
+	case ctx.Err() == nil && !errors.Is(err, syscall.EPIPE): // else the task has its own story
+		t.attempt.abort(err)
+	}
+}
+
+func (t *task) Progress(fraction float64, status string) { t.attempt.setProgress(fraction, status) }
+
+func (t *task) closeStreams() (notes []string, err error) {
+	if t.stopFetch != nil {
+		t.stopFetch()
+	}
+	if t.reader != nil {
+		return t.reader.Close()
+	}
+	return nil, nil
+}

@@ -1,0 +1,110 @@
+// Package job runs the attempts of one job on one worker: every phase, from
+// planning to cleaning up.
+//
+// What all of a job's attempts need (the manifest, the code, the plan, the list
+// of map output) is loaded once, by whichever comes first. An attempt always
+// ends in a result that is valid protobuf, bounded in size, and says whose
+// fault a failure was. An attempt that fails leaves no output.
+package job
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/staging"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/worker/internal/exchange"
+	"github.com/raftmr/raftmr/worker/internal/folder"
+	"github.com/raftmr/raftmr/worker/internal/process"
+)
+
+// Site is what a worker lends to all of its jobs.
+type Site struct {
+	Self    id.Worker
+	Scratch string
+	// Builtin is the command for a built-in job, less the job's name.
+	Builtin []string
+	Cluster *client.Client
+	Peers   *exchange.Client
+	Code    *CodeCache
+	Idle    *process.Pool[*Job]
+	// DiskFull looks at the scratch disk now.
+	DiskFull func() bool
+}
+
+// Job is safe for concurrent use.
+type Job struct {
+	site *Site
+	spec *wire.JobSpec
+	id   id.Job
+	area staging.Area
+	// dir holds all of the job's scratch. It is made when first needed.
+	dir       string
+	processes atomic.Int64
+
+	admission cell[*staging.Job]
+	code      cell[string]
+	sameInput cell[struct{}]
+	plan      cell[*input.Plan]
+	sources   cell[versionedSources]
+}
+
+// New does no I/O.
+func New(site *Site, spec *wire.JobSpec) *Job {
+	return &Job{
+		site: site, spec: spec, id: id.Job(spec.GetId()),
+		area: staging.Area{Staging: spec.GetStaging(), Output: spec.GetOutput()},
+		// A forgotten job may come back while its old files are being deleted.
+		dir:       filepath.Join(site.Scratch, spec.GetId()+"-"+id.Random(4)),
+		admission: newCell[*staging.Job](),
+		code:      newCell[string](),
+		sameInput: newCell[struct{}](),
+		plan:      newCell[*input.Plan](),
+		sources:   newCell[versionedSources](),
+	}
+}
+
+// Shelf holds the job's map output.
+func (j *Job) Shelf() exchange.Shelf { return exchange.Shelf(j.dir) }
+
+// Close ends the job's processes and deletes its scratch. No attempt may be running.
+func (j *Job) Close() {
+	j.site.Idle.Evict(j)
+	_ = folder.Remove(j.dir) // what stays goes when the worker stops or starts
+}
+
+// Run does an attempt, and returns early if it is stopped.
+func (j *Job) Run(a *Attempt) *wire.Result {
+	defer a.Stop()
+	result := &wire.Result{Job: string(j.id), Attempt: uint32(a.id()), Outcome: wire.Outcome_OUTCOME_SUCCEEDED}
+	if err := j.runPhase(a.ctx, a, result); err != nil {
+		result = failed(a, err)
+	}
+	result.RanMs = a.Age().Milliseconds()
+	return result
+}
+
+func (j *Job) runPhase(ctx context.Context, a *Attempt, result *wire.Result) (err error) {
+	switch phase := a.assignment.GetPhase(); phase {
+	case wire.Phase_PHASE_PLAN:
+		result.Plan, err = j.makePlan(ctx, a)
+	case wire.Phase_PHASE_MAP:
+		result.Stats, result.Digest, err = j.runMap(ctx, a)
+	case wire.Phase_PHASE_REDUCE:
+		result.Stats, err = j.runReduce(ctx, a)
+	case wire.Phase_PHASE_COMMIT:
+		err = j.commit(ctx)
+	case wire.Phase_PHASE_SETTLE:
+		result.Published, err = j.area.Settle(ctx)
+	case wire.Phase_PHASE_CLEANUP:
+		err = j.area.Cleanup(ctx, a.assignment.GetPublished())
+	default:
+		err = declined(fmt.Errorf("this worker doesn't know the phase %v; upgrade it", phase))
+	}
+	return err
+}

@@ -1,0 +1,154 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/staging"
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/worker/internal/exchange"
+	"github.com/raftmr/raftmr/worker/internal/process"
+)
+
+// task is one piece of work for a task process, and the worker's side of it.
+type task struct {
+	taskproto.Task
+	job     *Job
+	attempt *Attempt
+	staged  *staging.Job
+
+	// What the task may read and write; each may be nil.
+	split   *input.Split
+	sources *exchange.Sources
+	output  *staging.Output
+
+	// What it has asked for so far; see host.go.
+	reader    *input.Reader
+	segment   int
+	shelved   bool
+	stopFetch func()
+	refusal   error
+}
+
+type taskResult struct {
+	taskproto.Result
+	stats *wire.Stats
+}
+
+// newTask takes a nil plan for a task that comes before it.
+func (j *Job) newTask(a *Attempt, staged *staging.Job, kind taskproto.Kind, plan *input.Plan) *task {
+	t := &task{job: j, attempt: a, staged: staged, Task: taskproto.Task{
+		Kind: kind, Index: id.Task(a.assignment.GetTask()), Attempt: a.id(), Number: int(a.assignment.GetNumber()),
+	}}
+	if plan != nil {
+		t.Maps, t.Reducers = plan.Maps(), plan.Reducers
+	}
+	return t
+}
+
+// run keeps the task's output, whole and durable, only if it returns no error.
+func (t *task) run(ctx context.Context) (result taskResult, err error) {
+	if t.split != nil {
+		t.Segments = t.split.Segments
+	}
+	if result.Result, err = t.execute(ctx); err == nil {
+		result.stats, err = wireStats(result.Stats)
+	}
+	if err == nil && t.output != nil {
+		err = t.output.Finish()
+	}
+	if err == nil {
+		return result, nil
+	}
+	if t.output != nil {
+		// Trouble with storage reaches the task only as a broken pipe.
+		err = cmp.Or(t.output.Discard(), err)
+	}
+	if t.shelved {
+		t.job.Shelf().Discard(t.Attempt)
+	}
+	if len(t.Segments) > 0 {
+		err = reading{err, t.Segments[t.segment].Name}
+	}
+	return result, err
+}
+
+// execute keeps the process for another task only if this one went well: there
+// is no knowing what a failure left in it.
+func (t *task) execute(ctx context.Context) (result taskproto.Result, err error) {
+	t.attempt.setTimeout(t.staged.Manifest.TaskTimeout)
+	defer t.attempt.setTimeout(0)
+	p := t.job.site.Idle.Take(t.job)
+	if p == nil {
+		if p, err = t.startProcess(ctx); err != nil {
+			return result, err
+		}
+	}
+	result, err = p.Run(ctx, t.Task, t, &t.attempt.Log)
+	t.attempt.setTimeout(0)
+	if err == nil && result.Failure != nil {
+		err = result.Failure
+		if result.Failure.Blame == taskproto.BlameShuffle && t.sources != nil {
+			err = t.sources.Damaged(result.Failure.Map, err)
+		}
+	}
+	if err != nil {
+		// Before Close frees the room that the process took.
+		if outcomeOf(err) == wire.Outcome_OUTCOME_FAILED && t.job.site.DiskFull() {
+			err = clusterFault(fmt.Errorf("the worker's disk is full: %w", err))
+		}
+		p.Close()
+	}
+	// A task can't tell a broken stream from one that ended, so what the worker
+	// saw comes first.
+	notes, streamErr := t.closeStreams()
+	result.Stats.Notes = append(notes, result.Stats.Notes...)
+	own := cmp.Or(context.Cause(ctx), t.refusal, streamErr)
+	if err == nil && own == nil {
+		t.job.site.Idle.Put(t.job, p)
+	} else if err == nil {
+		p.Close()
+	}
+	return result, cmp.Or(own, err)
+}
+
+func (t *task) startProcess(ctx context.Context) (*process.Process, error) {
+	j, m := t.job, &t.staged.Manifest
+	t.attempt.pulse.Begin()
+	argv, err := j.command(ctx, t.staged)
+	t.attempt.pulse.End()
+	if err != nil {
+		return nil, err
+	}
+	p, err := process.Start(ctx, process.Spec{
+		Argv: argv,
+		Env:  m.Env,
+		Dir:  filepath.Join(j.dir, "process-"+strconv.FormatInt(j.processes.Add(1), 10)),
+		Job:  taskproto.Job{ID: j.id, Name: j.spec.GetName(), Output: j.spec.GetOutput(), Options: m.Options},
+		Furnish: func(dir string) error {
+			t.attempt.pulse.Begin()
+			defer t.attempt.pulse.End()
+			return t.staged.UnpackFiles(ctx, dir)
+		},
+	}, &t.attempt.Log)
+	switch {
+	case errors.Is(err, syscall.E2BIG):
+		return nil, fatal(fmt.Errorf("%w; the job's environment is too large, so ship the data with --file", err))
+	case m.Builtin != "":
+		// The executable is the worker's own, whatever is wrong with it.
+		return p, err
+	case errors.Is(err, taskproto.ErrVersion), errors.Is(err, syscall.ENOEXEC):
+		return nil, fatal(err)
+	case errors.Is(err, syscall.EACCES):
+		return nil, declined(fmt.Errorf("%w; is the worker's data folder mounted noexec?", err))
+	}
+	return p, err
+}

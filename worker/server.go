@@ -1,0 +1,65 @@
+package worker
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/internal/wire/wireconnect"
+	"github.com/raftmr/raftmr/worker/internal/exchange"
+)
+
+// serve gives map output to workers and task logs to coordinators, until stopped.
+func (w *worker) serve(listener net.Listener) (stop func()) {
+	mux := http.NewServeMux()
+	mux.Handle(exchange.Pattern, certs.Require(exchange.Server{Find: w.findShelf, Served: &w.Figures.ServedBytes}, certs.Worker))
+	path, logs := wireconnect.NewTaskLogsHandler(logServer{w}, connect.WithReadMaxBytes(1<<10))
+	mux.Handle(path, certs.Require(logs, certs.Coordinator))
+	server := &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		// Each of the leader's probes would be logged as a failed handshake.
+		ErrorLog: slog.NewLogLogger(w.Logger.Handler(), slog.LevelDebug),
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := server.Serve(tls.NewListener(listener, w.Identity.ServerConfig("h2", "http/1.1"))); !errors.Is(err, http.ErrServerClosed) {
+			w.Logger.Error("no longer serving map output", "error", err)
+		}
+	}()
+	return func() {
+		server.Close()
+		<-done
+	}
+}
+
+func (w *worker) findShelf(job id.Job) (exchange.Shelf, bool) {
+	if a := w.agenda.Load(); a != nil {
+		return a.shelf(job)
+	}
+	return "", false
+}
+
+type logServer struct{ *worker }
+
+// ReadLog also shows what a running attempt has printed so far.
+func (s logServer) ReadLog(_ context.Context, ref *wire.AttemptRef) (*wire.AttemptLog, error) {
+	if a := s.agenda.Load(); a != nil {
+		if log := a.liveLog(keyOf(ref)); log != nil {
+			return &wire.AttemptLog{Text: log.Text()}, nil
+		}
+	}
+	text, err := s.logs.Read(id.Job(ref.GetJob()), id.Attempt(ref.GetAttempt()))
+	return &wire.AttemptLog{Text: text}, err
+}

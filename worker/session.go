@@ -1,0 +1,106 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// heartbeatTicks keeps an idle worker's reports under a second apart.
+const heartbeatTicks = 3
+
+type stream = connect.BidiStreamForClientSimple[wire.Report, wire.Orders]
+
+// attend keeps a stream to whichever node leads. It returns nil when ctx ends,
+// and an error only if waiting can't help.
+func (m *member) attend(ctx context.Context) error {
+	for {
+		err := m.cluster.OnLeader(ctx, m.session)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if code := connect.CodeOf(err); !connect.IsWireError(err) || code == connect.CodePermissionDenied || code == connect.CodeInvalidArgument {
+			return err
+		}
+		m.Logger.Warn("the leader turned this worker away; trying again", "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// session lasts as long as one stream. When it returns, no order of that
+// stream can still apply, so the next hello is the whole truth.
+func (m *member) session(ctx context.Context, leader *client.Leader) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	s, err := leader.Work.Attend(ctx)
+	if err != nil {
+		return err
+	}
+	hello := m.agenda.hello(m.info)
+	sent := make(chan error, 1)
+	go func() {
+		err := m.sendReports(ctx, s, leader, hello)
+		// With io.EOF the stream is broken, and Receive has the reason.
+		if !errors.Is(err, io.EOF) {
+			hangUp()
+		}
+		_ = s.CloseRequest() // which a blocked Receive needs, to see ctx end
+		sent <- err
+	}()
+	for err == nil {
+		var orders *wire.Orders
+		if orders, err = s.Receive(); err == nil {
+			m.agenda.obey(orders)
+		}
+	}
+	hangUp()
+	_ = s.CloseResponse() // the stream is over either way
+	m.Logger.Debug("left the leader", "leader", leader.ID, "receiving", err, "sending", <-sent)
+	if errors.Is(err, io.EOF) {
+		return connect.NewError(connect.CodeUnavailable, err)
+	}
+	return err
+}
+
+func (m *member) sendReports(ctx context.Context, s *stream, leader *client.Leader, hello *wire.Report) error {
+	if err := s.Send(hello); err != nil {
+		return err
+	}
+	if m.attended != leader.Term {
+		m.attended = leader.Term
+		m.Logger.Info("following the leader", "leader", leader.ID, "term", leader.Term, "worker", m.info.GetId(), "address", m.address, "slots", m.Slots)
+	}
+	m.Figures.Connected.Store(true)
+	defer m.Figures.Connected.Store(false)
+
+	ticks, quietTicks, paused := time.Tick(tick), 0, hello.GetPaused()
+	for {
+		var report *wire.Report
+		select {
+		case <-m.agenda.news:
+			report = m.agenda.report(false)
+		case <-ticks:
+			report = m.agenda.report(true)
+			quietTicks++
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		empty := len(report.GetStarted())+len(report.GetResults())+len(report.GetProgress()) == 0 && report.GetPaused() == paused
+		if empty && quietTicks < heartbeatTicks {
+			continue
+		}
+		if err := s.Send(report); err != nil {
+			return err
+		}
+		quietTicks, paused = 0, report.GetPaused()
+	}
+}

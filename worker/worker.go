@@ -1,0 +1,124 @@
+// Package worker runs the attempts that a cluster's leader assigns.
+//
+// A worker holds one stream to the leader, and works on without one. It keeps
+// every attempt, with its result, until the leader drops it, and opens each new
+// stream with all that it holds. So neither a lost message nor a new leader
+// loses work or repeats it.
+//
+// Jobs' code runs only in child processes. The worker does their network I/O,
+// keeps their map output on its own disk until told to forget the job, and
+// serves it to other workers. That port stays open for as long as Run lasts,
+// because a refused dial is the leader's proof that a worker is gone.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/worker/internal/exchange"
+	"github.com/raftmr/raftmr/worker/internal/folder"
+	"github.com/raftmr/raftmr/worker/internal/job"
+	"github.com/raftmr/raftmr/worker/internal/tasklog"
+)
+
+// Bounds on what a worker keeps of jobs that have ended.
+const (
+	maxLogBytes  = 256 << 20
+	maxCodeBytes = 512 << 20
+)
+
+// Config describes a worker.
+type Config struct {
+	// Cluster holds the addresses of one or more coordinators.
+	Cluster  []string
+	Identity *certs.Identity
+	// Dir is the data folder, which no other worker may be using.
+	Dir string
+	// Slots is how many tasks run at once; 0 means one for each CPU.
+	Slots int
+	// Listen is the HOST:PORT on which to serve map output and logs. By default
+	// it is any port of the local address that routes to the cluster.
+	Listen string
+	// Advertise is the HOST or HOST:PORT at which others reach that port.
+	Advertise string
+	// Builtin is the command that runs a built-in job, given its name as one
+	// more argument.
+	Builtin []string
+	// Linger is how long a drained worker goes on serving map output that jobs
+	// may still need; 0 means 20 s.
+	Linger time.Duration
+	// PeerPatience is how long a reducer waits for a silent worker; 0 means 5 s.
+	PeerPatience time.Duration
+	// Figures, if set, is kept up to date.
+	Figures *Figures
+	Logger  *slog.Logger
+}
+
+// Figures are a worker's vital signs, for reading while it runs.
+type Figures struct {
+	// Connected is true while the worker has a stream to a leader.
+	Connected atomic.Bool
+	// Paused is true while it takes no tasks: it is draining, or its disk is full.
+	Paused atomic.Bool
+	// Running and Waiting count attempts.
+	Running, Waiting atomic.Int64
+	// ServedBytes counts the map output sent to other workers.
+	ServedBytes atomic.Int64
+}
+
+// worker is what lasts for the whole of Run.
+type worker struct {
+	Config
+	folder  *folder.Folder
+	logs    *tasklog.Archive
+	code    *job.CodeCache
+	peers   *exchange.Client
+	address string
+	// agenda is that of the cluster which the worker now serves.
+	agenda atomic.Pointer[agenda]
+}
+
+// Run works until ctx ends, which stops every task at once, or until drain is
+// closed and the worker has finished what it started. Both return nil.
+func Run(ctx context.Context, drain <-chan struct{}, config Config) (err error) {
+	if config.Slots < 0 {
+		return fmt.Errorf("a worker can't have %d slots; give it at least one", config.Slots)
+	}
+	config.Slots = cmp.Or(config.Slots, runtime.GOMAXPROCS(0))
+	config.Linger = cmp.Or(config.Linger, 20*time.Second)
+	config.PeerPatience = cmp.Or(config.PeerPatience, 5*time.Second)
+	config.Figures = cmp.Or(config.Figures, new(Figures))
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+
+	w := &worker{Config: config}
+	if w.folder, err = folder.Open(w.Dir); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, w.folder.Close()) }()
+	if w.logs, err = tasklog.OpenArchive(w.folder.Logs(), maxLogBytes); err != nil {
+		return err
+	}
+	w.code = job.NewCodeCache(w.folder.Scratch(), maxCodeBytes)
+	w.peers = exchange.NewClient(w.Identity, w.Slots, w.PeerPatience)
+	defer w.peers.Close()
+
+	listener, err := w.listen(ctx, drain)
+	if listener == nil {
+		return err
+	}
+	defer w.serve(listener)()
+	for {
+		if err := w.join(ctx, drain); !errors.Is(err, client.ErrClusterChanged) {
+			return err
+		}
+		w.Logger.Warn("the coordinators now belong to another cluster; dropping all work and joining it as a new worker")
+	}
+}
