@@ -76,8 +76,8 @@ func TestAdmission(t *testing.T) {
 		"no input":         {func(j *testJob) { must(t, os.Remove(j.input(0))) }, declined, "script-00000"},
 		"another platform": {func(j *testJob) { j.spec.Platform = "plan9/386" }, declined, "plan9/386"},
 		"another protocol": {func(j *testJob) { j.spec.Protocol++ }, declined, "protocol"},
-		"another manifest": {func(j *testJob) { j.spec.ManifestSha256[0]++ }, fatal, "staging"},
-		"another plan":     {func(j *testJob) { j.plan.Plan.Sha256[0]++ }, fatal, "staging"},
+		"another manifest": {func(j *testJob) { j.spec.ManifestSha256[0]++ }, fatal, "was altered"},
+		"another plan":     {func(j *testJob) { j.plan.Plan.Sha256[0]++ }, fatal, "was altered"},
 	} {
 		j := l.newJob(nil, "pid", "pid").planOn(planner)
 		test.spoil(j)
