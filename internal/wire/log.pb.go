@@ -323,10 +323,12 @@ func (x *Lead) GetTerm() uint64 {
 
 // EndJob cancels a job, or fails it for a reason that no attempt reported.
 type EndJob struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	State         JobState               `protobuf:"varint,2,opt,name=state,proto3,enum=raftmr.v1.JobState" json:"state,omitempty"`
-	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Job     string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	State   JobState               `protobuf:"varint,2,opt,name=state,proto3,enum=raftmr.v1.JobState" json:"state,omitempty"`
+	Message string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// For a failure: the phase that the job must still be in.
+	Phase         Phase `protobuf:"varint,4,opt,name=phase,proto3,enum=raftmr.v1.Phase" json:"phase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -380,6 +382,13 @@ func (x *EndJob) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *EndJob) GetPhase() Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return Phase_PHASE_UNSPECIFIED
 }
 
 type Assign struct {
@@ -643,9 +652,15 @@ type JobRecord struct {
 	// Why each of these workers gets no part of the job.
 	Declined map[string]string `protobuf:"bytes,14,rep,name=declined,proto3" json:"declined,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The sum of the winners' counters.
-	Counters      map[string]int64 `protobuf:"bytes,15,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Notes         []string         `protobuf:"bytes,16,rep,name=notes,proto3" json:"notes,omitempty"`
-	WorkersLost   uint32           `protobuf:"varint,17,opt,name=workers_lost,json=workersLost,proto3" json:"workers_lost,omitempty"`
+	Counters    map[string]int64 `protobuf:"bytes,15,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Notes       []string         `protobuf:"bytes,16,rep,name=notes,proto3" json:"notes,omitempty"`
+	WorkersLost uint32           `protobuf:"varint,17,opt,name=workers_lost,json=workersLost,proto3" json:"workers_lost,omitempty"`
+	// The first worker to miss map output on a worker that was still alive. Such
+	// output is made again there: with one meeting place, two workers that can't
+	// reach each other don't swap their maps for ever.
+	Refuge string `protobuf:"bytes,18,opt,name=refuge,proto3" json:"refuge,omitempty"`
+	// Attempts that ended with a message.
+	Messages      uint32 `protobuf:"varint,19,opt,name=messages,proto3" json:"messages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +814,20 @@ func (x *JobRecord) GetWorkersLost() uint32 {
 	return 0
 }
 
+func (x *JobRecord) GetRefuge() string {
+	if x != nil {
+		return x.Refuge
+	}
+	return ""
+}
+
+func (x *JobRecord) GetMessages() uint32 {
+	if x != nil {
+		return x.Messages
+	}
+	return 0
+}
+
 type PhaseRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tasks []*TaskRecord          `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
@@ -894,9 +923,8 @@ type TaskRecord struct {
 	Started    uint32 `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
 	Failures   uint32 `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
 	Faults     uint32 `protobuf:"varint,5,opt,name=faults,proto3" json:"faults,omitempty"`
-	LastFailed uint32 `protobuf:"varint,6,opt,name=last_failed,json=lastFailed,proto3" json:"last_failed,omitempty"`
-	// The worker whose reducer missed this map's output.
-	WantedOn      string `protobuf:"bytes,7,opt,name=wanted_on,json=wantedOn,proto3" json:"wanted_on,omitempty"`
+	// The last few attempts that failed or faulted, oldest first.
+	Failed        []uint32 `protobuf:"varint,6,rep,packed,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -966,18 +994,11 @@ func (x *TaskRecord) GetFaults() uint32 {
 	return 0
 }
 
-func (x *TaskRecord) GetLastFailed() uint32 {
+func (x *TaskRecord) GetFailed() []uint32 {
 	if x != nil {
-		return x.LastFailed
+		return x.Failed
 	}
-	return 0
-}
-
-func (x *TaskRecord) GetWantedOn() string {
-	if x != nil {
-		return x.WantedOn
-	}
-	return ""
+	return nil
 }
 
 var File_internal_wire_log_proto protoreflect.FileDescriptor
@@ -1003,11 +1024,12 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\x04Lead\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
-	"\x04term\x18\x03 \x01(\x04R\x04term\"_\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\"\x87\x01\n" +
 	"\x06EndJob\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x86\x01\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12&\n" +
+	"\x05phase\x18\x04 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\"\x86\x01\n" +
 	"\x06Assign\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12&\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\x12\x12\n" +
@@ -1026,7 +1048,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\aworkers\x18\x05 \x03(\v2\x15.raftmr.v1.WorkerInfoR\aworkers\x12(\n" +
 	"\x04jobs\x18\x06 \x03(\v2\x14.raftmr.v1.JobRecordR\x04jobs\x12>\n" +
 	"\x0eleader_changes\x18\a \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\x12\x18\n" +
-	"\aretired\x18\b \x03(\tR\aretired\"\xa2\x06\n" +
+	"\aretired\x18\b \x03(\tR\aretired\"\xd6\x06\n" +
 	"\tJobRecord\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.raftmr.v1.JobSpecR\x04spec\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12&\n" +
@@ -1046,7 +1068,9 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\bdeclined\x18\x0e \x03(\v2\".raftmr.v1.JobRecord.DeclinedEntryR\bdeclined\x12>\n" +
 	"\bcounters\x18\x0f \x03(\v2\".raftmr.v1.JobRecord.CountersEntryR\bcounters\x12\x14\n" +
 	"\x05notes\x18\x10 \x03(\tR\x05notes\x12!\n" +
-	"\fworkers_lost\x18\x11 \x01(\rR\vworkersLost\x1a;\n" +
+	"\fworkers_lost\x18\x11 \x01(\rR\vworkersLost\x12\x16\n" +
+	"\x06refuge\x18\x12 \x01(\tR\x06refuge\x12\x1a\n" +
+	"\bmessages\x18\x13 \x01(\rR\bmessages\x1a;\n" +
 	"\rDeclinedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1060,7 +1084,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\battempts\x18\x04 \x01(\rR\battempts\x12&\n" +
 	"\x05stats\x18\x05 \x01(\v2\x10.raftmr.v1.StatsR\x05stats\x12\x1d\n" +
 	"\n" +
-	"winners_ms\x18\x06 \x01(\x03R\twinnersMs\"\xd1\x01\n" +
+	"winners_ms\x18\x06 \x01(\x03R\twinnersMs\"\xab\x01\n" +
 	"\n" +
 	"TaskRecord\x12\x16\n" +
 	"\x06winner\x18\x01 \x01(\rR\x06winner\x12\x1f\n" +
@@ -1068,10 +1092,8 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"outputLost\x12\x18\n" +
 	"\astarted\x18\x03 \x01(\rR\astarted\x12\x1a\n" +
 	"\bfailures\x18\x04 \x01(\rR\bfailures\x12\x16\n" +
-	"\x06faults\x18\x05 \x01(\rR\x06faults\x12\x1f\n" +
-	"\vlast_failed\x18\x06 \x01(\rR\n" +
-	"lastFailed\x12\x1b\n" +
-	"\twanted_on\x18\a \x01(\tR\bwantedOnB(Z&github.com/raftmr/raftmr/internal/wireb\x06proto3"
+	"\x06faults\x18\x05 \x01(\rR\x06faults\x12\x16\n" +
+	"\x06failed\x18\x06 \x03(\rR\x06failedB(Z&github.com/raftmr/raftmr/internal/wireb\x06proto3"
 
 var (
 	file_internal_wire_log_proto_rawDescOnce sync.Once
@@ -1119,25 +1141,26 @@ var file_internal_wire_log_proto_depIdxs = []int32{
 	5,  // 6: raftmr.v1.Command.start:type_name -> raftmr.v1.Start
 	14, // 7: raftmr.v1.Command.finish:type_name -> raftmr.v1.Result
 	15, // 8: raftmr.v1.EndJob.state:type_name -> raftmr.v1.JobState
-	16, // 9: raftmr.v1.Assign.phase:type_name -> raftmr.v1.Phase
-	13, // 10: raftmr.v1.Snapshot.workers:type_name -> raftmr.v1.WorkerInfo
-	7,  // 11: raftmr.v1.Snapshot.jobs:type_name -> raftmr.v1.JobRecord
-	17, // 12: raftmr.v1.Snapshot.leader_changes:type_name -> raftmr.v1.LeaderChange
-	12, // 13: raftmr.v1.JobRecord.spec:type_name -> raftmr.v1.JobSpec
-	15, // 14: raftmr.v1.JobRecord.state:type_name -> raftmr.v1.JobState
-	16, // 15: raftmr.v1.JobRecord.phase:type_name -> raftmr.v1.Phase
-	18, // 16: raftmr.v1.JobRecord.plan:type_name -> raftmr.v1.PlanSummary
-	19, // 17: raftmr.v1.JobRecord.attempts:type_name -> raftmr.v1.Attempt
-	8,  // 18: raftmr.v1.JobRecord.phases:type_name -> raftmr.v1.PhaseRecord
-	10, // 19: raftmr.v1.JobRecord.declined:type_name -> raftmr.v1.JobRecord.DeclinedEntry
-	11, // 20: raftmr.v1.JobRecord.counters:type_name -> raftmr.v1.JobRecord.CountersEntry
-	9,  // 21: raftmr.v1.PhaseRecord.tasks:type_name -> raftmr.v1.TaskRecord
-	20, // 22: raftmr.v1.PhaseRecord.stats:type_name -> raftmr.v1.Stats
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	16, // 9: raftmr.v1.EndJob.phase:type_name -> raftmr.v1.Phase
+	16, // 10: raftmr.v1.Assign.phase:type_name -> raftmr.v1.Phase
+	13, // 11: raftmr.v1.Snapshot.workers:type_name -> raftmr.v1.WorkerInfo
+	7,  // 12: raftmr.v1.Snapshot.jobs:type_name -> raftmr.v1.JobRecord
+	17, // 13: raftmr.v1.Snapshot.leader_changes:type_name -> raftmr.v1.LeaderChange
+	12, // 14: raftmr.v1.JobRecord.spec:type_name -> raftmr.v1.JobSpec
+	15, // 15: raftmr.v1.JobRecord.state:type_name -> raftmr.v1.JobState
+	16, // 16: raftmr.v1.JobRecord.phase:type_name -> raftmr.v1.Phase
+	18, // 17: raftmr.v1.JobRecord.plan:type_name -> raftmr.v1.PlanSummary
+	19, // 18: raftmr.v1.JobRecord.attempts:type_name -> raftmr.v1.Attempt
+	8,  // 19: raftmr.v1.JobRecord.phases:type_name -> raftmr.v1.PhaseRecord
+	10, // 20: raftmr.v1.JobRecord.declined:type_name -> raftmr.v1.JobRecord.DeclinedEntry
+	11, // 21: raftmr.v1.JobRecord.counters:type_name -> raftmr.v1.JobRecord.CountersEntry
+	9,  // 22: raftmr.v1.PhaseRecord.tasks:type_name -> raftmr.v1.TaskRecord
+	20, // 23: raftmr.v1.PhaseRecord.stats:type_name -> raftmr.v1.Stats
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_log_proto_init() }

@@ -1,0 +1,164 @@
+// Package fsm is the replicated state of a cluster: its jobs, their tasks and
+// attempts, and its workers. Entries go in and state comes out, with no clock,
+// randomness, I/O or dependence on map order, so replicas agree.
+//
+// Every command is checked against the state that it meets. One that is stale
+// or repeated changes nothing, which makes it safe to retry anything.
+//
+// The package holds rules, not policy: which task goes to which worker is
+// decided by the leader and only recorded here.
+package fsm
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Format is the version of entries and snapshots. It rises with any change
+// that would make an older release apply an entry differently.
+const Format = 1
+
+// keptLeaderChanges bounds the history of leaders.
+const keptLeaderChanges = 200
+
+// State is not safe for concurrent use. Callers must not change what its
+// methods return.
+type State struct {
+	index         uint64
+	nowMS         int64
+	cluster       id.Cluster
+	leaderChanges []*wire.LeaderChange
+	workers       map[id.Worker]*Worker
+	jobs          map[id.Job]*Job
+	// all and live are in order of submission; live omits jobs in PHASE_DONE.
+	all, live []*Job
+	retired   []*Job
+
+	// effects belongs to the entry being applied.
+	effects Effects
+}
+
+// Ref names an attempt within the cluster.
+type Ref struct {
+	Job     id.Job
+	Attempt id.Attempt
+}
+
+// Effects is what one entry did, so that a leader need not search for it.
+type Effects struct {
+	// Refusals holds, by position, the commands that a client must hear were refused.
+	Refusals map[int]*Refusal
+	// Assigned and Ended are the attempts that began and ended, in order.
+	Assigned, Ended []Change
+	// Retired are the jobs that reached PHASE_DONE.
+	Retired []id.Job
+}
+
+// Change is an attempt with its job.
+type Change struct {
+	Job     *Job
+	Attempt *wire.Attempt
+}
+
+// Ref names the attempt.
+func (c Change) Ref() Ref { return Ref{c.Job.ID(), id.Attempt(c.Attempt.GetId())} }
+
+// New returns the state before any entry.
+func New() *State {
+	return &State{workers: map[id.Worker]*Worker{}, jobs: map[id.Job]*Job{}}
+}
+
+// Apply runs one entry. It fails, changing nothing, only for an entry of a
+// newer format; the node must then stop, or it would differ from the others.
+func (s *State) Apply(index uint64, entry *wire.Entry) (Effects, error) {
+	if entry.GetFormat() > Format {
+		return Effects{}, newerFormat("a log entry", entry.GetFormat())
+	}
+	s.index, s.nowMS, s.effects = index, entry.GetNowMs(), Effects{}
+	for position, command := range entry.GetCommands() {
+		if refusal := s.run(command); refusal != nil {
+			if s.effects.Refusals == nil {
+				s.effects.Refusals = map[int]*Refusal{}
+			}
+			s.effects.Refusals[position] = refusal
+		}
+	}
+	return s.effects, nil
+}
+
+func newerFormat(what string, format uint32) error {
+	return fmt.Errorf("%s has format %d and this release reads up to %d; upgrade raftmr on this node", what, format, Format)
+}
+
+func (s *State) run(command *wire.Command) *Refusal {
+	switch kind := command.GetKind().(type) {
+	case *wire.Command_Lead:
+		s.lead(kind.Lead)
+	case *wire.Command_Submit:
+		return s.submit(kind.Submit)
+	case *wire.Command_EndJob:
+		return s.endJob(kind.EndJob)
+	case *wire.Command_Join:
+		s.join(kind.Join)
+	case *wire.Command_LoseWorker:
+		s.loseWorker(id.Worker(kind.LoseWorker))
+	case *wire.Command_Assign:
+		s.assign(kind.Assign)
+	case *wire.Command_Start:
+		s.start(kind.Start)
+	case *wire.Command_Finish:
+		s.finish(kind.Finish)
+	}
+	return nil
+}
+
+func (s *State) lead(lead *wire.Lead) {
+	s.leaderChanges = append(s.leaderChanges, &wire.LeaderChange{Leader: lead.GetLeader(), Term: lead.GetTerm(), AtMs: s.nowMS})
+	s.leaderChanges = s.leaderChanges[max(0, len(s.leaderChanges)-keptLeaderChanges):]
+	cluster := id.Cluster(lead.GetCluster())
+	if s.cluster != cluster {
+		s.cluster = cluster
+		s.abandonRestoredWork()
+	}
+}
+
+// abandonRestoredWork ends what another cluster left unfinished. That cluster
+// may have gone further than this state knows, so attempt ids can't be reused
+// and only the output itself can say whether a job succeeded.
+func (s *State) abandonRestoredWork() {
+	for _, job := range slices.Clone(s.live) {
+		if !job.State.Ended() {
+			job.Failure = "the cluster was restored while this job was unfinished; unless its output has a _SUCCESS file, submit it again"
+			s.enter(job, wire.Phase_PHASE_SETTLE)
+		}
+	}
+	for _, worker := range s.sortedWorkers() {
+		s.loseWorker(worker.ID())
+	}
+}
+
+// Index is that of the last entry applied.
+func (s *State) Index() uint64 { return s.index }
+
+// LeaderChanges are the most recent ones, oldest first.
+func (s *State) LeaderChanges() []*wire.LeaderChange { return s.leaderChanges }
+
+// Job returns nil for a job that was never submitted or has left the history.
+func (s *State) Job(job id.Job) *Job { return s.jobs[job] }
+
+// Jobs are in order of submission.
+func (s *State) Jobs() []*Job { return s.all }
+
+// LiveJobs are those not yet in PHASE_DONE, in order of submission.
+func (s *State) LiveJobs() []*Job { return s.live }
+
+// Worker returns nil for a worker that never joined or was lost.
+func (s *State) Worker(worker id.Worker) *Worker { return s.workers[worker] }
+
+// Workers come in no particular order.
+func (s *State) Workers() iter.Seq[*Worker] { return maps.Values(s.workers) }

@@ -1,0 +1,141 @@
+package fsm
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// keptNotes bounds a job's notes. Its attempts keep their own.
+const keptNotes = 100
+
+// win makes a successful attempt its task's one winner.
+func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
+	attempt.Stats, attempt.Digest = result.GetStats(), result.GetDigest()
+	key := keyOf(attempt)
+	for _, rival := range slices.Clone(job.live[key]) {
+		s.end(job, rival, wire.Outcome_OUTCOME_STOPPED)
+	}
+	previous := job.Winner(key.phase, key.task)
+	job.setWinner(key, attempt)
+	switch key.phase {
+	case wire.Phase_PHASE_PLAN:
+		s.adoptPlan(job, attempt, result.GetPlan())
+	case wire.Phase_PHASE_MAP, wire.Phase_PHASE_REDUCE:
+		if job.Phase == wire.Phase_PHASE_REDUCE && previous != nil && !bytes.Equal(previous.Digest, attempt.Digest) {
+			s.raiseEpoch(job)
+		}
+		s.advance(job)
+	case wire.Phase_PHASE_COMMIT:
+		s.conclude(job, wire.JobState_JOB_STATE_SUCCEEDED)
+	case wire.Phase_PHASE_SETTLE:
+		if result.GetPublished() {
+			s.conclude(job, wire.JobState_JOB_STATE_SUCCEEDED)
+		} else {
+			s.conclude(job, wire.JobState_JOB_STATE_FAILED)
+		}
+	case wire.Phase_PHASE_CLEANUP:
+		s.enter(job, wire.Phase_PHASE_DONE)
+	}
+}
+
+func (s *State) adoptPlan(job *Job, attempt *wire.Attempt, plan *wire.PlanSummary) {
+	if plan.GetMaps() > wire.MaxMaps || plan.GetReduces() > wire.MaxReduces {
+		s.fail(job, fmt.Sprintf("the job has %d maps and %d reducers, past the limits of %d and %d; raise --split-size or lower --reducers",
+			plan.GetMaps(), plan.GetReduces(), wire.MaxMaps, wire.MaxReduces), id.Attempt(attempt.Id))
+		return
+	}
+	job.Plan = plan
+	job.setTasks(wire.Phase_PHASE_MAP, plan.GetMaps())
+	job.setTasks(wire.Phase_PHASE_REDUCE, plan.GetReduces())
+	s.enter(job, wire.Phase_PHASE_MAP)
+}
+
+// raiseEpoch voids every reduce, running or done. A map that ran again gave
+// other output, and no result may mix the two.
+func (s *State) raiseEpoch(job *Job) {
+	job.Epoch++
+	s.stopAttempts(job, func(attempt *wire.Attempt) bool { return attempt.Phase == wire.Phase_PHASE_REDUCE })
+	for task := range id.Task(job.Tally(wire.Phase_PHASE_REDUCE).Total) {
+		job.setWinner(taskKey{wire.Phase_PHASE_REDUCE, task}, nil)
+	}
+}
+
+// setWinner replaces a task's winner, and its share of the job's totals.
+func (j *Job) setWinner(key taskKey, winner *wire.Attempt) {
+	task, tally := j.Task(key.phase, key.task), j.Tally(key.phase)
+	if settled(task) {
+		tally.Done--
+	}
+	if previous := j.Winner(key.phase, key.task); previous != nil {
+		j.addToTotals(previous, -1)
+	}
+	task.Winner, task.OutputLost = winner.GetId(), false
+	if winner != nil {
+		tally.Done++
+		j.addToTotals(winner, +1)
+		for _, note := range winner.Stats.GetNotes() {
+			j.note(note)
+		}
+	}
+	if key.phase == wire.Phase_PHASE_MAP {
+		j.WinnersVersion++
+	}
+	j.reindex(key)
+}
+
+func (j *Job) addToTotals(attempt *wire.Attempt, sign int64) {
+	tally, stats := j.Tally(attempt.Phase), attempt.Stats
+	if tally.Stats == nil {
+		tally.Stats = &wire.Stats{}
+	}
+	tally.WinnersMs += sign * (attempt.EndedMs - attempt.StartedMs)
+	tally.Stats.RecordsIn += sign * stats.GetRecordsIn()
+	tally.Stats.BytesIn += sign * stats.GetBytesIn()
+	tally.Stats.RecordsOut += sign * stats.GetRecordsOut()
+	tally.Stats.BytesOut += sign * stats.GetBytesOut()
+	tally.Stats.Spills += sign * stats.GetSpills()
+	tally.Stats.SpilledBytes += sign * stats.GetSpilledBytes()
+	for name, count := range stats.GetCounters() {
+		if j.Counters == nil {
+			j.Counters = map[string]int64{}
+		}
+		// A counter that only a replaced attempt had must go with it.
+		if j.Counters[name] += sign * count; sign < 0 && j.Counters[name] == 0 {
+			delete(j.Counters, name)
+		}
+	}
+}
+
+func (j *Job) note(note string) {
+	if len(j.Notes) < keptNotes && !slices.Contains(j.Notes, note) {
+		j.Notes = append(j.Notes, note)
+	}
+}
+
+// starve notes the map output that a reducer could not get.
+func (s *State) starve(job *Job, reducer *wire.Attempt, result *wire.Result) {
+	for _, missing := range result.GetMissing() {
+		if source := job.Attempt(id.Attempt(missing)); source != nil && job.loseOutput(source) && job.Refuge == "" {
+			job.Refuge = reducer.Worker
+		}
+	}
+	s.countFault(job, reducer, result.GetMessage())
+}
+
+// loseOutput marks a map attempt's output as gone, if the job was relying on it.
+func (j *Job) loseOutput(attempt *wire.Attempt) bool {
+	task := j.taskOf(attempt)
+	if attempt.Phase != wire.Phase_PHASE_MAP || j.Phase > wire.Phase_PHASE_REDUCE ||
+		task.Winner != attempt.Id || task.OutputLost || len(attempt.Digest) == 0 {
+		return false
+	}
+	task.OutputLost = true
+	j.Tally(wire.Phase_PHASE_MAP).Done--
+	j.WinnersVersion++
+	j.reindex(keyOf(attempt))
+	return true
+}

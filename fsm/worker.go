@@ -1,0 +1,78 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Worker is a worker that has joined and is not known to be lost.
+type Worker struct {
+	Info *wire.WorkerInfo
+	live map[Ref]Change
+}
+
+// ID is the worker's id.
+func (w *Worker) ID() id.Worker { return id.Worker(w.Info.GetId()) }
+
+// Load is the number of attempts that it holds or runs.
+func (w *Worker) Load() int { return len(w.live) }
+
+// Attempts returns those attempts, oldest first.
+func (w *Worker) Attempts() []Change {
+	return slices.SortedFunc(maps.Values(w.live), func(a, b Change) int {
+		return cmp.Or(cmp.Compare(a.Attempt.AssignedMs, b.Attempt.AssignedMs), cmp.Compare(a.Job.ID(), b.Job.ID()), cmp.Compare(a.Attempt.Id, b.Attempt.Id))
+	})
+}
+
+func (s *State) sortedWorkers() []*Worker {
+	return slices.SortedFunc(s.Workers(), func(a, b *Worker) int { return cmp.Compare(a.ID(), b.ID()) })
+}
+
+func (s *State) join(info *wire.WorkerInfo) {
+	worker := s.workers[id.Worker(info.GetId())]
+	if worker == nil {
+		worker = &Worker{live: map[Ref]Change{}}
+		s.workers[id.Worker(info.GetId())] = worker
+	}
+	worker.Info = info
+}
+
+func (s *State) loseWorker(lost id.Worker) {
+	worker := s.workers[lost]
+	if worker == nil {
+		return
+	}
+	hurt := map[*Job]bool{}
+	for _, held := range worker.Attempts() {
+		job, attempt := held.Job, held.Attempt
+		// An earlier turn of this loop may have failed the job.
+		if attempt.Outcome != wire.Outcome_OUTCOME_UNSPECIFIED {
+			continue
+		}
+		hurt[job] = true
+		s.end(job, attempt, wire.Outcome_OUTCOME_WORKER_LOST)
+		if attempt.StartedMs != 0 {
+			s.countFault(job, attempt, fmt.Sprintf("worker %s was lost", lost))
+		}
+	}
+	for _, job := range s.live {
+		for task := range id.Task(len(job.Tally(wire.Phase_PHASE_MAP).Tasks)) {
+			if winner := job.Winner(wire.Phase_PHASE_MAP, task); id.Worker(winner.GetWorker()) == lost && job.loseOutput(winner) {
+				hurt[job] = true
+			}
+		}
+		if hurt[job] {
+			job.WorkersLost++
+		}
+		if id.Worker(job.Refuge) == lost {
+			job.Refuge = ""
+		}
+		delete(job.Declined, string(lost))
+	}
+	delete(s.workers, lost)
+}
