@@ -68,6 +68,9 @@ type Change struct {
 // Ref names the attempt.
 func (c Change) Ref() Ref { return Ref{c.Job.ID(), id.Attempt(c.Attempt.GetId())} }
 
+// Task is the attempt's task.
+func (c Change) Task() id.Task { return id.Task(c.Attempt.GetTask()) }
+
 // New returns the state before any entry.
 func New() *State {
 	return &State{workers: map[id.Worker]*Worker{}, jobs: map[id.Job]*Job{}}

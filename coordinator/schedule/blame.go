@@ -1,0 +1,65 @@
+package schedule
+
+import (
+	"slices"
+
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// A worker that has failed strikeLimit tasks that others then completed, with
+// no success in between, gets none of that job for avoidMS.
+const (
+	strikeLimit = 3
+	avoidMS     = 30_000
+)
+
+// jobMemory is what the scheduler has learned while leading one job.
+type jobMemory struct {
+	strikes      map[id.Worker]int
+	avoidUntilMS map[id.Worker]int64
+	// strandedMS is when the job was first seen to fit no worker, or 0.
+	strandedMS int64
+}
+
+func (s *Scheduler) remember(job id.Job) *jobMemory {
+	if s.jobs[job] == nil {
+		s.jobs[job] = &jobMemory{strikes: map[id.Worker]int{}, avoidUntilMS: map[id.Worker]int64{}}
+	}
+	return s.jobs[job]
+}
+
+func (m *jobMemory) avoids(worker id.Worker, nowMS int64) bool { return nowMS < m.avoidUntilMS[worker] }
+
+// Observe learns from an entry that has been applied.
+func (s *Scheduler) Observe(entry *wire.Entry, effects fsm.Effects) {
+	missing := map[fsm.Ref][]uint32{}
+	for _, command := range entry.GetCommands() {
+		if result := command.GetFinish(); len(result.GetMissing()) > 0 {
+			missing[fsm.Ref{Job: id.Job(result.GetJob()), Attempt: id.Attempt(result.GetAttempt())}] = result.GetMissing()
+		}
+	}
+	for _, ended := range effects.Ended {
+		job, memory, worker := ended.Job, s.remember(ended.Job.ID()), id.Worker(ended.Attempt.GetWorker())
+		if ended.Attempt.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED {
+			delete(memory.strikes, worker)
+			for _, failed := range job.Task(ended.Attempt.GetPhase(), ended.Task()).GetFailed() {
+				if culprit := id.Worker(job.Attempt(id.Attempt(failed)).GetWorker()); culprit != worker {
+					if memory.strikes[culprit]++; memory.strikes[culprit] >= strikeLimit {
+						memory.avoidUntilMS[culprit] = entry.GetNowMs() + avoidMS
+					}
+				}
+			}
+		}
+		// A worker that can't reach the refuge would have its maps made again
+		// for every reducer that it is given.
+		onRefuge := func(source uint32) bool { return job.Attempt(id.Attempt(source)).GetWorker() == job.GetRefuge() }
+		if worker != id.Worker(job.GetRefuge()) && slices.ContainsFunc(missing[ended.Ref()], onRefuge) {
+			memory.avoidUntilMS[worker] = entry.GetNowMs() + avoidMS
+		}
+	}
+	for _, job := range effects.Retired {
+		delete(s.jobs, job)
+	}
+}
