@@ -1,0 +1,70 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/internal/wire/wireconnect"
+)
+
+const (
+	attemptsPerPage = 10_000
+	logTimeout      = 5 * time.Second
+)
+
+func (j jobs) ListAttempts(ctx context.Context, request *wire.ListAttemptsRequest) (*wire.AttemptList, error) {
+	return queryJob(ctx, j.Coordinator, request.GetJob(), func(l *leader, state *fsm.State, job *fsm.Job) (*wire.AttemptList, error) {
+		rest := job.Attempts[min(len(job.Attempts), int(request.GetAfter())):]
+		list := &wire.AttemptList{More: len(rest) > attemptsPerPage}
+		for _, attempt := range rest[:min(len(rest), attemptsPerPage)] {
+			if attempt.GetOutcome() == wire.Outcome_OUTCOME_UNSPECIFIED {
+				attempt = proto.CloneOf(attempt)
+			}
+			list.Attempts = append(list.Attempts, attempt)
+		}
+		for attempt := range job.Live {
+			if progress := l.progress(job, attempt); progress != nil {
+				list.Progress = append(list.Progress, progress)
+			}
+		}
+		for _, change := range state.LeaderChanges() {
+			if change.GetAtMs() > job.GetSubmittedMs() && (!job.GetState().Ended() || change.GetAtMs() <= job.GetEndedMs()) {
+				list.LeaderChanges = append(list.LeaderChanges, change)
+			}
+		}
+		return list, nil
+	})
+}
+
+// GetLog relays an attempt's log, so that clients need no route to workers.
+func (j jobs) GetLog(ctx context.Context, request *wire.AttemptRef) (*wire.AttemptLog, error) {
+	keeper, err := queryJob(ctx, j.Coordinator, request.GetJob(), func(_ *leader, state *fsm.State, job *fsm.Job) (*wire.WorkerInfo, error) {
+		request.Job = string(job.ID())
+		attempt := job.Attempt(id.Attempt(request.GetAttempt()))
+		if attempt == nil {
+			return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("job %s has no attempt %d on record", job.ID(), request.GetAttempt()))
+		}
+		worker := state.Worker(id.Worker(attempt.GetWorker()))
+		if worker == nil {
+			return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("the log was on worker %s, which is gone", attempt.GetWorker()))
+		}
+		return worker.Info, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	fetch, cancel := context.WithTimeout(context.Background(), logTimeout)
+	defer cancel()
+	log, err := wireconnect.NewTaskLogsClient(j.toWorkers, "https://"+keeper.GetAddress()).ReadLog(fetch, request)
+	if err != nil {
+		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("worker %s gave no log: %v", keeper.GetId(), err)) //nolint:errorlint // Its code must not pass for this node's.
+	}
+	return log, nil
+}

@@ -1,0 +1,134 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// session is one connection of one worker. leader.mu guards it.
+type session struct {
+	worker id.Worker
+	paused string
+	// held mirrors the attempts that the worker has, or will once it has read orders.
+	held map[fsm.Ref]*heldAttempt
+	// jobs holds those that it keeps anything for, and whether it was sent their spec.
+	jobs map[id.Job]bool
+	// orders are waiting to be sent, and ready says so.
+	orders *wire.Orders
+	ready  chan struct{}
+	// ctx ends with the connection, and close ends that.
+	ctx   context.Context
+	close context.CancelFunc
+}
+
+type heldAttempt struct {
+	progress *wire.Progress
+	recalled bool
+}
+
+func newSession(ctx context.Context, worker id.Worker) *session {
+	s := &session{worker: worker, held: map[fsm.Ref]*heldAttempt{}, jobs: map[id.Job]bool{}, ready: make(chan struct{}, 1)}
+	s.ctx, s.close = context.WithCancel(ctx)
+	return s
+}
+
+// reconcile orders whatever it takes to make the worker's state match the log's.
+func (s *session) reconcile(state *fsm.State, hello *wire.Hello) {
+	// Even empty orders tell the worker that it is in.
+	s.next()
+	for _, attempt := range hello.GetAttempts() {
+		ref := refOf(attempt)
+		s.held[ref] = &heldAttempt{}
+		if live, ok := state.Live(ref); !ok || id.Worker(live.Attempt.GetWorker()) != s.worker {
+			s.drop(ref)
+		}
+	}
+	for _, name := range hello.GetJobs() {
+		s.jobs[id.Job(name)] = false
+		if job := state.Job(id.Job(name)); job == nil || job.GetPhase() == wire.Phase_PHASE_DONE {
+			s.forget(id.Job(name))
+		}
+	}
+	for _, live := range state.Worker(s.worker).Attempts() {
+		if s.held[live.Ref()] == nil {
+			s.assign(live)
+		}
+	}
+}
+
+func (s *session) next() *wire.Orders {
+	if s.orders == nil {
+		s.orders = &wire.Orders{}
+		select {
+		case s.ready <- struct{}{}:
+		default:
+		}
+	}
+	return s.orders
+}
+
+func (s *session) assign(live fsm.Change) {
+	job, attempt, orders := live.Job, live.Attempt, s.next()
+	if !s.jobs[job.ID()] {
+		s.jobs[job.ID()] = true
+		orders.Jobs = append(orders.Jobs, job.GetSpec())
+	}
+	s.held[live.Ref()] = &heldAttempt{}
+	orders.Assign = append(orders.Assign, &wire.Assignment{
+		Job:            string(job.ID()),
+		Attempt:        attempt.GetId(),
+		Phase:          attempt.GetPhase(),
+		Task:           attempt.GetTask(),
+		Number:         attempt.GetNumber(),
+		PlanAttempt:    job.Winner(wire.Phase_PHASE_PLAN, 0).GetId(),
+		PlanSha256:     job.GetPlan().GetSha256(),
+		WinnersVersion: job.GetWinnersVersion(),
+		Published:      job.GetState() == wire.JobState_JOB_STATE_SUCCEEDED,
+	})
+}
+
+func (s *session) drop(ref fsm.Ref) {
+	if s.held[ref] == nil {
+		return
+	}
+	delete(s.held, ref)
+	orders := s.next()
+	// A worker drops before it takes assignments, so an unsent one must not follow.
+	orders.Assign = slices.DeleteFunc(orders.Assign, func(a *wire.Assignment) bool { return refOf(a) == ref })
+	orders.Drop = append(orders.Drop, wireRef(ref))
+}
+
+func (s *session) forget(job id.Job) {
+	if _, known := s.jobs[job]; !known {
+		return
+	}
+	delete(s.jobs, job)
+	orders := s.next()
+	orders.Jobs = slices.DeleteFunc(orders.Jobs, func(spec *wire.JobSpec) bool { return id.Job(spec.GetId()) == job })
+	orders.Forget = append(orders.Forget, string(job))
+}
+
+func (s *session) recall(ref fsm.Ref) {
+	if held := s.held[ref]; held != nil && !held.recalled {
+		held.recalled = true
+		s.next().Recall = append(s.next().Recall, wireRef(ref))
+	}
+}
+
+// attemptNamer is any message that names an attempt.
+type attemptNamer interface {
+	GetJob() string
+	GetAttempt() uint32
+}
+
+func refOf(message attemptNamer) fsm.Ref {
+	return fsm.Ref{Job: id.Job(message.GetJob()), Attempt: id.Attempt(message.GetAttempt())}
+}
+
+func wireRef(ref fsm.Ref) *wire.AttemptRef {
+	return &wire.AttemptRef{Job: string(ref.Job), Attempt: uint32(ref.Attempt)}
+}

@@ -1,0 +1,93 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raftmr/raftmr/coordinator/schedule"
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// summary is a job's status without the parts that a list leaves out.
+func (l *leader) summary(job *fsm.Job) *wire.JobStatus {
+	return &wire.JobStatus{
+		Spec:          job.GetSpec(),
+		State:         job.GetState(),
+		Phase:         job.GetPhase(),
+		SubmittedMs:   job.GetSubmittedMs(),
+		StartedMs:     job.GetStartedMs(),
+		EndedMs:       job.GetEndedMs(),
+		Failure:       job.GetFailure(),
+		FailedAttempt: job.GetFailedAttempt(),
+		Plan:          job.GetPlan(),
+		Maps:          l.phaseStatus(job, wire.Phase_PHASE_MAP),
+		Reduces:       l.phaseStatus(job, wire.Phase_PHASE_REDUCE),
+		Epoch:         job.GetEpoch(),
+		WorkersLost:   job.GetWorkersLost(),
+		Leader:        string(l.name),
+		Term:          l.term.Number(),
+		NowMs:         l.nowMS(),
+	}
+}
+
+func (l *leader) status(state *fsm.State, job *fsm.Job) *wire.JobStatus {
+	status := l.summary(job)
+	status.Counters, status.Declined = maps.Clone(job.GetCounters()), maps.Clone(job.GetDeclined())
+	status.Notes = slices.Concat(job.GetPlan().GetNotes(), job.GetNotes())
+	for worker := range state.Workers() {
+		// A worker on its way over from the last leader counts.
+		if s := l.sessions[worker.ID()]; (s == nil || s.paused == "") && schedule.Unfit(job, worker.Info) == "" {
+			status.Workers++
+		}
+	}
+	return status
+}
+
+func (l *leader) phaseStatus(job *fsm.Job, phase wire.Phase) *wire.PhaseStatus {
+	tally := job.Tally(phase)
+	status := &wire.PhaseStatus{Total: tally.GetTotal(), Done: tally.GetDone(), Attempts: tally.GetAttempts(), Stats: proto.CloneOf(tally.GetStats())}
+	furthest := map[uint32]float64{}
+	for attempt := range job.Live {
+		if attempt.GetPhase() == phase && attempt.GetStartedMs() != 0 {
+			status.Running++
+			furthest[attempt.GetTask()] = max(furthest[attempt.GetTask()], min(1, l.progress(job, attempt).GetFraction()))
+		}
+	}
+	done := float64(tally.GetDone())
+	for _, task := range slices.Sorted(maps.Keys(furthest)) {
+		done += furthest[task]
+	}
+	status.Fraction = done / float64(max(1, tally.GetTotal()))
+	return status
+}
+
+// progress is nil until the attempt's worker has reported some to this leader.
+func (l *leader) progress(job *fsm.Job, attempt *wire.Attempt) *wire.Progress {
+	if s := l.sessions[id.Worker(attempt.GetWorker())]; s != nil {
+		if held := s.held[fsm.Change{Job: job, Attempt: attempt}.Ref()]; held != nil {
+			return held.progress
+		}
+	}
+	return nil
+}
+
+func (j jobs) ListWorkers(ctx context.Context, _ *wire.ListWorkersRequest) (*wire.WorkerList, error) {
+	return query(ctx, j.Coordinator, func(l *leader, state *fsm.State) (*wire.WorkerList, error) {
+		list := &wire.WorkerList{}
+		for worker := range state.Workers() {
+			status := &wire.WorkerStatus{Info: worker.Info, Running: min(uint32(worker.Load()), worker.Info.GetSlots())}
+			if s := l.sessions[worker.ID()]; s != nil {
+				status.Connected, status.Paused = true, s.paused
+			}
+			list.Workers = append(list.Workers, status)
+		}
+		slices.SortFunc(list.Workers, func(a, b *wire.WorkerStatus) int { return cmp.Compare(a.GetInfo().GetId(), b.GetInfo().GetId()) })
+		return list, nil
+	})
+}
