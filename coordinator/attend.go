@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
@@ -120,6 +121,9 @@ func (l *leader) hear(s *session, report *wire.Report) {
 		}
 	}
 	for _, result := range report.GetResults() {
+		if proto.Size(result) > batchBytes {
+			result = &wire.Result{Job: result.GetJob(), Attempt: result.GetAttempt(), Outcome: wire.Outcome_OUTCOME_FATAL, Message: "a task's counters and notes are too large to log"}
+		}
 		if s.held[refOf(result)] != nil {
 			l.inbox = append(l.inbox, &proposal{command: &wire.Command{Kind: &wire.Command_Finish{Finish: result}}})
 			l.hurry()

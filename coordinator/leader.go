@@ -19,7 +19,8 @@ import (
 const (
 	// tick is how often time limits are checked and unhurried commands logged.
 	tick = 100 * time.Millisecond
-	// batchBytes bounds the proposals in one entry, beyond the first.
+	// batchBytes bounds one proposal, and the others in its entry. With the
+	// scheduler's commands that stays under store.MaxEntryBytes.
 	batchBytes = 256 << 10
 )
 

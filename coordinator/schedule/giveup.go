@@ -15,6 +15,9 @@ const (
 	plannedJobPatienceMS = 60_000
 )
 
+// maxVerdicts bounds the jobs that one decision fails, and so an entry's size.
+const maxVerdicts = 16
+
 // Unfit says why a worker can't run the job's present phase, or "" if it can.
 func Unfit(job *fsm.Job, worker *wire.WorkerInfo) string {
 	spec := job.GetSpec()
@@ -40,7 +43,7 @@ func (r *round) giveUp(job *fsm.Job, memory *jobMemory) bool {
 	if limitMS := job.GetSpec().GetTimeoutMs(); limitMS > 0 && job.GetPhase() < wire.Phase_PHASE_COMMIT && r.nowMS-job.GetStartedMs() > limitMS {
 		reason = fmt.Sprintf("it ran longer than its --timeout of %s", time.Duration(limitMS)*time.Millisecond)
 	}
-	if reason != "" {
+	if reason != "" && len(r.Commands) < maxVerdicts {
 		r.Commands = append(r.Commands, &wire.Command{Kind: &wire.Command_EndJob{EndJob: &wire.EndJob{
 			Job: string(job.ID()), State: wire.JobState_JOB_STATE_FAILED, Message: reason, Phase: job.GetPhase(),
 		}}})

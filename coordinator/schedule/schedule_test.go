@@ -1,0 +1,250 @@
+package schedule_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/raftmr/raftmr/coordinator/schedule"
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// rig plays the leader's loop, with a clock that the test moves.
+type rig struct {
+	*testing.T
+	state     *fsm.State
+	scheduler *schedule.Scheduler
+	nowMS     int64
+	workers   []id.Worker
+	recalls   []fsm.Change
+}
+
+func newRig(t *testing.T, slots uint32, workers ...id.Worker) *rig {
+	r := &rig{T: t, state: fsm.New(), scheduler: schedule.New(), nowMS: 1, workers: workers}
+	for _, worker := range workers {
+		r.apply(&wire.Command{Kind: &wire.Command_Join{Join: &wire.WorkerInfo{Id: string(worker), Slots: slots, Platform: "linux/amd64"}}})
+	}
+	return r
+}
+
+func (r *rig) apply(commands ...*wire.Command) {
+	entry := &wire.Entry{NowMs: r.nowMS, Commands: commands}
+	effects, err := r.state.Apply(r.state.Index()+1, entry)
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.scheduler.Observe(entry, effects)
+}
+
+func (r *rig) decide() {
+	decision := r.scheduler.Decide(r.state, schedule.Situation{NowMS: r.nowMS, Available: r.workers})
+	r.recalls = decision.Recalls
+	r.apply(decision.Commands...)
+}
+
+func (r *rig) submit(spec *wire.JobSpec) *fsm.Job {
+	spec.Output = spec.GetId()
+	r.apply(&wire.Command{Kind: &wire.Command_Submit{Submit: spec}})
+	return r.state.Job(id.Job(spec.GetId()))
+}
+
+// planned adds a job whose maps are ready to be assigned.
+func (r *rig) planned(name string, maps uint32) *fsm.Job {
+	job := r.submit(&wire.JobSpec{Id: name})
+	r.apply(&wire.Command{Kind: &wire.Command_Assign{Assign: &wire.Assign{Job: name, Phase: wire.Phase_PHASE_PLAN, Worker: string(r.workers[0])}}})
+	r.finish(fsm.Change{Job: job, Attempt: job.Attempt(1)}, &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Plan: &wire.PlanSummary{Maps: maps, Reduces: 2}})
+	return job
+}
+
+func (r *rig) finish(held fsm.Change, result *wire.Result) {
+	r.nowMS += result.GetRanMs()
+	result.Job, result.Attempt = string(held.Job.ID()), held.Attempt.GetId()
+	r.apply(&wire.Command{Kind: &wire.Command_Finish{Finish: result}})
+}
+
+// step ends a worker's oldest attempt, and lets the scheduler answer.
+func (r *rig) step(worker id.Worker, outcome wire.Outcome, ranMS int64) {
+	r.finish(r.on(worker)[0], &wire.Result{Outcome: outcome, RanMs: ranMS, Digest: []byte("digest")})
+	r.decide()
+}
+
+func (r *rig) on(worker id.Worker) []fsm.Change { return r.state.Worker(worker).Attempts() }
+
+const (
+	success = wire.Outcome_OUTCOME_SUCCEEDED
+	failure = wire.Outcome_OUTCOME_FAILED
+	longMS  = 2000
+)
+
+func TestJobsShareSlotsEvenly(t *testing.T) {
+	r := newRig(t, 3, "a", "b")
+	early := r.planned("early", 100)
+	r.decide()
+	late := r.planned("late", 100)
+	for range 3 {
+		r.step("a", success, longMS)
+	}
+	if early.LiveCount() != 3 || late.LiveCount() != 3 {
+		t.Errorf("the jobs run %d and %d tasks, want 3 each", early.LiveCount(), late.LiveCount())
+	}
+}
+
+func TestMoreJobsThanSlotsTakeTurns(t *testing.T) {
+	r := newRig(t, 1, "a")
+	jobs := []*fsm.Job{r.planned("x", 9), r.planned("y", 9), r.planned("z", 9)}
+	r.nowMS++
+	r.decide()
+	for range 6 {
+		r.step("a", success, longMS)
+	}
+	for _, job := range jobs {
+		if done := job.Tally(wire.Phase_PHASE_MAP).GetDone(); done != 2 {
+			t.Errorf("job %s did %d tasks, want 2", job.ID(), done)
+		}
+	}
+}
+
+func TestOnlyShortTasksAreHeldAhead(t *testing.T) {
+	for ranMS, held := range map[int64]bool{1: true, longMS: false} {
+		r := newRig(t, 1, "a")
+		r.planned("j", 100)
+		r.decide()
+		r.step("a", success, ranMS)
+		if load := len(r.on("a")); (load > 1) != held {
+			t.Errorf("after a task of %d ms the worker has %d", ranMS, load)
+		}
+	}
+}
+
+func TestHeldTasksAreRecalledForAnIdleSlot(t *testing.T) {
+	r := newRig(t, 1, "a", "b")
+	r.planned("j", 5)
+	r.decide()
+	for len(r.on("b")) > 0 {
+		if len(r.recalls) > 0 {
+			t.Fatal("a task was recalled with no slot idle")
+		}
+		r.step("b", success, 1)
+	}
+	if len(r.recalls) != 1 || r.recalls[0] != r.on("a")[1] {
+		t.Errorf("recalls are %v, want the second task of a", r.recalls)
+	}
+}
+
+func TestHeldTasksMakeWayForAnotherJob(t *testing.T) {
+	r := newRig(t, 1, "a")
+	r.planned("short", 100)
+	r.decide()
+	r.step("a", success, 1)
+	r.submit(&wire.JobSpec{Id: "new"})
+	r.decide()
+	if len(r.recalls) != len(r.on("a"))-1 || len(r.recalls) == 0 {
+		t.Errorf("%d of %d attempts were recalled, want all but the running one", len(r.recalls), len(r.on("a")))
+	}
+}
+
+func TestAFailedTaskMovesAndItsWorkerIsAvoided(t *testing.T) {
+	r := newRig(t, 1, "broken", "good")
+	job := r.planned("j", 100)
+	r.decide()
+	for range 20 {
+		if len(r.on("broken")) > 0 {
+			r.step("broken", failure, 1)
+		}
+		r.step("good", success, longMS/2+1)
+	}
+	failures := 0
+	for _, task := range job.Tally(wire.Phase_PHASE_MAP).GetTasks() {
+		if failures += int(task.GetFailures()); task.GetFailures() > 1 {
+			t.Error("a task went back to the worker that failed it")
+		}
+	}
+	if failures > 5 {
+		t.Errorf("the broken worker failed %d tasks before it was avoided", failures)
+	}
+	r.nowMS += 60_000
+	if r.decide(); len(r.on("broken")) == 0 {
+		t.Error("the worker is avoided for ever")
+	}
+}
+
+func TestFaultsAreRetriedWithAGrowingPause(t *testing.T) {
+	r := newRig(t, 1, "a")
+	job := r.planned("j", 1)
+	for r.decide(); !job.GetState().Ended(); r.decide() {
+		if r.nowMS += 100; len(r.on("a")) > 0 {
+			r.step("a", wire.Outcome_OUTCOME_FAULTED, 0)
+		}
+	}
+	if r.nowMS < 120_000 {
+		t.Errorf("the job gave up on its storage after %d ms", r.nowMS)
+	}
+}
+
+func TestAStragglerGetsOneBackupElsewhere(t *testing.T) {
+	r := newRig(t, 2, "a", "b")
+	job := r.planned("j", 2)
+	r.decide()
+	slow := r.on("a")[0]
+	r.apply(&wire.Command{Kind: &wire.Command_Start{Start: &wire.Start{Job: "j", Attempt: slow.Attempt.GetId()}}})
+	r.step("b", success, longMS)
+	r.nowMS = 9_000
+	if r.decide(); job.LiveCount() != 1 {
+		t.Fatal("a backup started before 10 s")
+	}
+	r.nowMS = 11_000
+	r.decide()
+	r.decide()
+	if job.LiveCount() != 2 || len(r.on("b")) != 1 || r.on("b")[0].Task() != slow.Task() {
+		t.Errorf("%d attempts are live, want the straggler and one backup on b", job.LiveCount())
+	}
+}
+
+func TestWorkersThatCannotReachEachOtherStillFinish(t *testing.T) {
+	r := newRig(t, 1, "a", "b")
+	job := r.planned("j", 4)
+	for r.decide(); job.GetPhase() < wire.Phase_PHASE_COMMIT; r.decide() {
+		for _, held := range slices.Concat(r.on("a"), r.on("b")) {
+			result := &wire.Result{Outcome: success, RanMs: longMS, Digest: []byte("digest")}
+			for task := range id.Task(4) {
+				if source := job.Winner(wire.Phase_PHASE_MAP, task); held.Attempt.GetPhase() == wire.Phase_PHASE_REDUCE && source.GetWorker() != held.Attempt.GetWorker() {
+					result.Outcome, result.Missing = wire.Outcome_OUTCOME_STARVED, append(result.Missing, source.GetId())
+				}
+			}
+			r.finish(held, result)
+		}
+	}
+	if job.GetPhase() != wire.Phase_PHASE_COMMIT {
+		t.Errorf("the job failed: %s", job.GetFailure())
+	}
+}
+
+func TestAJobFailsWhenNoWorkerFitsOrTimeIsUp(t *testing.T) {
+	for want, spec := range map[string]*wire.JobSpec{
+		"built for plan9/arm": {Id: "j", Platform: "plan9/arm"},
+		"task protocol":       {Id: "j", Protocol: 99},
+		"--timeout of 1s":     {Id: "j", TimeoutMs: 1000},
+	} {
+		r := newRig(t, 1, "a")
+		job := r.submit(spec)
+		if r.decide(); job.GetState().Ended() {
+			t.Errorf("%s: failed at once", want)
+		}
+		r.nowMS += 3000
+		if r.decide(); !strings.Contains(job.GetFailure(), want) {
+			t.Errorf("failure is %q, want %q", job.GetFailure(), want)
+		}
+	}
+}
+
+func TestAJobWaitsForTheFirstWorker(t *testing.T) {
+	r := newRig(t, 1)
+	job := r.submit(&wire.JobSpec{Id: "j"})
+	r.decide()
+	r.nowMS += 3_600_000
+	if r.decide(); job.GetState().Ended() {
+		t.Errorf("the job ended: %s", job.GetFailure())
+	}
+}
