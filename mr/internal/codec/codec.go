@@ -1,0 +1,206 @@
+// Package codec turns values into bytes for the shuffle, and into text for the
+// output. A type is looked at once; after that no value needs reflection.
+// Equal values give equal bytes: a struct's padding is never read.
+package codec
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"unsafe"
+)
+
+type kind uint8
+
+const (
+	signed kind = iota
+	unsigned
+	float
+	boolean
+	text
+	blob
+)
+
+// field is a number, string or []byte somewhere inside a value.
+type field struct {
+	kind         kind
+	offset, size uintptr
+}
+
+// Layout lists the fields of a type.
+type Layout struct {
+	fields []field
+	// HasPointers is set if the type holds a string or a []byte, and Borrows if a []byte.
+	HasPointers, Borrows bool
+}
+
+// For returns the layout of a type made of numbers, booleans, strings, []byte,
+// and arrays and structs of those.
+func For(t reflect.Type) (*Layout, error) {
+	l := &Layout{}
+	return l, l.add(t, 0)
+}
+
+func (l *Layout) add(t reflect.Type, offset uintptr) error {
+	f := field{offset: offset, size: t.Size()}
+	switch k := t.Kind(); {
+	case k >= reflect.Int && k <= reflect.Int64:
+		f.kind = signed
+	case k >= reflect.Uint && k <= reflect.Uint64:
+		f.kind = unsigned
+	case k == reflect.Float32 || k == reflect.Float64:
+		f.kind = float
+	case k == reflect.Bool:
+		f.kind = boolean
+	case k == reflect.String:
+		f.kind, l.HasPointers = text, true
+	case k == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		f.kind, l.HasPointers, l.Borrows = blob, true, true
+	case k == reflect.Array:
+		for i := range t.Len() {
+			if err := l.add(t.Elem(), offset+uintptr(i)*t.Elem().Size()); err != nil {
+				return err
+			}
+		}
+		return nil
+	case k == reflect.Struct:
+		for member := range t.Fields() {
+			if err := l.add(member.Type, offset+member.Offset); err != nil {
+				return err
+			}
+		}
+		return nil
+	default:
+		return fmt.Errorf("there is no built-in encoding for %v", t)
+	}
+	l.fields = append(l.fields, f)
+	return nil
+}
+
+// Empty reports whether the type has no fields, as struct{} has none.
+func (l *Layout) Empty() bool { return len(l.fields) == 0 }
+
+// IsString reports whether a value starts with a string and has no other field.
+func (l *Layout) IsString() bool {
+	return len(l.fields) == 1 && l.fields[0].kind == text && l.fields[0].offset == 0
+}
+
+// Append encodes the value at p. The last field needs no length.
+func (l *Layout) Append(dst []byte, p unsafe.Pointer) []byte {
+	for i, f := range l.fields {
+		at := unsafe.Add(p, f.offset)
+		switch f.kind {
+		case signed:
+			dst = binary.AppendVarint(dst, f.loadSigned(at))
+		case unsigned, boolean:
+			dst = binary.AppendUvarint(dst, f.load(at))
+		case float:
+			dst = binary.LittleEndian.AppendUint64(dst, f.load(at))
+		case text, blob:
+			s := f.loadString(at)
+			if i < len(l.fields)-1 {
+				dst = binary.AppendUvarint(dst, uint64(len(s)))
+			}
+			dst = append(dst, s...)
+		}
+	}
+	return dst
+}
+
+// Decode replaces the value at p with what Append encoded. A []byte in it points into data.
+func (l *Layout) Decode(p unsafe.Pointer, data []byte) {
+	for i, f := range l.fields {
+		at := unsafe.Add(p, f.offset)
+		used := 8
+		switch f.kind {
+		case signed:
+			var n int64
+			n, used = binary.Varint(data)
+			f.store(at, uint64(n))
+		case unsigned, boolean:
+			var n uint64
+			n, used = binary.Uvarint(data)
+			f.store(at, n)
+		case float:
+			f.store(at, binary.LittleEndian.Uint64(data))
+		case text, blob:
+			used = len(data)
+			if i < len(l.fields)-1 {
+				length, prefix := binary.Uvarint(data)
+				data, used = data[prefix:], int(length)
+			}
+			if f.kind == blob {
+				*(*[]byte)(at) = data[:used:used]
+			} else if s := (*string)(at); *s != string(data[:used]) {
+				*s = string(data[:used])
+			}
+		}
+		data = data[used:]
+	}
+}
+
+// AppendText writes the fields of the value at p with tabs between them.
+func (l *Layout) AppendText(dst []byte, p unsafe.Pointer) []byte {
+	for i, f := range l.fields {
+		if i > 0 {
+			dst = append(dst, '\t')
+		}
+		at := unsafe.Add(p, f.offset)
+		switch {
+		case f.kind == signed:
+			dst = strconv.AppendInt(dst, f.loadSigned(at), 10)
+		case f.kind == unsigned:
+			dst = strconv.AppendUint(dst, f.load(at), 10)
+		case f.kind == boolean:
+			dst = strconv.AppendBool(dst, f.load(at) != 0)
+		case f.kind == float && f.size == 4:
+			dst = strconv.AppendFloat(dst, float64(*(*float32)(at)), 'f', -1, 32)
+		case f.kind == float:
+			dst = strconv.AppendFloat(dst, math.Float64frombits(f.load(at)), 'f', -1, 64)
+		default:
+			dst = append(dst, f.loadString(at)...)
+		}
+	}
+	return dst
+}
+
+func (f field) load(at unsafe.Pointer) uint64 {
+	switch f.size {
+	case 8:
+		return *(*uint64)(at)
+	case 4:
+		return uint64(*(*uint32)(at))
+	case 2:
+		return uint64(*(*uint16)(at))
+	}
+	return uint64(*(*uint8)(at))
+}
+
+func (f field) loadSigned(at unsafe.Pointer) int64 {
+	unused := (64 - 8*f.size) & 63
+	return int64(f.load(at)<<unused) >> unused
+}
+
+// loadString views a []byte as a string too, for as long as it is being copied.
+func (f field) loadString(at unsafe.Pointer) string {
+	if f.kind == text {
+		return *(*string)(at)
+	}
+	b := *(*[]byte)(at)
+	return unsafe.String(unsafe.SliceData(b), len(b))
+}
+
+func (f field) store(at unsafe.Pointer, n uint64) {
+	switch f.size {
+	case 8:
+		*(*uint64)(at) = n
+	case 4:
+		*(*uint32)(at) = uint32(n)
+	case 2:
+		*(*uint16)(at) = uint16(n)
+	default:
+		*(*uint8)(at) = uint8(n)
+	}
+}

@@ -1,0 +1,136 @@
+package mr
+
+import (
+	"bytes"
+	"unsafe"
+
+	"github.com/raftmr/raftmr/mr/internal/combine"
+)
+
+// Mapper is a map task of a [Job].
+type Mapper[V any] struct {
+	*Task
+	job *typedJob[V]
+	in  *Input
+	out *Sink
+	// Emit uses the first of these that is set, and otherwise send.
+	table   *combine.Table[V]
+	held    *heldPairs[V]
+	repeats *repeatFilter[V]
+	// part is set in a map-only job.
+	part *Output
+}
+
+// InputName returns the path of the file being read, starting as the user typed it.
+func (m *Mapper[V]) InputName() string { return m.in.segment.Name }
+
+// Offset returns where the current record starts in its file.
+func (m *Mapper[V]) Offset() int64 { return m.in.Offset() }
+
+// Emit sends a copy of a pair to the key's reducer. In a map-only job it writes
+// the line key<TAB>value.
+func (m *Mapper[V]) Emit(key []byte, value V) {
+	switch {
+	case m.table != nil:
+		m.table.Add(key, value)
+	case m.held != nil:
+		m.held.add(key, value)
+	case m.repeats != nil:
+		m.repeats.add(key, value)
+	default:
+		m.send(key, value)
+	}
+}
+
+func (m *Mapper[V]) send(key []byte, value V) {
+	if m.part != nil {
+		m.job.values.writeLine(m.part, key, value)
+	} else {
+		m.out.Emit(key, m.job.values.encode(value))
+	}
+}
+
+func (j *typedJob[V]) runMap(t *Task, in *Input, out *Sink) error {
+	m := &Mapper[V]{Task: t, job: j, in: in, out: out}
+	r := t.runner
+	switch {
+	case t.info.Reducers == 0:
+		m.part = t.Output()
+	case j.Combine != nil && j.values.suitsTable():
+		m.table = combine.New(r.arena.Take(r.budget.combiner()), j.Combine, m.send)
+	case j.DropRepeats:
+		m.repeats = newRepeatFilter(j.values, r.arena.Take(r.budget.combiner()), out)
+	}
+	if err := callHook(j.SetupMap, m); err != nil {
+		return err
+	}
+	mapBlock := m.mapBlock
+	if limit := t.Options().SkipBadRecords; limit > 0 {
+		mapBlock = newSkipper(m, limit).mapBlock
+	}
+	for in.NextFile() {
+		for in.NextBlock() {
+			if err := protect(mapBlock); err != nil {
+				return locate(err, in.place(in.Offset()))
+			}
+		}
+	}
+	if t.Err() != nil {
+		return nil
+	}
+	if err := callHook(j.FinishMap, m); err != nil {
+		return err
+	}
+	if m.table != nil {
+		m.table.Flush()
+	} else if m.repeats != nil {
+		m.repeats.keys.Flush()
+	}
+	return nil
+}
+
+// mapBlock gives the input's current block to the job.
+func (m *Mapper[V]) mapBlock() error {
+	if m.job.MapBlock != nil {
+		return m.job.MapBlock(m, &m.in.Block)
+	}
+	for record := range m.in.Records() {
+		if err := m.job.Map(m, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repeatFilter gathers the set of keys emitted with one value, and sends it
+// when the value changes.
+type repeatFilter[V any] struct {
+	keys   *combine.Table[None]
+	values *valueCodec[V]
+	value  []byte
+	// A string is its own encoding, and usually the very same string as before.
+	isString bool
+	text     string
+}
+
+func newRepeatFilter[V any](values *valueCodec[V], space []byte, out *Sink) *repeatFilter[V] {
+	f := &repeatFilter[V]{values: values, isString: values.layout != nil && values.layout.IsString()}
+	f.keys = combine.New(space, nil, func(key []byte, _ None) { out.Emit(key, f.value) })
+	return f
+}
+
+func (f *repeatFilter[V]) add(key []byte, value V) {
+	if f.isString {
+		text := *(*string)(unsafe.Pointer(&value))
+		if len(text) == len(f.text) && unsafe.StringData(text) == unsafe.StringData(f.text) {
+			f.keys.Add(key, None{})
+			return
+		}
+		f.text = text
+	}
+	if encoded := f.values.encode(value); !bytes.Equal(encoded, f.value) {
+		f.keys.Flush()
+		f.value = append(f.value[:0], encoded...)
+	}
+	f.keys.Add(key, None{})
+}

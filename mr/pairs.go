@@ -1,0 +1,73 @@
+package mr
+
+import (
+	"bytes"
+
+	"github.com/raftmr/raftmr/mr/internal/sorter"
+)
+
+// hotKeyBytes of the largest key are reported.
+const hotKeyBytes = 64
+
+// Pairs steps through pairs in the byte order of their keys. Those with equal
+// keys are in the order of the input.
+type Pairs struct {
+	task   *Task
+	cursor *sorter.Cursor
+	// total is set in a reduce task, where done of it is the progress.
+	done, total int64
+
+	// keyBytes is the size of the current key's pairs so far.
+	bytes, keyBytes int64
+	hot             []byte
+	hotBytes        int64
+	isHot           bool // The current key is hot.
+}
+
+// Next moves to the next pair, and reports whether there is one.
+func (p *Pairs) Next() bool {
+	t, c := p.task, p.cursor
+	if t.failure.Load() != nil || !c.Next() {
+		if err := c.Err(); err != nil {
+			t.failHost("merging", err)
+		}
+		return false
+	}
+	if c.NewKey {
+		p.keyBytes, p.isHot = 0, false
+	}
+	size := int64(len(c.Key) + len(c.Value))
+	p.done++
+	p.bytes += size
+	if p.keyBytes += size; p.keyBytes > p.hotBytes {
+		p.hotBytes = p.keyBytes
+		if !p.isHot {
+			p.hot, p.isHot = append(p.hot[:0], c.Key[:min(len(c.Key), hotKeyBytes)]...), true
+		}
+	}
+	if t.due.Load() {
+		p.report()
+	}
+	return true
+}
+
+func (p *Pairs) report() {
+	if p.total == 0 {
+		p.task.Progress()
+	} else {
+		p.task.advance(0.5 + 0.5*float64(p.done)/float64(p.total))
+	}
+}
+
+// Key returns the current key, which is valid until Next and must not be changed.
+func (p *Pairs) Key() []byte { return p.cursor.Key }
+
+// Value returns the current value, which is valid until Next.
+func (p *Pairs) Value() []byte { return p.cursor.Value }
+
+// NewKey reports whether the current pair is its key's first.
+func (p *Pairs) NewKey() bool { return p.cursor.NewKey }
+
+func (p *Pairs) summary() (total int64, hot []byte, hotBytes int64) {
+	return p.bytes, bytes.Clone(p.hot), p.hotBytes
+}

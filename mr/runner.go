@@ -1,0 +1,155 @@
+package mr
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr/internal/memory"
+	"github.com/raftmr/raftmr/mr/internal/partition"
+	"github.com/raftmr/raftmr/mr/internal/sorter"
+)
+
+const (
+	defaultMemoryBytes = 256 << 20
+	minMemoryBytes     = 128 << 10
+	// ioBufferBytes is large enough to hide system calls, and fits a core's own cache.
+	ioBufferBytes = 256 << 10
+)
+
+// budget divides a process's arena. A map task takes one I/O buffer, the
+// partitions' share and the combiner's; a reduce task one I/O buffer and the sorter's.
+type budget int
+
+// newBudget leaves an eighth for the Go runtime and the engine's bookkeeping.
+func newBudget(options Options) budget {
+	return budget(max(cmp.Or(options.MemoryBytes, defaultMemoryBytes), minMemoryBytes) / 8 * 7)
+}
+
+func (b budget) ioBuffer() int   { return min(ioBufferBytes, int(b)/16) }
+func (b budget) partitions() int { return int(b) / 8 }
+func (b budget) combiner() int   { return int(b) / 4 * 3 }
+func (b budget) sorter() int     { return int(b) - 2*b.ioBuffer() }
+
+// Runner does a job's tasks one at a time. It is the engine behind [Main] and
+// package mrtest; a job has no need of it.
+type Runner struct {
+	stream Stream
+	job    taskproto.Job
+	budget budget
+	arena  *memory.Arena
+	// traits is set once the job has passed its check.
+	traits *Traits
+}
+
+// NewRunner reserves the job's memory, but touches none of it.
+func NewRunner(program Program, job taskproto.Job) *Runner {
+	b := newBudget(job.Options)
+	return &Runner{stream: program.stream(), job: job, budget: b, arena: memory.NewArena(int(b))}
+}
+
+// Close frees the runner's memory.
+func (r *Runner) Close() { r.arena.Close() }
+
+// Run does one task.
+func (r *Runner) Run(info taskproto.Task, host taskproto.Host) taskproto.Result {
+	defer r.arena.Reset()
+	t := newTask(r, info, host)
+	t.failWith(protect(func() error { return r.run(t) }))
+	return t.finish()
+}
+
+func (r *Runner) run(t *Task) error {
+	if r.traits == nil {
+		traits, err := Check(r.stream, r.job.Options)
+		if err != nil {
+			return BadInput(err)
+		}
+		r.traits = &traits
+	}
+	switch t.info.Kind {
+	case taskproto.Describe:
+		t.result.Traits = *r.traits
+		return nil
+	case taskproto.Sample, taskproto.Map:
+		return r.runMap(t)
+	case taskproto.Reduce:
+		return r.runReduce(t)
+	}
+	return fmt.Errorf("unknown kind of task %d", t.info.Kind)
+}
+
+func (r *Runner) runMap(t *Task) error {
+	in := newInput(t)
+	defer in.reader.Close()
+	out := newSink(t)
+	switch {
+	case t.info.Kind == taskproto.Sample:
+		out.sampler = partition.NewSampler(r.budget.partitions() / 2)
+	case t.info.Reducers > 0:
+		out.buffers = partition.NewBuffers(r.arena, r.budget.partitions(), t.info.Reducers, t.host.CreateShuffle)
+		defer out.buffers.Close()
+		if r.stream.Combine != nil {
+			out = out.withCombiner()
+		}
+	}
+	if err := r.stream.Map(t, in, out); err != nil || t.Err() != nil {
+		return err
+	}
+	out.finish()
+	return nil
+}
+
+func (r *Runner) runReduce(t *Task) error {
+	t.Output() // Its buffer comes first, in the arena's small pages.
+	s := sorter.New(r.arena, r.budget.sorter(), r.job.ScratchDir, t.Progress)
+	defer s.Close()
+	if !t.fetch(s) {
+		return nil
+	}
+	cursor, err := s.Sort()
+	if err != nil {
+		t.failHost("sorting", err)
+		return nil
+	}
+	stats := &t.result.Stats
+	stats.RecordsIn, stats.Spills, stats.SpilledBytes = s.Pairs, s.Spills, s.SpilledBytes
+	in := &Pairs{task: t, cursor: cursor, total: s.Pairs}
+	defer func() { stats.BytesIn, stats.HotKey, stats.HotKeyBytes = in.summary() }()
+	if r.stream.Reduce != nil {
+		return r.stream.Reduce(t, in)
+	}
+	for out := t.Output(); in.Next(); {
+		out.Pair(in.Key(), in.Value())
+	}
+	return nil
+}
+
+// fetch reads the task's partition into s, and reports whether all went well.
+func (t *Task) fetch(s *sorter.Sorter) bool {
+	stream, err := t.host.OpenShuffle()
+	if err != nil {
+		t.failHost("fetching map output", err)
+		return false
+	}
+	defer stream.Close()
+	blocks := shuffle.NewReader(stream)
+	for read := blocks.ReadPayload; err == nil; {
+		var size int
+		if size, err = blocks.Next(); errors.Is(err, io.EOF) {
+			return true
+		} else if err == nil {
+			t.advance(0.5 * float64(blocks.Map) / float64(max(t.info.Maps, 1)))
+			err = s.AddBlock(size, read)
+		}
+	}
+	if errors.Is(err, shuffle.ErrDamaged) {
+		t.fail(&taskproto.Failure{Blame: taskproto.BlameShuffle, Map: blocks.Map, Message: fmt.Sprintf("%v (in the output of map %d)", err, blocks.Map)})
+	} else {
+		t.failHost("sorting map output", err)
+	}
+	return false
+}

@@ -1,0 +1,75 @@
+package mr
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/raftmr/raftmr/internal/taskproto"
+)
+
+type (
+	// Options are a job's settings, such as its parameters and memory budget.
+	Options = taskproto.Options
+	// Traits is what a job tells the planner about itself.
+	Traits = taskproto.Traits
+	// Segment is the part of an input file that a map task reads.
+	Segment = taskproto.Segment
+)
+
+// Program is a [Job] or a [Stream].
+type Program interface {
+	stream() Stream
+}
+
+// Stream is a job whose functions each do a whole task: they pull untyped input
+// and emit at will. It suits adapters, such as the one that runs other programs;
+// most jobs are easier to write as a [Job], which is built on it.
+//
+// A task's Input, its Sink and each Output may be used from different
+// goroutines, one at a time each, until the function returns.
+type Stream struct {
+	// Check vets the options, before any input is read, and describes the job.
+	Check func(options Options) (Traits, error)
+	// Map does a map task. It is required.
+	Map func(t *Task, in *Input, out *Sink) error
+	// Combine, if set, replaces each memory-full of a map's pairs, which it gets
+	// sorted. It is called from within Sink.Emit, and after Map returns.
+	Combine func(t *Task, in *Pairs, out *Sink) error
+	// Reduce does a reduce task. The default writes each pair to the task's part.
+	Reduce func(t *Task, in *Pairs) error
+	// Group and Partition are as in [Job].
+	Group     func(key []byte) []byte
+	Partition func(key []byte, reducers int) int
+	// PartName names the output of a task. The default is part-00000 onward.
+	PartName func(index int) string
+	// OmitEmptyParts leaves out the part of a task that wrote nothing to it.
+	OmitEmptyParts bool
+}
+
+func (s Stream) stream() Stream { return s }
+
+// Check reports what is wrong with a job or its options, as a cluster would
+// before reading any input.
+func Check(program Program, options Options) (Traits, error) {
+	s := program.stream()
+	if s.Map == nil {
+		return Traits{}, errors.New("the job has no Map function")
+	}
+	if s.Check == nil {
+		return Traits{}, nil
+	}
+	traits, err := s.Check(options)
+	if err == nil && traits.Ordered && s.Partition != nil {
+		err = errors.New("the job has both Ordered and Partition, and only one can choose a key's reducer")
+	}
+	return traits, err
+}
+
+// Main runs the job's tasks for the worker that started this process. It never returns.
+func Main(program Program) {
+	err := taskproto.ServeProcess(func(job taskproto.Job) taskproto.Runner { return NewRunner(program, job) })
+	fmt.Fprintf(os.Stderr, "%s is a raftmr job (%v). Run it with:\n  raftmr run %s --input PATH --output DIR\n", filepath.Base(os.Args[0]), err, os.Args[0])
+	os.Exit(2)
+}
