@@ -55,7 +55,7 @@ func Restore[R any](dir string, self Peer, backup io.Reader, state StateMachine[
 		return Rebirth{}, err
 	}
 	defer f.unlock()
-	old, err := f.identityOf(self.Name)
+	old, err := f.claim(newServerID(self.Name))
 	if err != nil {
 		return Rebirth{}, err
 	}

@@ -176,10 +176,7 @@ func (n *node) consider(h hello, r *replica) error {
 		return r.admitCaller(h)
 	case h.Cluster != me.Cluster:
 		return fmt.Errorf("%s belongs to another cluster", n.config.Name)
-	case h.To != me.ID && n.config.guarded(guardIdentity):
-		// Raft's own messages name only their sender. A node that lost its
-		// disk would be counted as the voter it was, and could elect a peer
-		// that lacks acknowledged entries.
+	case h.To != me.ID: // Raft's own messages name only their sender
 		return fmt.Errorf("this is %s, not %s", me.ID, h.To)
 	}
 	return nil

@@ -43,9 +43,11 @@ func (r *replica) compact() {
 // snapshotStore keeps the one latest snapshot. An older one would be no use:
 // the log that follows it is gone.
 type snapshotStore struct {
-	disk    *disk
-	damaged func(error)
-	mu      sync.Mutex // held while the file is replaced
+	disk   *disk
+	config *Config
+	due    chan<- struct{} // asks for a new snapshot
+	reopen func()
+	mu     sync.Mutex // held while the file is replaced
 }
 
 func (h snapshotHeader) meta() *raft.SnapshotMeta {
@@ -65,7 +67,8 @@ func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 func (s *snapshotStore) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	latest, err := loadSnapshot(s.disk.dir)
 	if err != nil {
-		s.damaged(err)
+		s.config.Logger.Error("replacing a snapshot that can't be read", "dir", s.disk.dir, "error", err)
+		nudge(s.due)
 		return nil, nil, err
 	}
 	return latest.meta(), io.NopCloser(bytes.NewReader(latest.state)), nil
@@ -101,6 +104,12 @@ func (k *snapshotSink) Close() error {
 	if err := s.save(d.dir); err != nil {
 		d.failWrite(err)
 		return err
+	}
+	// The library drops the log, yet remembers where it ended. If that was not
+	// before the snapshot, it rejects what follows, and is sent the snapshot
+	// for ever (https://github.com/hashicorp/raft/issues/697).
+	if end := d.status().end; !k.own && end.Index >= s.Index && end != s.position && k.store.config.guarded(guardReopen) {
+		defer k.store.reopen()
 	}
 	s.Bytes = len(s.state)
 	d.note(func() {

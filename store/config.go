@@ -72,9 +72,10 @@ type seams struct {
 type guard int
 
 const (
-	guardHeartbeats guard = iota + 1
+	guardHeartbeats guard = 1 << iota
 	guardIdentity
 	guardInFlight
+	guardReopen
 	guardVoteRetry
 	guardBackoff
 	guardFreshAcks
@@ -82,7 +83,7 @@ const (
 	guardGrowth
 )
 
-func (c *Config) guarded(g guard) bool { return c.seams.off != g }
+func (c *Config) guarded(g guard) bool { return c.seams.off&g == 0 }
 
 // defaultPatience is how long a disk write, or a majority's answer to a
 // leader, may take before leadership ends. It is also the library's election

@@ -36,7 +36,11 @@ type diskStatus struct {
 	votedAt   time.Time
 }
 
-func openDisk(dir string, stored storedState) (*disk, error) {
+func openDisk(dir string) (*disk, error) {
+	stored, err := readState(dir)
+	if err != nil {
+		return nil, err
+	}
 	if err := removeUnfinished(dir); err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@
 //   - A Raft id belongs to one data folder. Each connection names the id and the
 //     cluster that it expects, and a node answers only to its own.
 //   - A cluster is founded by the first name in Peers, once every listed peer
-//     has answered that it is in none. Each member lists a majority of the
-//     cluster, so a second founding takes the loss of a majority's disks.
+//     has answered that it is in none. It grows only while each member
+//     lists a majority, so a second founding takes the loss of a majority's disks.
 //   - A node starts only on a snapshot and a log that are whole and pass their
 //     checksums. Otherwise it takes a new id and is sent the state again.
 //   - A node whose disk fails stops. A leader whose disk stalls gives way.

@@ -90,33 +90,30 @@ func (r *replica) campaign() {
 	}
 }
 
-// handOver passes leadership to the voter with the longest log, and stays to
-// vote for it. It is only for a node about to stop: an interrupted transfer can
-// block writes (https://github.com/hashicorp/raft/issues/696).
+// handOver has the others elect a successor, and stays to vote. It doesn't use
+// the library's transfer, which a follower that lost the last election ignores,
+// and which can block writes (https://github.com/hashicorp/raft/issues/696).
 func (r *replica) handOver() {
 	r.leaving.Store(true)
-	live := r.peers.live()
-	heirs := r.roster().voters().where(func(s seat) bool {
+	seats, live, t := r.roster(), r.peers.live(), r.term.load()
+	heirs := seats.voters().where(func(s seat) bool {
 		p, present := live[s.ID]
 		return present && !p.Stalled && !p.Leaving
 	})
-	if r.raft.State() != raft.Leader || len(heirs) == 0 || len(heirs)+1 < r.roster().quorum() {
+	if t == nil || t.ctx.Err() != nil || len(heirs) == 0 || len(heirs)+1 < seats.quorum() {
 		return
 	}
-	heir := heirs[0]
-	for _, s := range heirs {
-		if live[s.ID].End.after(live[heir.ID].End) {
-			heir = s
-		}
-	}
-	if t := r.term.load(); t != nil {
-		t.end(ErrNotLeader)
-	}
+	t.end(ErrNotLeader)
 	ctx, cancel := context.WithTimeout(r.ctx, handOverTimeout)
 	defer cancel()
-	_, err := await(ctx, func() raft.Future { return r.raft.LeadershipTransferToServer(heir.ID, heir.target()) })
+	// After a barrier, some heir has the whole log, and can have this node's vote.
+	_, err := await(ctx, func() raft.Future { return r.raft.Barrier(0) })
 	if err == nil {
-		_, err = r.view.until(ctx, func(v View) bool { return v.Leader != "" && v.Leader != r.config.Name })
+		r.yielded.Store(true)
+		nudge(r.wake)
+		_, err = r.view.until(ctx, func(v View) bool {
+			return v.Leader != "" && v.Leader != r.config.Name || !v.hasOtherVoter(r.config.Name)
+		})
 	}
 	if err != nil {
 		r.config.Logger.Info("stopping without a successor", "reason", err)

@@ -82,15 +82,16 @@ func (f *folder) identity() (identity, error) {
 	return who, nil
 }
 
-// identityOf is identity for a folder that must be name's or unused. For an
-// unused one it draws an id and saves it.
-func (f *folder) identityOf(name id.Node) (identity, error) {
+// claim is identity for a folder that must be unused, and is then saved as
+// fresh's, or belong to a node of the same name.
+func (f *folder) claim(fresh raft.ServerID) (identity, error) {
 	who, err := f.identity()
+	name := nameOf(fresh)
 	switch {
 	case err != nil:
 		return who, err
 	case who.ID == "":
-		who.ID = newServerID(name)
+		who.ID = fresh
 		return who, errors.Join(f.save(who), syncDir(filepath.Dir(filepath.Clean(f.path))))
 	case nameOf(who.ID) != name:
 		return who, fmt.Errorf("the data folder %s belongs to coordinator %s, not %s: check --id and --data", f.path, nameOf(who.ID), name)

@@ -12,13 +12,13 @@ import (
 )
 
 // findSeat founds or joins a cluster, and saves that in the data folder. It
-// reports false if the node stopped first.
-func (n *node) findSeat() bool {
+// returns when it has, or when the node stops.
+func (n *node) findSeat() {
 	began, logged := time.Now(), ""
 	for {
 		err := n.tryForSeat()
 		if err == nil {
-			return true
+			return
 		}
 		n.waitingFor.set(err)
 		if time.Since(began) > callTimeout && err.Error() != logged && n.ctx.Err() == nil {
@@ -26,7 +26,7 @@ func (n *node) findSeat() bool {
 			n.config.Logger.Warn("not in a cluster yet", "reason", err)
 		}
 		if !pause(n.ctx, min(10*time.Millisecond+time.Since(began)/10, 500*time.Millisecond), nil) {
-			return false
+			return
 		}
 	}
 }
@@ -47,7 +47,7 @@ func (n *node) tryForSeat() error {
 			return fmt.Errorf("asking the leader for a seat: %w", err)
 		}
 		if !c.Roster.Seats.has(me.ID) {
-			return errors.New("the leader gave this coordinator's seat to another of the same name")
+			return errors.New("the leader has not yet committed this coordinator's seat")
 		}
 		return n.takeSeat(founder, identity{ID: me.ID, Cluster: c.Cluster, Seated: c.Roster.Index})
 	}

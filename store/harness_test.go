@@ -162,6 +162,16 @@ func (h *host) wipe() {
 	check(h.cluster.t, os.RemoveAll(h.dir))
 }
 
+// stallDisk holds up the host's writes until resume is called.
+func (h *host) stallDisk() (resume func()) {
+	stall, resume := context.WithCancel(h.cluster.t.Context())
+	h.onWrite.Store(new(func() error {
+		<-stall.Done()
+		return h.cluster.t.Context().Err()
+	}))
+	return resume
+}
+
 func (h *host) seen() View {
 	v, _ := h.View()
 	return v

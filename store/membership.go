@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -145,8 +146,7 @@ func (t *Term[R]) Remove(ctx context.Context, name id.Node) error {
 // term ends at that moment, which may be before the library has answered.
 func (r *replica) awaitOwnRemoval(ctx context.Context) bool {
 	pause(ctx, callTimeout, r.ctx.Done())
-	_, committed := r.machine.progress()
-	return !committed.Seats.has(r.self)
+	return errors.Is(context.Cause(r.ctx), ErrRemoved)
 }
 
 // change commits a change of the roster. If ctx ends first, the change may

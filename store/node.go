@@ -67,7 +67,7 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	if n.folder, err = lockFolder(config.Dir); err != nil {
 		return nil, err
 	}
-	stored, err := n.load()
+	seated, err := n.load()
 	if err != nil {
 		n.folder.unlock()
 		return nil, err
@@ -76,7 +76,7 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	n.api = newQueue(n.ctx, config.Listener.Addr())
 	n.waitingFor.set(errors.New("starting"))
 	n.tasks.Go(n.listen)
-	n.tasks.Go(func() { n.fail(n.run(stored, erased[R]{state})) })
+	n.tasks.Go(func() { n.fail(n.run(seated, erased[R]{state})) })
 	go func() {
 		<-n.ctx.Done()
 		_ = config.Listener.Close()
@@ -87,52 +87,56 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	return &Node[R]{n}, nil
 }
 
-// load reads the data folder. It returns nil if the node needs a seat.
-func (n *node) load() (*storedState, error) {
-	me, err := n.folder.identityOf(n.config.Name)
+// load checks the data folder, and reports whether it has a seat in a cluster.
+func (n *node) load() (seated bool, err error) {
+	// A node that lost its folder has forgotten what it acknowledged. Under
+	// its old id it would help to elect a peer that lacks those entries too.
+	fresh := newServerID(n.config.Name)
+	if !n.config.guarded(guardIdentity) {
+		fresh = raft.ServerID(n.config.Name)
+	}
+	me, err := n.folder.claim(fresh)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
 	if n.identity.set(me); me.Cluster == "" {
-		return nil, nil
+		return false, nil
 	}
 	alone := len(n.config.Peers) == 1
 	stored, err := readState(n.folder.stateDir(me.ID))
 	switch {
 	case errors.Is(err, ErrDamaged) && alone:
-		return nil, fmt.Errorf("%w: restore a backup into an empty folder", err)
+		return false, fmt.Errorf("%w: restore a backup into an empty folder", err)
 	case errors.Is(err, ErrDamaged):
 		// The folder stays as it is until a leader, and so a majority that
 		// needs nothing from it, has admitted the new id.
 		n.config.Logger.Error("will fetch a new copy of the state from the other coordinators", "reason", err)
-		n.identity.set(identity{ID: newServerID(n.config.Name), Cluster: me.Cluster})
-		return nil, nil
+		n.identity.set(identity{ID: fresh, Cluster: me.Cluster})
+		return false, nil
 	case err != nil:
-		return nil, err
+		return false, err
 	case alone && len(stored.roster().current()) > 1 && n.config.guarded(guardGrowth):
-		return nil, fmt.Errorf("the cluster has %d coordinators, but --peers lists only %s, which would found a second cluster if it lost its disk: list them all",
+		return false, fmt.Errorf("the cluster has %d coordinators, but --peers lists only %s, which would found a second cluster if it lost its disk: list them all",
 			len(stored.roster().current()), n.config.Name)
 	}
-	return &stored, nil
+	return true, nil
 }
 
 // run is the node's life. It returns why that ended.
-func (n *node) run(stored *storedState, state StateMachine[any]) error {
+func (n *node) run(seated bool, state StateMachine[any]) error {
 	me := n.identity.load()
 	var company []card
 	var err error
-	switch {
-	case stored != nil:
+	if seated {
 		// Ask before the first write, to leave another cluster's folder untouched.
 		company, err = n.checkCompany(func(c card) bool { return c.Cluster == me.Cluster })
-	case n.findSeat():
-		stored = new(storedState)
-		*stored, err = readState(n.folder.stateDir(me.ID))
+	} else {
+		n.findSeat()
 	}
-	if err != nil || n.ctx.Err() != nil {
-		return err
+	for err == nil && n.ctx.Err() == nil {
+		err = n.runReplica(state, company)
 	}
-	return n.runReplica(*stored, state, company)
+	return err
 }
 
 // fail stops the node for a reason that Failed reports, unless it has stopped.

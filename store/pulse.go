@@ -67,6 +67,7 @@ func (r *replica) sendPulses(conn net.Conn, watcher raft.ServerID) {
 
 // peers watches the pulses of the other members.
 type peers struct {
+	ctx  context.Context
 	node *node
 	wake chan<- struct{}
 
@@ -89,8 +90,8 @@ type peer struct {
 	line context.Context
 }
 
-func newPeers(n *node, wake chan<- struct{}) *peers {
-	return &peers{node: n, wake: wake, watched: map[raft.ServerID]*peer{}, addresses: map[raft.ServerID]string{}}
+func newPeers(ctx context.Context, n *node, wake chan<- struct{}) *peers {
+	return &peers{ctx: ctx, node: n, wake: wake, watched: map[raft.ServerID]*peer{}, addresses: map[raft.ServerID]string{}}
 }
 
 // watch makes seats the members that are watched.
@@ -108,7 +109,7 @@ func (ps *peers) watch(seats roster) {
 		if p := ps.watched[s.ID]; p != nil {
 			p.seat = s
 		} else if s.ID != ps.node.identity.load().ID {
-			ctx, forget := context.WithCancel(ps.node.ctx)
+			ctx, forget := context.WithCancel(ps.ctx)
 			p := &peer{seat: s, forget: forget, redial: make(chan struct{}, 1), silent: silentBeats, line: ctx}
 			ps.watched[s.ID] = p
 			ps.node.tasks.Go(func() { ps.follow(ctx, p, s) })
@@ -174,7 +175,7 @@ func (ps *peers) live() map[raft.ServerID]pulse {
 func (ps *peers) route(s seat) (address string, line context.Context) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	address, line = s.Address, ps.node.ctx
+	address, line = s.Address, ps.ctx
 	if p := ps.watched[s.ID]; p != nil {
 		address, line = p.seat.Address, p.line
 	}

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +16,9 @@ const cachedEntries = 64
 // replica is a node that has a seat, and runs Raft.
 type replica struct {
 	*node
+	ctx   context.Context // ends with the node, or to reopen the replica
+	tasks sync.WaitGroup
+
 	self      raft.ServerID
 	raft      *raft.Raft
 	disk      *disk
@@ -23,27 +28,26 @@ type replica struct {
 
 	wake    chan struct{} // asks steer to look again
 	pulse   latest[pulse]
-	leaving atomic.Bool
+	leaving atomic.Bool // Close was called
+	yielded atomic.Bool // and the others may now elect a successor
 }
 
-// runReplica runs Raft until the node stops.
-func (n *node) runReplica(stored storedState, state StateMachine[any], company []card) error {
-	r := &replica{node: n, self: n.identity.load().ID, wake: make(chan struct{}, 1)}
+// runReplica runs Raft until the node stops or the replica must be reopened.
+func (n *node) runReplica(state StateMachine[any], company []card) error {
+	ctx, end := context.WithCancel(n.ctx)
+	defer end()
+	r := &replica{node: n, ctx: ctx, self: n.identity.load().ID, wake: make(chan struct{}, 1)}
 	var err error
-	if r.disk, err = openDisk(n.folder.stateDir(r.self), stored); err != nil {
+	if r.disk, err = openDisk(n.folder.stateDir(r.self)); err != nil {
 		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
 	}
 	defer r.disk.Close()
 	r.disk.beforeWrite, r.disk.fail, r.disk.wake = n.config.seams.beforeWrite, n.fail, func() { nudge(r.wake) }
 	r.machine = &machine{state: state, config: n.config, disk: r.disk, snapshotDue: make(chan struct{}, 1)}
-	snapshots := &snapshotStore{disk: r.disk, damaged: func(err error) {
-		n.config.Logger.Error("replacing a damaged snapshot", "error", err)
-		nudge(r.machine.snapshotDue)
-	}}
-	r.peers = newPeers(n, r.wake)
+	snapshots := &snapshotStore{disk: r.disk, config: n.config, due: r.machine.snapshotDue, reopen: end}
+	r.peers = newPeers(ctx, n, r.wake)
 	r.peers.heardOf(company)
-	r.transport = newTransport(n, r.peers)
-	defer r.transport.Close()
+	r.transport = newTransport(ctx, n, r.peers)
 	log, err := raft.NewLogCache(cachedEntries, r.disk)
 	if err != nil {
 		return err
@@ -53,9 +57,10 @@ func (n *node) runReplica(stored storedState, state StateMachine[any], company [
 	}
 	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool { nudge(r.wake); return false }))
 	n.replica.set(r)
-	n.tasks.Go(r.compact)
-	n.tasks.Go(r.seekCompany)
+	r.tasks.Go(r.compact)
+	r.tasks.Go(r.seekCompany)
 	r.steer()
+	defer r.tasks.Wait()
 	return r.raft.Shutdown().Error()
 }
 
@@ -136,12 +141,17 @@ func (r *replica) keepTerm(t *term, own *pulse, seats roster) *term {
 	if own.Leading && own.Stalled && len(seats.voters()) > 1 && t.ctx.Err() == nil {
 		r.config.Logger.Error("giving up leadership: a write to the data folder has stalled", "dir", r.config.Dir)
 		t.end(ErrNotLeader)
-		r.tasks.Go(func() { r.transport.passTerm(t.number) })
 	}
-	if !own.Leading {
+	switch {
+	case !own.Leading:
 		t.end(ErrNotLeader)
+	case t.ctx.Err() == nil:
+	case r.leaving.Load():
+		own.Leading = !r.yielded.Load()
+	default:
+		own.Leading = false
+		t.resign.Do(func() { r.tasks.Go(func() { r.transport.passTerm(t.number) }) })
 	}
-	own.Leading = own.Leading && (t.ctx.Err() == nil || own.Leaving)
 	own.Serving = own.Leading && r.term.load() == t
 	return t
 }

@@ -9,8 +9,7 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 )
 
-// newServerID draws the id under which one data folder takes part in Raft. A
-// node that loses its folder has forgotten its votes, and so is somebody else.
+// newServerID draws the id under which one data folder takes part in Raft.
 func newServerID(name id.Node) raft.ServerID {
 	return raft.ServerID(string(name) + "+" + id.Random(8))
 }

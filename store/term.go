@@ -3,14 +3,15 @@ package store
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
 // maxInFlight bounds the entries that a leader has appended and not committed.
-// A deposed leader with more of them than compaction leaves in its successor's
-// log is sent snapshots for ever (https://github.com/hashicorp/raft/issues/697).
+// Kept far below what compaction leaves, it means that a deposed leader's log
+// all but always ends before any snapshot that it is sent: see snapshotSink.Close.
 const maxInFlight = 32
 
 // Term is one spell of this node's leadership. Its methods are safe to call at
@@ -22,6 +23,7 @@ type term struct {
 	number   uint64
 	ctx      context.Context
 	end      context.CancelCauseFunc
+	resign   sync.Once // tells the library, if the term ended without it
 	inFlight chan struct{}
 	changing chan struct{} // held from checking a change of membership to committing it
 }

@@ -19,6 +19,7 @@ const (
 // transport is the library's, with guards. Embedding keeps pre-vote.
 type transport struct {
 	*raft.NetworkTransport
+	ctx      context.Context
 	node     *node
 	peers    *peers
 	self     seat
@@ -35,16 +36,16 @@ type ack struct {
 	sent time.Time
 }
 
-func newTransport(n *node, ps *peers) *transport {
+func newTransport(ctx context.Context, n *node, ps *peers) *transport {
 	t := &transport{
-		node: n, peers: ps, self: seat{ID: n.identity.load().ID, Address: n.config.address()},
-		incoming: newQueue(n.ctx, n.config.Listener.Addr()), acks: map[raft.ServerID]ack{},
+		ctx: ctx, node: n, peers: ps, self: seat{ID: n.identity.load().ID, Address: n.config.address()},
+		incoming: newQueue(ctx, n.config.Listener.Addr()), acks: map[raft.ServerID]ack{},
 	}
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: stream{t.incoming, t}, Logger: n.config.libraryLogger(), MaxPool: pooledConns, Timeout: rpcTimeout,
 		MaxRPCsInFlight: 1, // pipelining can starve a follower: https://github.com/hashicorp/raft/issues/612
 	})
-	context.AfterFunc(n.ctx, func() { _ = t.Close() })
+	context.AfterFunc(ctx, func() { _ = t.Close() })
 	return t
 }
 
@@ -89,7 +90,7 @@ func (t *transport) InstallSnapshot(to raft.ServerID, target raft.ServerAddress,
 // awaitPeer waits until a follower has a pulse. It reports false if this node
 // stops leading it in the given term.
 func (t *transport) awaitPeer(follower raft.ServerID, term uint64) bool {
-	for pause(t.node.ctx, 5*time.Millisecond, nil) {
+	for pause(t.ctx, 5*time.Millisecond, nil) {
 		r := t.node.replica.load()
 		if r == nil || r.raft.State() != raft.Leader || r.raft.CurrentTerm() != term || !r.roster().has(follower) {
 			return false
@@ -98,7 +99,7 @@ func (t *transport) awaitPeer(follower raft.ServerID, term uint64) bool {
 		if _, live := t.peers.live()[follower]; live {
 			return true
 		}
-		pause(t.node.ctx, pulseInterval, changed)
+		pause(t.ctx, pulseInterval, changed)
 	}
 	return false
 }
@@ -171,7 +172,7 @@ func (s stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, erro
 	to := seatAt(target)
 	if to.ID == s.t.self.ID {
 		near, far := net.Pipe()
-		context.AfterFunc(s.t.node.ctx, func() { _ = near.Close() })
+		context.AfterFunc(s.t.ctx, func() { _ = near.Close() })
 		s.t.incoming.offer(far)
 		return near, nil
 	}

@@ -36,6 +36,10 @@ func (v View) leaderAddress() string {
 	return ""
 }
 
+func (v View) hasOtherVoter(self id.Node) bool {
+	return slices.ContainsFunc(v.Members, func(m Member) bool { return m.Voter && m.Reachable && m.Name != self })
+}
+
 // View returns the present view, and a channel that closes when anything in it
 // but Applied changes.
 func (n *Node[R]) View() (View, <-chan struct{}) {

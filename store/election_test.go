@@ -1,0 +1,157 @@
+package store
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// noTimers puts the library's own elections out of a test's reach.
+func noTimers(c *Config) { c.seams.patience = time.Hour }
+
+func TestFailoverNeedsNoLibraryTimer(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		size  int
+		fault func(*cluster, *host)
+	}{
+		"killed":  {5, func(_ *cluster, h *host) { h.kill() }},
+		"closed":  {3, func(c *cluster, h *host) { check(c.t, h.Close()) }},
+		"cut off": {3, func(c *cluster, h *host) { c.network.cut(h, c.except(h)...) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := startCluster(t, test.size, noTimers)
+			for range test.size / 2 {
+				c.write(3, c.hosts...)
+				leader, _ := c.leader(c.hosts...)
+				test.fault(c, leader)
+				c.hosts = c.except(leader)
+			}
+			c.write(3, c.hosts...)
+			c.settle(c.hosts...)
+		})
+	}
+}
+
+// In a cluster of two, the successor can win only while the old leader is there to vote.
+func TestCloseHandsLeadershipOver(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 2, noTimers)
+	leader, term := c.leader(c.hosts...)
+	check(t, leader.Close())
+	heir := c.except(leader)[0]
+	if r := heir.core().raft; r.State() != raft.Leader || r.CurrentTerm() <= term.Number() {
+		t.Fatalf("the heir is %v in term %d", r.State(), r.CurrentTerm())
+	}
+}
+
+func TestOneFollowersLossOfTheLeaderStartsNoElection(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, noTimers)
+	leader, term := c.leader(c.hosts...)
+	orphan := c.except(leader)[0]
+	_, changed := orphan.View()
+	c.network.cut(orphan, leader)
+	<-changed
+	orphan.awaitReason("no leader: 2 of 3 voters are in reach")
+	c.write(20, leader)
+	c.network.heal()
+	c.settle(c.hosts...)
+	check(t, term.Verify(t.Context()))
+}
+
+func TestMinorityAcknowledgesNothingAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, func(c *Config) { c.seams.patience = time.Second })
+	leader, term := c.leader(c.hosts...)
+	rest := c.except(leader)
+	rest[0].kill()
+	rest[1].kill()
+	_, err := term.Apply(t.Context(), []byte("alone"))
+	wantError(t, err, ErrNotLeader, "")
+	leader.awaitReason("1 of 3 voters are in reach, and it takes 2")
+	c.start(rest[0])
+	c.write(1, leader, rest[0])
+}
+
+func TestLostElectionIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, noTimers)
+	leader, _ := c.leader(c.hosts...)
+	rest := c.except(leader)
+	c.network.cut(rest[0], leader, rest[1])
+	leader.kill()
+	for _, h := range rest { // each votes for itself
+		h.core().transport.startElection()
+	}
+	c.network.heal()
+	c.write(1, rest...)
+}
+
+func TestStanding(t *testing.T) {
+	t.Parallel()
+	seats := roster{{ID: "a", Voter: true}, {ID: "b", Voter: true}, {ID: "c", Voter: true}, {ID: "joiner"}}
+	orphan := func(index uint64) pulse { return pulse{state: state{Orphan: true}, End: position{1, index}} }
+	type pulses = map[raft.ServerID]pulse
+	for name, test := range map[string]struct {
+		live pulses
+		rank int
+		ok   bool
+	}{
+		"alone":                   {pulses{"b": orphan(5)}, 0, false},
+		"with a non-voter":        {pulses{"b": orphan(5), "joiner": orphan(5)}, 0, false},
+		"the other has a leader":  {pulses{"b": orphan(5), "c": {}}, 0, false},
+		"longest log":             {pulses{"b": orphan(5), "a": orphan(4)}, 0, true},
+		"shorter log":             {pulses{"b": orphan(5), "c": orphan(6)}, 1, false},
+		"tie goes to the first":   {pulses{"b": orphan(5), "a": orphan(5)}, 1, true},
+		"an election is going on": {pulses{"b": orphan(5), "a": orphan(4), "c": {state: state{Orphan: true, Electing: true}}}, 0, false},
+	} {
+		if rank, ok := standing("b", seats, test.live); rank != test.rank || ok != test.ok {
+			t.Errorf("%s: rank %d, stands %v; want %d, %v", name, rank, ok, test.rank, test.ok)
+		}
+	}
+}
+
+func TestLeaderWithAStalledDiskGivesWay(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, func(c *Config) { c.seams.patience = time.Second })
+	leader, term := c.leader(c.hosts...)
+	resume := leader.stallDisk()
+	_, err := term.Apply(t.Context(), []byte("stuck"))
+	wantError(t, err, ErrNotLeader, "")
+	c.write(5, c.except(leader)...)
+	leader.awaitReason("stalled")
+	resume()
+	c.settle(c.hosts...)
+}
+
+func TestFullDiskStopsTheNodeWithoutAPanic(t *testing.T) {
+	t.Parallel()
+	full := new(func() error { return syscall.ENOSPC })
+	for name, provoke := range map[string]func(*testing.T, *host, *Term[int]){
+		"entry": func(t *testing.T, _ *host, term *Term[int]) {
+			_, err := term.Apply(t.Context(), []byte("unwritten"))
+			wantError(t, err, ErrNotLeader, "")
+		},
+		"term": func(_ *testing.T, h *host, term *Term[int]) { h.core().transport.passTerm(term.number) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := startCluster(t, 3, nil)
+			c.write(3, c.hosts...)
+			leader, term := c.leader(c.hosts...)
+			leader.onWrite.Store(full)
+			provoke(t, leader, term)
+			wantError(t, leader.failure(), syscall.ENOSPC, "make room")
+			<-term.Context().Done()
+			check(t, leader.Close())
+			c.write(3, c.except(leader)...)
+			leader.onWrite.Store(nil)
+			c.start(leader)
+			c.settle(c.hosts...)
+		})
+	}
+}
