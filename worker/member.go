@@ -54,8 +54,8 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 		Peers:    w.peers,
 		Code:     w.code,
 		DiskFull: m.checkDisk,
-		// One more than the slots, so that two jobs can take turns in one.
-		Idle: process.NewPool[*job.Job](w.Slots + 1),
+		// A few more than the slots, so that jobs can take turns in one.
+		Processes: process.NewPool[*job.Job](w.Slots + 2),
 	}, w.Figures)
 	w.agenda.Store(m.agenda)
 	m.checkDisk()

@@ -72,13 +72,13 @@ func TestIdleProcessesAreBoundedAcrossJobs(t *testing.T) {
 	w := l.startWorker()
 	var alive []bool
 	var pids []string
-	for range 4 {
+	for range 5 {
 		pids = append(pids, l.newJob(nil, "pid").planOn(w).run(w, mapPhase, 0, succeeded).GetStats().GetNotes()[0])
 	}
 	for _, pid := range pids {
 		alive = append(alive, running(t, pid))
 	}
-	if !slices.Equal(alive, []bool{false, false, true, true}) {
+	if !slices.Equal(alive, []bool{false, false, true, true, true}) {
 		t.Errorf("still running: %v", alive)
 	}
 }

@@ -28,11 +28,11 @@ type Site struct {
 	Self    id.Worker
 	Scratch string
 	// Builtin is the command for a built-in job, less the job's name.
-	Builtin []string
-	Cluster *client.Client
-	Peers   *exchange.Client
-	Code    *CodeCache
-	Idle    *process.Pool[*Job]
+	Builtin   []string
+	Cluster   *client.Client
+	Peers     *exchange.Client
+	Code      *CodeCache
+	Processes *process.Pool[*Job]
 	// DiskFull looks at the scratch disk now.
 	DiskFull func() bool
 }
@@ -44,8 +44,8 @@ type Job struct {
 	id   id.Job
 	area staging.Area
 	// dir holds all of the job's scratch. It is made when first needed.
-	dir       string
-	processes atomic.Int64
+	dir     string
+	spawned atomic.Int64
 
 	admission cell[*staging.Job]
 	code      cell[string]
@@ -74,7 +74,7 @@ func (j *Job) Shelf() exchange.Shelf { return exchange.Shelf(j.dir) }
 
 // Close ends the job's processes and deletes its scratch. No attempt may be running.
 func (j *Job) Close() {
-	j.site.Idle.Evict(j)
+	j.site.Processes.Evict(j)
 	_ = folder.Remove(j.dir) // what stays goes when the worker stops or starts
 }
 

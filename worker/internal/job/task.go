@@ -86,7 +86,9 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 func (t *task) execute(ctx context.Context) (result taskproto.Result, err error) {
 	t.attempt.setTimeout(t.staged.Manifest.TaskTimeout)
 	defer t.attempt.setTimeout(0)
-	p := t.job.site.Idle.Take(t.job)
+	p := t.job.site.Processes.Take(t.job)
+	var reusable *process.Process
+	defer func() { t.job.site.Processes.Return(t.job, reusable) }()
 	if p == nil {
 		if p, err = t.startProcess(ctx); err != nil {
 			return result, err
@@ -113,7 +115,7 @@ func (t *task) execute(ctx context.Context) (result taskproto.Result, err error)
 	result.Stats.Notes = append(notes, result.Stats.Notes...)
 	own := cmp.Or(context.Cause(ctx), t.refusal, streamErr)
 	if err == nil && own == nil {
-		t.job.site.Idle.Put(t.job, p)
+		reusable = p
 	} else if err == nil {
 		p.Close()
 	}
@@ -131,7 +133,7 @@ func (t *task) startProcess(ctx context.Context) (*process.Process, error) {
 	p, err := process.Start(ctx, process.Spec{
 		Argv: argv,
 		Env:  m.Env,
-		Dir:  filepath.Join(j.dir, "process-"+strconv.FormatInt(j.processes.Add(1), 10)),
+		Dir:  filepath.Join(j.dir, "process-"+strconv.FormatInt(j.spawned.Add(1), 10)),
 		Job:  taskproto.Job{ID: j.id, Name: j.spec.GetName(), Output: j.spec.GetOutput(), Options: m.Options},
 		Furnish: func(dir string) error {
 			t.attempt.pulse.Begin()

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -48,7 +49,7 @@ func (o *output) follow() {
 			o.mu.Lock()
 			defer o.mu.Unlock()
 			err = o.copyOnce(fd)
-			return err != syscall.EAGAIN
+			return !errors.Is(err, syscall.EAGAIN)
 		}) != nil {
 			return
 		}
