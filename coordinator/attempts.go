@@ -23,7 +23,13 @@ func (j jobs) ListAttempts(ctx context.Context, request *wire.ListAttemptsReques
 	return queryJob(ctx, j.Coordinator, request.GetJob(), func(l *leader, state *fsm.State, job *fsm.Job) (*wire.AttemptList, error) {
 		rest := job.Attempts[min(len(job.Attempts), int(request.GetAfter())):]
 		list := &wire.AttemptList{More: len(rest) > attemptsPerPage}
-		for _, attempt := range rest[:min(len(rest), attemptsPerPage)] {
+		var page []*wire.Attempt
+		for _, again := range request.GetAgain() {
+			if attempt := job.Attempt(id.Attempt(again)); attempt != nil {
+				page = append(page, attempt)
+			}
+		}
+		for _, attempt := range append(page, rest[:min(len(rest), attemptsPerPage)]...) {
 			if attempt.GetOutcome() == wire.Outcome_OUTCOME_UNSPECIFIED {
 				attempt = proto.CloneOf(attempt)
 			}

@@ -79,20 +79,32 @@ func (c *Client) Workers(ctx context.Context) ([]*wire.WorkerStatus, error) {
 	return list.GetWorkers(), err
 }
 
-// Attempts returns all of a job's attempts that come after the given one.
-func (c *Client) Attempts(ctx context.Context, job id.Job, after id.Attempt) (*wire.AttemptList, error) {
+// againPerPage keeps a request for attempts within wire.MaxSpecBytes.
+const againPerPage = 4096
+
+// Attempts returns all of a job's attempts that come after the given one, in
+// order. To follow a job cheaply, name in again the earlier ones that had not
+// ended; they come too.
+func (c *Client) Attempts(ctx context.Context, job id.Job, after id.Attempt, again ...id.Attempt) (*wire.AttemptList, error) {
 	var attempts []*wire.Attempt
-	for next := uint32(after); ; next = attempts[len(attempts)-1].GetId() {
+	for next := uint32(after); ; {
+		request := &wire.ListAttemptsRequest{Job: string(job), After: next}
+		for ; len(again) > 0 && len(request.Again) < againPerPage; again = again[1:] {
+			request.Again = append(request.Again, uint32(again[0]))
+		}
 		page, err := call(ctx, c, func(ctx context.Context, l *Leader) (*wire.AttemptList, error) {
-			return l.Jobs.ListAttempts(ctx, &wire.ListAttemptsRequest{Job: string(job), After: next})
+			return l.Jobs.ListAttempts(ctx, request)
 		})
 		if err != nil {
 			return nil, err
 		}
 		attempts = append(attempts, page.GetAttempts()...)
-		if !page.GetMore() {
+		if !page.GetMore() && len(again) == 0 {
 			page.Attempts = attempts
 			return page, nil
+		}
+		if len(attempts) > 0 {
+			next = max(next, attempts[len(attempts)-1].GetId())
 		}
 	}
 }

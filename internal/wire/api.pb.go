@@ -631,7 +631,10 @@ type ListAttemptsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Job   string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
 	// Only attempts with a greater id. An attempt with an outcome never changes.
-	After         uint32 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	After uint32 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	// Earlier attempts to send too, ahead of the page: those that the caller
+	// last saw without an outcome.
+	Again         []uint32 `protobuf:"varint,3,rep,packed,name=again,proto3" json:"again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +681,13 @@ func (x *ListAttemptsRequest) GetAfter() uint32 {
 		return x.After
 	}
 	return 0
+}
+
+func (x *ListAttemptsRequest) GetAgain() []uint32 {
+	if x != nil {
+		return x.Again
+	}
+	return nil
 }
 
 type AttemptList struct {
@@ -1070,10 +1080,11 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x0fListJobsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\"3\n" +
 	"\aJobList\x12(\n" +
-	"\x04jobs\x18\x01 \x03(\v2\x14.raftmr.v1.JobStatusR\x04jobs\"=\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x14.raftmr.v1.JobStatusR\x04jobs\"S\n" +
 	"\x13ListAttemptsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
-	"\x05after\x18\x02 \x01(\rR\x05after\"\xc2\x01\n" +
+	"\x05after\x18\x02 \x01(\rR\x05after\x12\x14\n" +
+	"\x05again\x18\x03 \x03(\rR\x05again\"\xc2\x01\n" +
 	"\vAttemptList\x12.\n" +
 	"\battempts\x18\x01 \x03(\v2\x12.raftmr.v1.AttemptR\battempts\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12/\n" +
