@@ -1,0 +1,45 @@
+// Lays attempts out in rows: a band for each worker, and in it a lane for each attempt at once.
+
+import { clamp } from "./chart.js";
+
+// A start is known only to within the delay of the worker's report.
+const jitterMs = 40;
+const bandGap = 8;
+const minBand = 18;
+// Lanes get thinner until the bands together come near this height.
+const preferredHeight = 420;
+
+// layOut returns the bands, all their lanes from top to bottom, and the height that they take.
+export function layOut(spans, top) {
+  const byWorker = Map.groupBy(spans.filter((span) => span.start !== undefined), (span) => span.worker);
+  const bands = [...byWorker.keys()].sort().map((worker) => ({ worker, lanes: pack(byWorker.get(worker)) }));
+  const laneHeight = clamp(preferredHeight / bands.reduce((sum, band) => sum + band.lanes.length, 0), 1, 18);
+  let y = top;
+  for (const band of bands) {
+    Object.assign(band, { y, height: Math.max(minBand, Math.floor(laneHeight) * band.lanes.length) });
+    const height = band.height / band.lanes.length;
+    band.lanes = band.lanes.map((spans, i) => ({ spans, y: y + i * height, height }));
+    y += band.height + bandGap;
+  }
+  return { bands, lanes: bands.flatMap((band) => band.lanes), bottom: y };
+}
+
+function pack(spans) {
+  const lanes = [];
+  for (const span of spans.sort((a, b) => a.start - b.start || a.id - b.id)) {
+    const free = lanes.find((lane) => (lane.at(-1).end ?? Infinity) <= span.start + jitterMs);
+    if (free) free.push(span);
+    else lanes.push([span]);
+  }
+  return lanes;
+}
+
+// nearest returns the span of a lane that is closest to a time, and how far away it is.
+export function nearest(lane, time, now) {
+  let best = { distance: Infinity };
+  for (const span of lane.spans) {
+    const distance = Math.max(0, span.start - time, time - (span.end ?? now));
+    if (distance <= best.distance) best = { span, distance };
+  }
+  return best;
+}

@@ -1,0 +1,174 @@
+// Attempts over time, by worker, with failures, backups and leader changes marked.
+
+import { Chart, clamp } from "./chart.js";
+import { button, h, onAction, show } from "./dom.js";
+import { bytes, count, duration, taskName } from "./format.js";
+import { layOut, nearest } from "./lanes.js";
+
+const [left, right, top, axisHeight] = [100, 8, 28, 18];
+const leastWindowMs = 20;
+const tickSteps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400].map((s) => 1000 * s)];
+const legend = { map: "map", reduce: "reduce", chore: "plan, commit", bad: "failed", warn: "worker lost", stopped: "stopped", backup: "backup", leader: "new leader" };
+
+function colourOf({ state, phase }) {
+  if (state === "succeeded" || state === "running") return phase === "map" || phase === "reduce" ? phase : "chore";
+  return { "worker lost": "warn", stopped: "stopped", returned: "stopped" }[state] ?? "bad";
+}
+
+export class Timeline extends Chart {
+  bands = [];
+  lanes = [];
+
+  constructor(open, signal) {
+    super("Timeline", open, signal);
+    this.canvas.before(h("ul.legend", Object.entries(legend).map(([kind, label]) => h("li", { "data-kind": kind }, label))));
+    onAction(this.element, signal, { whole: () => this.zoomTo() });
+    this.on("pointerdown", (event) => {
+      [this.drag, this.dragged] = [{ from: event.offsetX, to: event.offsetX }, false];
+      this.canvas.setPointerCapture(event.pointerId);
+    });
+    this.on("pointermove", (event) => {
+      if (!this.drag) return;
+      this.drag.to = event.offsetX;
+      this.dragged = Math.abs(this.drag.to - this.drag.from) > 5;
+      this.draw();
+    });
+    this.on("pointerup", () => this.dragged && this.zoomTo(...[this.drag.from, this.drag.to].map((x) => this.timeAt(x)).sort((a, b) => a - b)));
+    this.on("lostpointercapture", () => {
+      this.drag = null;
+      this.draw();
+    });
+  }
+
+  update(job, spans) {
+    const since = (time) => Date.parse(time) - Date.parse(job.submitted);
+    this.job = job;
+    this.changes = job.leader_changes.map((change) => ({ ...change, time: since(change.at) }));
+    this.origin = job.started ? since(job.started) : 0;
+    this.now = spans.reduce((last, span) => Math.max(last, span.end ?? job.now), job.ended ? since(job.ended) : job.now);
+    Object.assign(this, layOut(spans, top));
+    this.started = this.lanes.reduce((sum, lane) => sum + lane.spans.length, 0);
+    this.chosen &&= spans[this.chosen.id - 1];
+    this.draw();
+  }
+
+  get from() { return this.zoom?.from ?? this.origin; }
+  get to() { return this.zoom?.to ?? Math.max(this.now, this.origin + leastWindowMs); }
+  xOf(time) { return left + ((time - this.from) / (this.to - this.from)) * (this.width - left - right); }
+  timeAt(x) { return this.from + ((x - left) / (this.width - left - right)) * (this.to - this.from); }
+  height() { return this.lanes.length > 0 ? this.bottom + axisHeight : 0; }
+
+  // zoomTo shows a stretch of time, or the whole job if given none.
+  zoomTo(from, to) {
+    const length = Math.max(leastWindowMs, to - from);
+    from = clamp(from, this.origin, this.now - length);
+    this.zoom = length < this.now - this.origin ? { from, to: from + length } : null;
+    this.draw();
+  }
+
+  paint(pen) {
+    show(this.aside, this.zoom && button("whole", "Show the whole job"), count(this.started, "attempt"));
+    for (const band of this.bands) {
+      this.fill(pen, "well", left, band.y - 2, this.width - left - right, band.height + 4);
+      this.write(pen, "muted", "left", band.worker, 0, band.y + band.height / 2);
+    }
+    this.paintAxis(pen);
+    pen.beginPath();
+    pen.rect(left, 0, this.width - left - right, this.bottom);
+    pen.clip();
+    for (const lane of this.lanes) this.paintLane(pen, lane);
+    this.paintLeaders(pen);
+    if (this.drag && this.dragged) this.fill(pen, "veil", this.drag.from, top - 2, this.drag.to - this.drag.from, this.bottom - top);
+  }
+
+  paintAxis(pen) {
+    const least = ((this.to - this.from) * 80) / (this.width - left - right);
+    const step = tickSteps.find((ms) => ms >= least) ?? Math.ceil(least / tickSteps.at(-1)) * tickSteps.at(-1);
+    for (let ms = Math.ceil((this.from - this.origin) / step) * step; ms <= this.to - this.origin; ms += step) {
+      const x = Math.round(this.xOf(this.origin + ms));
+      const label = step < 1000 ? `${ms / 1000}s` : duration(ms).replace(/\.0s$|^0ms$/, (zero) => (zero === "0ms" ? "0" : "s"));
+      this.fill(pen, "line", x, top - 2, 1, this.bottom - top);
+      this.write(pen, "muted", x > this.width - 30 ? "right" : "center", label, x, this.bottom + 8);
+    }
+  }
+
+  // paintLane draws at most one ordinary attempt for each pixel, and then on top all that stand out.
+  paintLane(pen, lane) {
+    const [y, height] = [Math.round(lane.y), Math.round(lane.height) - (lane.height >= 4 ? 1 : 0)];
+    const marked = [];
+    let covered = -Infinity;
+    for (const span of lane.spans) {
+      const [x, end] = [Math.round(this.xOf(span.start)), Math.round(this.xOf(span.end ?? this.now))];
+      if (end < left || x > this.width) continue;
+      if (span.state !== "succeeded" || span.backup || span === this.chosen) marked.push([span, x, end]);
+      else if (Math.max(end, x + 1) > covered) {
+        this.fill(pen, colourOf(span), x, y, end - x > 3 ? end - x - 1 : Math.max(1, end - x), height);
+        covered = Math.max(end, x + 1);
+      }
+    }
+    for (const [span, x, end] of marked) {
+      const width = Math.max(3, end - x - 1);
+      pen.globalAlpha = span.state === "running" ? 0.5 : 1;
+      this.fill(pen, colourOf(span), x, y, width, height);
+      pen.globalAlpha = 1;
+      if (span.backup) this.write(pen, "text", "center", "◆", Math.max(left, x) + Math.min(7, width / 2), y + height / 2);
+      if (colourOf(span) === "bad" && width >= 10 && height >= 10) this.write(pen, "card", "center", "✕", x + width - Math.min(8, width / 2), y + height / 2 + 0.5);
+      if (span === this.chosen) {
+        [pen.strokeStyle, pen.lineWidth] = [this.colour("text"), 2];
+        pen.strokeRect(x, y, width, height);
+      }
+    }
+  }
+
+  paintLeaders(pen) {
+    let taken = 0;
+    for (const change of this.changes.filter(({ time }) => time >= this.from && time <= this.to)) {
+      const x = Math.round(this.xOf(change.time));
+      for (let y = 18; y < this.bottom; y += 7) this.fill(pen, "text", x - 1, y, 2, 4);
+      const label = `${change.leader} leads, term ${change.term}`;
+      const width = pen.measureText(label).width + 14;
+      const start = clamp(x - width / 2, left, this.width - right - width);
+      if (start < taken) continue;
+      pen.beginPath();
+      pen.roundRect(start, 0, width, 19, 5);
+      pen.fill();
+      this.write(pen, "card", "left", label, start + 7, 10);
+      taken = start + width + 4;
+    }
+  }
+
+  itemAt(x, y) {
+    const lane = x >= left && this.lanes.find((lane) => y >= lane.y && y < lane.y + lane.height);
+    const { span, distance } = lane ? nearest(lane, this.timeAt(x), this.now) : {};
+    return distance <= this.timeAt(3) - this.timeAt(0) ? span : undefined;
+  }
+
+  press(key) {
+    const length = this.to - this.from;
+    const middle = (span) => (span.start + (span.end ?? this.now)) / 2;
+    const centre = (time, length) => this.zoomTo(time - length / 2, time + length / 2);
+    const factor = { "+": 0.5, "=": 0.5, "-": 2, 0: Infinity }[key];
+    const [across, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[key] ?? [];
+    if (factor) centre(this.chosen ? middle(this.chosen) : this.from + length / 2, length * factor);
+    if (across === undefined || this.lanes.length === 0) return Boolean(factor);
+    const row = this.lanes.findIndex((lane) => lane.spans.includes(this.chosen));
+    const lane = this.lanes[clamp(row + down, 0, this.lanes.length - 1)];
+    if (row < 0) this.choose(nearest(lane, this.from, this.now).span);
+    else if (down) this.choose(nearest(lane, middle(this.chosen), this.now).span);
+    else this.choose(lane.spans[lane.spans.indexOf(this.chosen) + across] ?? this.chosen);
+    if (middle(this.chosen) < this.from || middle(this.chosen) > this.to) centre(middle(this.chosen), length);
+    return true;
+  }
+
+  describe(span) {
+    const parts = [taskName(span) + (span.backup ? " (backup)" : ""), span.state, span.worker];
+    if (span.end !== undefined) parts.push(duration(span.end - span.start));
+    if (span.bytes) parts.push(`${bytes(span.bytes)} read`);
+    return parts.join(" · ");
+  }
+
+  hint() {
+    if (this.lanes.length > 0) return "Click an attempt for its log; drag to zoom. Keys: arrows, Enter, + − 0.";
+    return this.job?.maps.attempts > 0 ? "The job is too old: its attempts are no longer on record." : "No attempt has started.";
+  }
+}
