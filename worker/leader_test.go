@@ -28,6 +28,8 @@ type leader struct {
 	identities map[certs.Role]*certs.Identity
 	server     *httptest.Server
 	links      chan *link
+	// elections begins a new term, and leaves the old one's streams open.
+	elections chan struct{}
 
 	mu      sync.Mutex
 	cluster string
@@ -43,7 +45,7 @@ type winner struct {
 }
 
 func newLeader(t testing.TB) *leader {
-	l := &leader{TB: t, links: make(chan *link, 16), cluster: "first", winners: map[wire.Phase][]winner{}}
+	l := &leader{TB: t, links: make(chan *link, 16), elections: make(chan struct{}), cluster: "first", winners: map[wire.Phase][]winner{}}
 	var err error
 	l.identities, err = certs.Ephemeral()
 	must(t, err)
@@ -67,10 +69,14 @@ func (l *leader) WatchCluster(ctx context.Context, _ *wire.WatchClusterRequest, 
 	l.mu.Lock()
 	view := &wire.ClusterView{Cluster: l.cluster, Node: "n1", Leader: "n1", Term: 1}
 	l.mu.Unlock()
-	if err := s.Send(view); err != nil {
-		return err
+	for s.Send(view) == nil {
+		select {
+		case <-l.elections:
+			view.Term++
+		case <-ctx.Done():
+			return nil
+		}
 	}
-	<-ctx.Done()
 	return nil
 }
 
@@ -109,6 +115,7 @@ type link struct {
 	orders chan *wire.Orders
 	cut    context.CancelFunc
 
+	// Holding mu keeps the leader from reading.
 	mu      sync.Mutex
 	reports []*wire.Report
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -36,39 +37,57 @@ func (m *member) attend(ctx context.Context) error {
 	}
 }
 
-// session lasts as long as one stream. When it returns, no order of that
-// stream can still apply, so the next hello is the whole truth.
+// session lasts as long as one stream. When it returns, that stream can no
+// longer touch the agenda, so the next hello is the whole truth.
 func (m *member) session(ctx context.Context, leader *client.Leader) error {
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
+	ctx, hangUp := context.WithCancelCause(ctx)
+	defer hangUp(nil)
 	s, err := leader.Work.Attend(ctx)
 	if err != nil {
 		return err
 	}
 	hello := m.agenda.hello(m.info)
-	sent := make(chan error, 1)
-	go func() {
-		err := m.sendReports(ctx, s, leader, hello)
+	var sender sync.WaitGroup
+	sender.Go(func() {
 		// With io.EOF the stream is broken, and Receive has the reason.
-		if !errors.Is(err, io.EOF) {
-			hangUp()
+		if err := m.sendReports(ctx, s, leader, hello); !errors.Is(err, io.EOF) {
+			hangUp(err)
 		}
-		_ = s.CloseRequest() // which a blocked Receive needs, to see ctx end
-		sent <- err
+	})
+	defer sender.Wait()
+	// A Send to a leader that has stopped reading doesn't see ctx end, nor does
+	// Receive meanwhile. Closing frees the one, and nothing waits for the other.
+	defer s.CloseRequest() //nolint:errcheck // the stream is over either way
+	orders := make(chan *wire.Orders)
+	go func() {
+		hangUp(receiveOrders(ctx, s, orders))
+		_ = s.CloseResponse()
 	}()
-	for err == nil {
-		var orders *wire.Orders
-		if orders, err = s.Receive(); err == nil {
-			m.agenda.obey(orders)
+	for {
+		select {
+		case next := <-orders:
+			m.agenda.obey(next)
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
-	hangUp()
-	_ = s.CloseResponse() // the stream is over either way
-	m.Logger.Debug("left the leader", "leader", leader.ID, "receiving", err, "sending", <-sent)
-	if errors.Is(err, io.EOF) {
-		return connect.NewError(connect.CodeUnavailable, err)
+}
+
+func receiveOrders(ctx context.Context, s *stream, orders chan<- *wire.Orders) error {
+	for {
+		next, err := s.Receive()
+		if errors.Is(err, io.EOF) {
+			return connect.NewError(connect.CodeUnavailable, err)
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case orders <- next:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	return err
 }
 
 func (m *member) sendReports(ctx context.Context, s *stream, leader *client.Leader, hello *wire.Report) error {

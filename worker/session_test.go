@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,6 +143,22 @@ func TestLargeResultsAreBoundedAndSpreadOverReports(t *testing.T) {
 			t.Errorf("a report of %d bytes", size)
 		}
 	}
+}
+
+func TestLeaderThatStoppedReadingIsLeftForTheNext(t *testing.T) {
+	t.Parallel()
+	l := newLeader(t)
+	w := l.startWorker()
+	j := l.newJob(nil, "count 1000", "print here\nawait $GATE").planOn(w)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var first *wire.Assignment
+	for range 12 { // more than the stream's window holds
+		first = cmp.Or(first, j.assign(w, mapPhase, 0))
+	}
+	l.awaitLog(w, j.assign(w, mapPhase, 1))
+	l.elections <- struct{}{}
+	l.accept().awaitResult(first, succeeded)
 }
 
 func TestAnotherClusterGetsANewWorker(t *testing.T) {
