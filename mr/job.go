@@ -63,7 +63,7 @@ type Number interface {
 // Sum is a Combine function that adds.
 func Sum[V Number](a, b V) V { return a + b }
 
-func (j Job[V]) stream() Stream {
+func (j Job[V]) stream(Options) Stream {
 	values, err := newValueCodec(j.Codec)
 	typed := &typedJob[V]{Job: j, values: values}
 	s := Stream{Map: typed.runMap, Reduce: typed.runReduce, Group: j.Group, Partition: j.Partition}

@@ -48,7 +48,7 @@ type Runner struct {
 // NewRunner reserves the job's memory, but touches none of it.
 func NewRunner(program Program, job taskproto.Job) *Runner {
 	b := newBudget(job.Options)
-	return &Runner{stream: program.stream(), job: job, budget: b, arena: memory.NewArena(int(b))}
+	return &Runner{stream: program.stream(job.Options), job: job, budget: b, arena: memory.NewArena(int(b))}
 }
 
 // Close frees the runner's memory.

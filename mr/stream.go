@@ -18,9 +18,9 @@ type (
 	Segment = taskproto.Segment
 )
 
-// Program is a [Job] or a [Stream].
+// Program is a [Job], a [Stream] or a [StreamFor].
 type Program interface {
-	stream() Stream
+	stream(options Options) Stream
 }
 
 // Stream is a job whose functions each do a whole task: they pull untyped input
@@ -48,20 +48,34 @@ type Stream struct {
 	OmitEmptyParts bool
 }
 
-func (s Stream) stream() Stream { return s }
+func (s Stream) stream(Options) Stream { return s }
+
+// StreamFor is a job whose shape, such as whether it combines, follows from its
+// options. Its error fails the job before any input is read.
+type StreamFor func(options Options) (Stream, error)
+
+func (f StreamFor) stream(options Options) Stream {
+	s, err := f(options)
+	if err != nil {
+		s.Check = func(Options) (Traits, error) { return Traits{}, err }
+	}
+	return s
+}
 
 // Check reports what is wrong with a job or its options, as a cluster would
 // before reading any input.
 func Check(program Program, options Options) (Traits, error) {
-	s := program.stream()
-	if s.Map == nil {
-		return Traits{}, errors.New("the job has no Map function")
+	s := program.stream(options)
+	var traits Traits
+	var err error
+	if s.Check != nil {
+		traits, err = s.Check(options)
 	}
-	if s.Check == nil {
-		return Traits{}, nil
-	}
-	traits, err := s.Check(options)
-	if err == nil && traits.Ordered && s.Partition != nil {
+	switch {
+	case err != nil:
+	case s.Map == nil:
+		err = errors.New("the job has no Map function")
+	case traits.Ordered && s.Partition != nil:
 		err = errors.New("the job has both Ordered and Partition, and only one can choose a key's reducer")
 	}
 	return traits, err
