@@ -49,12 +49,13 @@ linters:
             - { pkg: github.com/raftmr/raftmr/fsm, desc: imports run one way }
             - { pkg: github.com/raftmr/raftmr/store, desc: imports run one way }
         mr:
-          files: ["**/mr/**", "**/internal/taskproto/**", "**/internal/shuffle/**", "**/internal/id/**", "!$test"]
+          files: ["**/mr/**", "**/internal/taskproto/**", "**/internal/shuffle/**", "**/internal/id/**", "**/internal/pipe/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/raftmr/raftmr/mr
             - github.com/raftmr/raftmr/internal/id
+            - github.com/raftmr/raftmr/internal/pipe
             - github.com/raftmr/raftmr/internal/shuffle
             - github.com/raftmr/raftmr/internal/taskproto
   exclusions:

@@ -65,7 +65,7 @@ func (p *Plan) splitOf(pieces []piece) *Split {
 		split.files = append(split.files, file)
 		split.Segments = append(split.Segments, taskproto.Segment{
 			Name: file.Name, Location: file.Location, Offset: piece.Offset, Length: piece.Length,
-			Whole: piece.Offset == 0 && piece.Length == file.Size,
+			Whole: piece.Offset == 0 && piece.Length == file.Size, Last: piece.Offset+piece.Length == file.Size,
 		})
 	}
 	return split

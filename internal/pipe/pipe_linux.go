@@ -2,8 +2,7 @@ package pipe
 
 import (
 	"os"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // maxBytes is the most that Linux gives an ordinary user by default.
@@ -13,6 +12,6 @@ const maxBytes = 1 << 20
 func enlarge(pipe *os.File) {
 	if raw, err := pipe.SyscallConn(); err == nil {
 		// A small pipe works too, only slower.
-		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, maxBytes) })
+		_ = raw.Control(func(fd uintptr) { _, _, _ = syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_SETPIPE_SZ, maxBytes) })
 	}
 }

@@ -68,6 +68,8 @@ type Segment struct {
 	// Whole means read to the end of the stream. Length is then the stored
 	// size, which differs from the stream's if it is compressed or transcoded.
 	Whole bool
+	// Last means that the segment reaches the end of its file.
+	Last bool
 }
 
 // Traits is what a job's code tells the planner.

@@ -36,12 +36,18 @@ func fold(h int32, text []byte) int32 {
 	return h
 }
 
+const surrogateLead = 0xed
+
 // repair replaces damaged UTF-8 as Java does: one U+FFFD for all of a
-// character that is cut short, where Go would give one for each byte.
+// character that is cut short or is a surrogate, where Go would give one for
+// each byte.
 func repair(text []byte) []byte {
 	var valid []byte
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)
+		for text[0] == surrogateLead && size < min(3, len(text)) && !utf8.RuneStart(text[size]) {
+			size++
+		}
 		for size < len(text) && !utf8.FullRune(text[:size+1]) {
 			size++
 		}

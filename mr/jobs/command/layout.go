@@ -1,0 +1,93 @@
+package command
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/raftmr/raftmr/internal/taskproto"
+)
+
+// layout is how a pair is a line.
+type layout struct {
+	separator []byte
+	keyFields int
+	// keyOnly means that the line is the key.
+	keyOnly bool
+	// verbatim counts the separator as part of the value.
+	verbatim bool
+}
+
+func newLayout(f taskproto.LineFormat) layout {
+	return layout{separator: []byte(f.Separator), keyFields: f.KeyFields, keyOnly: f.KeyOnly}
+}
+
+// cut splits a line that has no ending. With too few fields it is all key.
+func (l *layout) cut(line []byte) (key, value []byte) {
+	if l.keyOnly {
+		return line, nil
+	}
+	next := 0
+	for range l.keyFields {
+		var n int
+		if len(l.separator) == 1 {
+			n = bytes.IndexByte(line[next:], l.separator[0])
+		} else {
+			n = bytes.Index(line[next:], l.separator)
+		}
+		if n < 0 {
+			return line, nil
+		}
+		next += n + len(l.separator)
+	}
+	end := next - len(l.separator)
+	if l.verbatim {
+		next = end
+	}
+	return line[:end], line[next:]
+}
+
+// eachPair calls emit with the pair of each line in a block of whole lines.
+func (l *layout) eachPair(block []byte, emit func(key, value []byte)) {
+	for len(block) > 0 {
+		end := bytes.IndexByte(block, '\n')
+		emit(l.cut(block[:end]))
+		block = block[end+1:]
+	}
+}
+
+func (l *layout) appendLine(dst, key, value []byte) []byte {
+	dst = append(dst, key...)
+	switch {
+	case l.verbatim:
+		dst = append(dst, value...)
+	case !l.keyOnly:
+		dst = append(append(dst, l.separator...), value...)
+	}
+	return append(dst, '\n')
+}
+
+// blockBytes is how much is gathered before a write to a pipe or a part.
+const blockBytes = 128 << 10
+
+// lineWriter lays out pairs, and writes them in blocks.
+type lineWriter struct {
+	layout
+	to    io.Writer
+	block []byte
+	// err is that of the first failed write; no other follows it.
+	err error
+}
+
+func (w *lineWriter) pair(key, value []byte) {
+	if w.block = w.appendLine(w.block, key, value); len(w.block) >= blockBytes {
+		_ = w.flush() // kept in w.err
+	}
+}
+
+func (w *lineWriter) flush() error {
+	if w.err == nil && len(w.block) > 0 {
+		_, w.err = w.to.Write(w.block)
+	}
+	w.block = w.block[:0]
+	return w.err
+}

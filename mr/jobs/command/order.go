@@ -1,0 +1,90 @@
+package command
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr"
+	"github.com/raftmr/raftmr/mr/jobs/command/keyfield"
+)
+
+// order is how pairs are partitioned and sorted. The zero value leaves both to
+// the engine.
+//
+// Under a comparator the engine's key is the comparator's encoding, then the
+// partition's number, which is the same wherever two keys are compared. The
+// engine's value is the real key's length, that key, and the real value.
+type order struct {
+	hash       func(key []byte) int
+	comparator *keyfield.Spec
+}
+
+const partitionBytes = 4
+
+// hadoopOrder returns a streaming job's order. Keys that are offsets are
+// numbers to Hadoop, not text.
+func hadoopOrder(h *taskproto.Streaming, offsetKeys bool) (order, error) {
+	o := order{hash: keyfield.TextHash}
+	comparator := h.Comparator
+	if offsetKeys {
+		o.hash = offsetHash
+		comparator = &taskproto.KeyFields{Options: "-n", Separator: "\t"}
+	}
+	if h.Partitioner != nil {
+		spec, _, err := keyfield.Parse(h.Partitioner.Options, h.Partitioner.Separator)
+		if err != nil {
+			return order{}, err
+		}
+		o.hash = spec.Hash
+	}
+	var err error
+	if comparator != nil {
+		o.comparator, _, err = keyfield.Parse(comparator.Options, comparator.Separator)
+	}
+	return o, err
+}
+
+func offsetHash(key []byte) int {
+	offset, _ := strconv.ParseInt(string(key), 10, 64) // the runner printed it
+	return int(offset & math.MaxInt32)
+}
+
+func (o order) partitioner() func(key []byte, n int) int {
+	switch {
+	case o.comparator != nil:
+		return func(key []byte, _ int) int { return int(binary.BigEndian.Uint32(key[len(key)-partitionBytes:])) }
+	case o.hash != nil:
+		return func(key []byte, n int) int {
+			if n == 1 {
+				return 0
+			}
+			return o.hash(key) % n
+		}
+	}
+	return nil
+}
+
+// emitter returns the function that gives a pair to the engine.
+func (o order) emitter(sink *mr.Sink, reducers int) func(key, value []byte) {
+	if o.comparator == nil {
+		return sink.Emit
+	}
+	var sortKey, pair []byte
+	return func(key, value []byte) {
+		sortKey = binary.BigEndian.AppendUint32(o.comparator.AppendOrder(sortKey[:0], key), uint32(o.hash(key)%reducers))
+		pair = append(append(binary.AppendUvarint(pair[:0], uint64(len(key))), key...), value...)
+		sink.Emit(sortKey, pair)
+	}
+}
+
+// pair returns the current pair as it was given to the emitter.
+func (o order) pair(pairs *mr.Pairs) (key, value []byte) {
+	if o.comparator == nil {
+		return pairs.Key(), pairs.Value()
+	}
+	length, n := binary.Uvarint(pairs.Value())
+	both := pairs.Value()[n:]
+	return both[:length], both[length:]
+}

@@ -1,0 +1,145 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/pipe"
+	"github.com/raftmr/raftmr/mr"
+)
+
+// ends is a pipe.
+type ends struct{ r, w *os.File }
+
+func (e ends) close() {
+	e.r.Close()
+	e.w.Close()
+}
+
+// run starts the command once. feed writes its input, on another goroutine,
+// and consume gets its output in blocks of whole lines. file is for messages.
+func (a *attempt) run(file string, env environment, feed func(stdin io.Writer) error, consume func(block []byte) error) error {
+	var stdin, stdout, stderr ends
+	for _, e := range []*ends{&stdin, &stdout, &stderr} {
+		open := pipe.New
+		if e == &stderr {
+			open = os.Pipe
+		}
+		var err error
+		if e.r, e.w, err = open(); err != nil {
+			return err
+		}
+		defer e.close()
+	}
+	cmd, err := a.program.start(a.dir, slices.Concat(a.env, env), stdin.r, stdout.w, stderr.w)
+	if err != nil {
+		return fmt.Errorf("starting the %s: %w", a.role, err)
+	}
+	// stdin.r stays open here, to show what the command has not read.
+	stdout.w.Close()
+	stderr.w.Close()
+
+	var helpers sync.WaitGroup
+	var feedErr error
+	var seen symptoms
+	helpers.Go(func() {
+		feedErr = feed(stdin.w)
+		stdin.w.Close()
+	})
+	helpers.Go(func() { seen = a.readStderr(stderr.r) })
+	stopWatching := a.watchReading(stdin.r)
+
+	consumeErr := a.stdout.each(stdout.r, func(block []byte) error {
+		a.task.Progress()
+		return consume(block)
+	})
+	if consumeErr != nil {
+		// The command's own children end when they find their pipes closed.
+		_ = cmd.Process.Kill() // it may have ended
+		stdout.close()
+		stderr.close()
+	}
+	exitErr := cmd.Wait()
+	stopWatching()
+	stdin.w.Close()
+	helpers.Wait()
+
+	if errors.Is(feedErr, os.ErrClosed) || pending(stdin.r) > 0 {
+		if a.unread++; a.unread == 1 {
+			a.firstUnread = file
+		}
+		feedErr = nil
+	}
+	who := "the " + a.role
+	if file != "" {
+		who += " of " + file
+	}
+	if err := errors.Join(consumeErr, feedErr); err != nil {
+		return fmt.Errorf("%s: %w", who, err)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](exitErr); ok {
+		if a.hadoop != nil && a.hadoop.IgnoreExitStatus {
+			return nil
+		}
+		return fmt.Errorf("%s failed with %w: %s%s", who, exit, a.text, a.hint(exit.ExitCode(), seen))
+	}
+	if seen.binaryInput && a.hadoop == nil {
+		return mr.BadInput(fmt.Errorf("%s lost lines: grep holds back input that isn't UTF-8 text. Use grep -a, or name the input's --encoding", who))
+	}
+	return exitErr
+}
+
+// watchInterval is how often a command's reading is looked at.
+const watchInterval = 200 * time.Millisecond
+
+// watchReading reports progress while a command takes bytes from its input.
+// A slow one can be at work for a long time on what one pipe holds.
+func (a *attempt) watchReading(stdin *os.File) (stop func()) {
+	done := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		ticks := time.Tick(watchInterval)
+		for last := 0; ; {
+			select {
+			case <-done:
+				return
+			case <-ticks:
+			}
+			if now := pending(stdin); now != last {
+				last = now
+				a.task.Progress()
+			}
+		}
+	})
+	return func() {
+		close(done)
+		watcher.Wait()
+	}
+}
+
+var grepCommand = regexp.MustCompile(`\b([efz]?grep|rg)\b`)
+
+// hint says what to do about the failures that surprise people most.
+func (a *attempt) hint(status int, seen symptoms) string {
+	switch {
+	case seen.brokenPipe:
+		return "\nPython fails when a later stage stops reading. To end quietly instead, start with: import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)"
+	case status == 1 && grepCommand.MatchString(a.text) && a.hadoop != nil:
+		return "\ngrep exits 1 when nothing matches. To accept that, add: -D stream.non.zero.exit.is.failure=false"
+	case status == 1 && grepCommand.MatchString(a.text):
+		return "\ngrep exits 1 when nothing matches. To accept that, write: { grep PATTERN || [ $? = 1 ]; }"
+	case status == 127 && a.hadoop == nil:
+		return "\nA command runs in a folder that holds only what --file ships."
+	case status == 128+int(syscall.SIGPIPE) && a.hadoop == nil:
+		return "\nSIGPIPE ended a stage, and && or set -e then skipped the rest. Follow a pipeline that stops early with ; instead."
+	}
+	return ""
+}

@@ -1,0 +1,106 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// program is an executable and its arguments, from argument 0.
+type program struct {
+	path string
+	args []string
+}
+
+// prologue makes bash fail when any stage of any pipeline does, unless the
+// command handles that with || or a condition. pipefail alone would miss a
+// pipeline that isn't the last, would take SIGPIPE (141) for a failure, and
+// would let SIGPIPE in a later stage hide an earlier one's crash.
+const prologue = `set -Eo pipefail; raftmr_check() {` +
+	` (($# > 1)) || return 0;` +
+	` local status; for status; do ((status == 0 || status == 141)) || exit "$status"; done;` +
+	` [[ $- == *e* ]] || trap '(($? == 141)) && exit 0' EXIT;` +
+	` }; trap 'raftmr_check "${PIPESTATUS[@]}"' ERR; `
+
+// plainCommand matches a command in which a shell would only split words.
+var plainCommand = regexp.MustCompile(`^[\w./-]+( [\w./,:=+@%-]+)*$`)
+
+// shellWords are also installed as programs, which behave differently.
+var shellWords = []string{"time", "echo", "printf", "kill", "pwd", "test"}
+
+func (a *attempt) findProgram() (program, error) {
+	if a.hadoop != nil {
+		args := splitWords(a.text)
+		if len(args) > 0 {
+			if path, ok := a.lookUp(args[0], true); ok {
+				return program{path, args}, nil
+			}
+		}
+		return program{}, fmt.Errorf("the %s's program was not found in the task's folder or in PATH: %s\nShip it with -files. There is no shell, so a pipeline needs sh -c '...'", a.role, a.text)
+	}
+	// Starting a shell costs more than many a command spends on a small file.
+	if args := strings.Split(a.text, " "); plainCommand.MatchString(a.text) && !slices.Contains(shellWords, args[0]) {
+		if path, ok := a.lookUp(args[0], false); ok {
+			return program{path, args}, nil
+		}
+	}
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		return program{}, fmt.Errorf("the %s is a shell command, which needs bash on every worker: %w", a.role, err)
+	}
+	return program{bash, []string{"bash", "-c", prologue + a.text, a.role}}, nil
+}
+
+// lookUp finds an executable in PATH or in the working directory.
+func (a *attempt) lookUp(name string, shippedFirst bool) (string, bool) {
+	places := []string{name, filepath.Join(a.dir, name)}
+	switch {
+	case filepath.IsAbs(name):
+		places = places[:1]
+	case strings.Contains(name, "/"):
+		places = places[1:]
+	case shippedFirst:
+		slices.Reverse(places)
+	}
+	for _, place := range places {
+		if path, err := exec.LookPath(place); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// hadoopWord matches what Hadoop takes for one argument. A quote that is never
+// closed runs to the end.
+var hadoopWord = regexp.MustCompile(`"([^"]*)"?|'([^']*)'?|([^ "']+)`)
+
+func splitWords(command string) []string {
+	var words []string
+	for _, match := range hadoopWord.FindAllStringSubmatch(command, -1) {
+		if word := match[1] + match[2] + match[3]; word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// start starts the program. Like a shell and like Java, it gives a script that
+// has no #! line to sh.
+func (p program) start(dir string, env []string, stdin, stdout, stderr *os.File) (*exec.Cmd, error) {
+	cmd := &exec.Cmd{Path: p.path, Args: p.args, Dir: dir, Env: env, Stdin: stdin, Stdout: stdout, Stderr: stderr}
+	err := cmd.Start()
+	const sh = "/bin/sh"
+	switch {
+	case errors.Is(err, syscall.ENOEXEC) && p.path != sh:
+		return program{sh, slices.Concat([]string{"sh", p.path}, p.args[1:])}.start(dir, env, stdin, stdout, stderr)
+	case errors.Is(err, syscall.ENOENT):
+		return nil, fmt.Errorf("the interpreter on the #! line of %s is not installed, or that line ends in CRLF", p.args[0])
+	}
+	return cmd, err
+}

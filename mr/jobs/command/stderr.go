@@ -1,0 +1,73 @@
+package command
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// maxReportBytes bounds a reporter: line. A longer one is only logged.
+const maxReportBytes = 64 << 10
+
+// symptoms are what a command's stderr gave away.
+type symptoms struct {
+	// brokenPipe means that Python met a closed pipe.
+	brokenPipe bool
+	// binaryInput means that grep held lines back, though it exits 0.
+	binaryInput bool
+}
+
+// readStderr acts on a command's reports and passes its other lines, of any
+// length, to the task's log.
+func (a *attempt) readStderr(r io.Reader) (seen symptoms) {
+	a.stderr.Reset(r)
+	var log []byte
+	for lineStart := true; ; {
+		piece, err := a.stderr.ReadSlice('\n')
+		partial := errors.Is(err, bufio.ErrBufferFull)
+		if report, ok := bytes.CutPrefix(piece, []byte("reporter:")); !ok || !lineStart || partial {
+			log = append(log, piece...)
+		} else if !a.report(strings.TrimSpace(string(report))) {
+			log = fmt.Appendf(log, "raftmr: ignored a malformed report: %s\n", bytes.TrimSpace(piece))
+		}
+		seen.brokenPipe = seen.brokenPipe || bytes.HasPrefix(piece, []byte("BrokenPipeError:"))
+		seen.binaryInput = seen.binaryInput || bytes.HasSuffix(piece, []byte("grep: (standard input): binary file matches\n"))
+		lineStart = !partial
+
+		// The log is up to date whenever the next read could wait.
+		if waiting, _ := a.stderr.Peek(a.stderr.Buffered()); bytes.IndexByte(waiting, '\n') < 0 {
+			a.task.Progress()
+			if len(log) > 0 {
+				_, _ = os.Stderr.Write(log) // a lost log fails no task
+				log = log[:0]
+			}
+		}
+		if err != nil && !partial {
+			return seen
+		}
+	}
+}
+
+// report acts on the text after "reporter:", if it is well formed.
+func (a *attempt) report(text string) bool {
+	kind, text, _ := strings.Cut(text, ":")
+	switch fields := strings.Split(strings.TrimSpace(text), ","); {
+	case a.ignoreReports:
+	case kind == "status":
+		a.task.SetStatus(strings.TrimSpace(text))
+	case kind == "counter" && len(fields) == 3:
+		n, err := strconv.ParseInt(fields[2], 10, 64)
+		if err != nil {
+			return false
+		}
+		a.task.Count(fields[0], fields[1], n)
+	default:
+		return false
+	}
+	return true
+}
