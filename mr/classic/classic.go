@@ -1,0 +1,109 @@
+// Package classic runs jobs written for MIT's distributed systems course: a Map
+// that takes a whole file and a Reduce that takes a slice.
+//
+// "raftmr run wc.go" adds the call to Main, so such a job never imports this
+// package. Each process makes one call at a time, and every string and slice
+// that a call gets is the job's to keep.
+package classic
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+	"unsafe"
+
+	"github.com/raftmr/raftmr/mr"
+)
+
+// KeyValue is one pair of Map's result.
+type KeyValue struct {
+	Key   string
+	Value string
+}
+
+// MapFunc gets each input file once, under the name that the user typed.
+type MapFunc func(filename, contents string) []KeyValue
+
+// ReduceFunc gets each key once, with its values in input order.
+type ReduceFunc func(key string, values []string) string
+
+const defaultReducers = 10
+
+// Main is a classic job's task process.
+func Main(mapFile MapFunc, reduce ReduceFunc) { mr.Main(Job(mapFile, reduce)) }
+
+// Job makes a job of the two functions. Its parts are mr-out-0 onward, with
+// lines "key value".
+func Job(mapFile MapFunc, reduce ReduceFunc) mr.Program {
+	return mr.Stream{
+		Check: func(mr.Options) (mr.Traits, error) {
+			return mr.Traits{FilePerTask: true, Reducers: defaultReducers}, nil
+		},
+		Map:       mapFile.task,
+		Reduce:    reduce.task,
+		Partition: func(key []byte, n int) int { return int(fnv1a(key)&math.MaxInt32) % n },
+		PartName:  func(index int) string { return "mr-out-" + strconv.Itoa(index) },
+	}
+}
+
+// fnv1a is hash/fnv's New32a for strings too, with no allocation.
+func fnv1a[T string | []byte](key T) uint32 {
+	h := uint32(2166136261)
+	for i := range len(key) {
+		h = (h ^ uint32(key[i])) * 16777619
+	}
+	return h
+}
+
+func (mapFile MapFunc) task(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
+	for in.NextFile() {
+		contents, err := in.ReadAll()
+		if err != nil {
+			return err
+		}
+		// Nothing else refers to these bytes, so the string needs no copy.
+		pairs := mapFile(in.Segment().Name, unsafe.String(unsafe.SliceData(contents), len(contents)))
+		if t.Info().Reducers > 0 {
+			emitRuns(pairs, sink)
+			continue
+		}
+		var line []byte
+		for _, pair := range pairs {
+			line = appendLine(line[:0], pair.Key, pair.Value)
+			t.Output().Line(line)
+		}
+	}
+	return nil
+}
+
+func (reduce ReduceFunc) task(t *mr.Task, pairs *mr.Pairs) error {
+	var line []byte
+	for more := pairs.Next(); more; {
+		key := string(pairs.Key())
+		var values []string
+		var value string
+		for same := true; same; same = more && !pairs.NewKey() {
+			count, n := binary.Uvarint(pairs.Value())
+			if text := pairs.Value()[n:]; string(text) != value {
+				value = string(text)
+			}
+			values = slices.Grow(values, int(count))
+			for range count {
+				values = append(values, value)
+			}
+			more = pairs.Next()
+		}
+		// After a failure the values may be only some of the key's.
+		if err := t.Err(); err != nil {
+			return err
+		}
+		line = appendLine(line[:0], key, reduce(key, values))
+		t.Output().Line(line)
+	}
+	return nil
+}
+
+func appendLine(dst []byte, key, value string) []byte {
+	return append(append(append(dst, key...), ' '), value...)
+}
