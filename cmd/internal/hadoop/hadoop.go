@@ -1,0 +1,167 @@
+// Package hadoop turns the arguments of "hadoop jar hadoop-streaming.jar" into
+// a job.
+//
+// Whatever would make Hadoop write other part files is either carried out or
+// refused by name; it is never passed over.
+package hadoop
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Exit statuses of Hadoop's client.
+const (
+	ExitFailed       = 1 // wrong usage, or a job that failed
+	ExitFileNotFound = 2
+	ExitInvalid      = 3
+	ExitOutputExists = 4
+	ExitNotLaunched  = 5 // missing input among others
+	ExitInterrupted  = 6
+)
+
+// Error is a refusal with an exit status other than ExitFailed.
+type Error struct {
+	Status int
+	Err    error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+func invalid(format string, args ...any) error {
+	return &Error{ExitInvalid, fmt.Errorf(format, args...)}
+}
+
+// ErrHelp means that the arguments ask for the usage text.
+var ErrHelp = errors.New("help requested")
+
+// Job is a parsed command line.
+type Job struct {
+	// Manifest lacks only what comes of listing the input and shipping files.
+	Manifest manifest.Manifest
+	// Spec holds the job's name and its policy on attempts.
+	Spec *wire.JobSpec
+	// Output is a path or an s3:// address.
+	Output string
+	Files  []File
+	// Background means that the client doesn't wait for the job.
+	Background bool
+	// Notes tell the user of arguments that won't do what they seem to.
+	Notes []string
+}
+
+// Parse reads a command line, and the -conf files that it names.
+func Parse(arguments []string) (*Job, error) {
+	args, err := scan(arguments)
+	if err != nil {
+		return nil, err
+	}
+	if args.has("help") || args.has("info") {
+		return nil, ErrHelp
+	}
+	for _, required := range []string{"input", "output"} {
+		if !args.has(required) {
+			return nil, fmt.Errorf("-%s is required", required)
+		}
+	}
+	props, err := readProperties(args)
+	if err != nil {
+		return nil, err
+	}
+	p := &parser{args: args, props: props, job: &Job{Background: args.has("background")}}
+	p.refuseProperties()
+	p.paths()
+	p.files()
+	p.commands()
+	p.splits()
+	p.compression()
+	p.policy()
+	p.environment()
+	for _, flag := range []string{"libjars", "mapdebug", "reducedebug"} {
+		if args.has(flag) {
+			p.note("-%s is ignored", flag)
+		}
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	return p.job, nil
+}
+
+// parser fills in a job. It keeps the first error and goes on, so that each
+// setting takes one line.
+type parser struct {
+	args  flagValues
+	props properties
+	job   *Job
+	err   error
+}
+
+func (p *parser) fail(err error) {
+	if p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *parser) note(format string, args ...any) {
+	p.job.Notes = append(p.job.Notes, fmt.Sprintf(format, args...))
+}
+
+func (p *parser) splits() {
+	splits := &manifest.HadoopInput{
+		Maps:          p.number(propMaps, 2, 0),
+		MinSplitBytes: int64(p.number(propMinSplit, 0, 0)),
+	}
+	if p.inputFormat() == classNLineInput {
+		splits.LinesPerMap = p.number(propLinesPerMap, 1, 1)
+	} else {
+		// NLineInputFormat's reader is the one that takes no delimiter.
+		p.job.Manifest.Options.Delimiter = p.text("textinputformat.record.delimiter", "")
+	}
+	p.job.Manifest.Options.LoneCR = p.job.Manifest.Options.Delimiter == ""
+	p.job.Manifest.Input.Hadoop = splits
+}
+
+func (p *parser) compression() {
+	if p.boolean(propCompress, false) {
+		codec := p.class(propCodec, p.text(propCodec, classDefaultCodec), classDefaultCodec, classDeflateCodec, classGzipCodec, classZstdCodec)
+		p.job.Manifest.Compress = codecs[codec]
+	}
+}
+
+func (p *parser) policy() {
+	p.job.Manifest.TaskTimeout = time.Duration(min(p.number(propTimeout, 600_000, 0), 1<<40)) * time.Millisecond
+	p.job.Spec = &wire.JobSpec{
+		Name:              p.text(propName, ""),
+		MaxMapAttempts:    uint32(min(p.number(propMapAttempts, 4, 1), 1<<31)),
+		MaxReduceAttempts: uint32(min(p.number(propReduceAttempts, 4, 1), 1<<31)),
+		NoMapBackups:      !p.boolean(propMapSpeculative, true),
+		NoReduceBackups:   !p.boolean(propReduceSpeculative, true),
+	}
+}
+
+func (p *parser) environment() {
+	env := p.props.variables(p.number("stream.jobconf.truncate.limit", -1, -1))
+	for _, setting := range p.args["cmdenv"] {
+		// Hadoop joins all settings with spaces, and splits them there again.
+		whole := true
+		for word := range strings.SplitSeq(setting, " ") {
+			if strings.Index(word, "=") > 0 {
+				env = append(env, word)
+			} else {
+				whole = false
+			}
+		}
+		if !whole {
+			name, _, _ := strings.Cut(setting, "=")
+			p.note("-cmdenv %s: as in Hadoop, only NAME=VALUE up to a space is passed on; -D keeps spaces", name)
+		}
+	}
+	p.job.Manifest.Env = env
+}
