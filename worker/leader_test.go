@@ -128,6 +128,7 @@ func (l *leader) Attend(ctx context.Context, s *connect.BidiStream[wire.Report, 
 	ctx, cut := context.WithCancel(ctx)
 	defer cut()
 	k := &link{TB: l.TB, first: first, orders: make(chan *wire.Orders, 64), cut: cut, reports: []*wire.Report{first}}
+	k.orders <- &wire.Orders{}
 	l.links <- k
 	go func() {
 		for report, err := s.Receive(); err == nil; report, err = s.Receive() {

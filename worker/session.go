@@ -50,7 +50,7 @@ func (m *member) session(ctx context.Context, leader *client.Leader) error {
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		// With io.EOF the stream is broken, and Receive has the reason.
-		if err := m.sendReports(ctx, s, leader, hello); !errors.Is(err, io.EOF) {
+		if err := m.sendReports(ctx, s, hello); !errors.Is(err, io.EOF) {
 			hangUp(err)
 		}
 	})
@@ -63,9 +63,15 @@ func (m *member) session(ctx context.Context, leader *client.Leader) error {
 		hangUp(receiveOrders(ctx, s, orders))
 		_ = s.CloseResponse()
 	}()
+	defer m.Figures.Connected.Store(false)
 	for {
 		select {
 		case next := <-orders:
+			// A leader answers a hello, if only with empty orders.
+			if !m.Figures.Connected.Swap(true) && m.attended != leader.Term {
+				m.attended = leader.Term
+				m.Logger.Info("following the leader", "leader", leader.ID, "term", leader.Term, "worker", m.info.GetId(), "address", m.address, "slots", m.Slots)
+			}
 			m.agenda.obey(next)
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -90,17 +96,10 @@ func receiveOrders(ctx context.Context, s *stream, orders chan<- *wire.Orders) e
 	}
 }
 
-func (m *member) sendReports(ctx context.Context, s *stream, leader *client.Leader, hello *wire.Report) error {
+func (m *member) sendReports(ctx context.Context, s *stream, hello *wire.Report) error {
 	if err := s.Send(hello); err != nil {
 		return err
 	}
-	if m.attended != leader.Term {
-		m.attended = leader.Term
-		m.Logger.Info("following the leader", "leader", leader.ID, "term", leader.Term, "worker", m.info.GetId(), "address", m.address, "slots", m.Slots)
-	}
-	m.Figures.Connected.Store(true)
-	defer m.Figures.Connected.Store(false)
-
 	ticks, quietTicks, paused := time.Tick(tick), 0, hello.GetPaused()
 	for {
 		var report *wire.Report

@@ -64,7 +64,7 @@ type Config struct {
 
 // Figures are a worker's vital signs, for reading while it runs.
 type Figures struct {
-	// Connected is true while the worker has a stream to a leader.
+	// Connected is true while a leader has the worker on its roster.
 	Connected atomic.Bool
 	// Paused is true while it takes no tasks: it is draining, or its disk is full.
 	Paused atomic.Bool
