@@ -21,6 +21,9 @@ const (
 	// s3Tries bounds the tries at one request. Past it the attempt fails, and
 	// the cluster retries the task.
 	s3Tries = 6
+	// stallTimeout ends a transfer that has stopped. Waiting for storage counts
+	// as a task's progress, so nothing else would.
+	stallTimeout = time.Minute
 	// roleTimeout is short because, outside AWS, nothing answers.
 	roleTimeout = 3 * time.Second
 )

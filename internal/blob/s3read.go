@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -37,6 +38,7 @@ type s3Reader struct {
 	file Info
 	// body, if not nil, holds the bytes from offset to end.
 	body        io.ReadCloser
+	hangUp      context.CancelFunc
 	offset, end int64
 	extra       int64
 }
@@ -44,11 +46,16 @@ type s3Reader struct {
 func (r *s3Reader) Read(b []byte) (int, error) {
 	for tries := 1; r.offset < r.file.Size; tries++ {
 		if r.body == nil {
-			if err := r.request(); err != nil {
+			var ctx context.Context
+			ctx, r.hangUp = context.WithCancel(r.ctx)
+			if err := r.request(ctx); err != nil {
+				r.hangUp()
 				return 0, err
 			}
 		}
+		stalled := time.AfterFunc(stallTimeout, r.hangUp)
 		n, err := r.body.Read(b)
+		stalled.Stop()
 		r.offset += int64(n)
 		if err != nil || r.offset == r.end {
 			_ = r.Close()
@@ -64,7 +71,7 @@ func (r *s3Reader) Read(b []byte) (int, error) {
 	return 0, io.EOF
 }
 
-func (r *s3Reader) request() error {
+func (r *s3Reader) request(ctx context.Context) error {
 	if r.offset == r.end {
 		r.end = min(r.end+r.extra, r.file.Size)
 		r.extra *= 2
@@ -74,7 +81,7 @@ func (r *s3Reader) request() error {
 		return err
 	}
 	bucket, key := bucketAndKey(r.file.Location)
-	body, object, _, err := r.s3.core.GetObject(r.ctx, bucket, key, options)
+	body, object, _, err := r.s3.core.GetObject(ctx, bucket, key, options)
 	err = r.s3.explain(r.file.Location, err)
 	switch {
 	case errors.Is(err, errPrecondition), errors.Is(err, fs.ErrNotExist):
@@ -98,5 +105,6 @@ func (r *s3Reader) Close() error {
 		return nil
 	}
 	r.body = nil
+	defer r.hangUp()
 	return body.Close()
 }

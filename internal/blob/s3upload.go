@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
@@ -22,6 +23,9 @@ const (
 	firstPartBytes   = 8 << 20
 	partsPerDoubling = 1_250
 )
+
+// slowestBytesPerSecond tells a slow upload from one that is stuck.
+const slowestBytesPerSecond = 16 << 10
 
 const ownerMetadata = "Raftmr-Owner"
 
@@ -50,14 +54,13 @@ func (s *S3) Begin(ctx context.Context, location, owner string) (*Upload, error)
 }
 
 // Send uploads all of content, reading one part while it sends the one before.
-// It calls progress as bytes leave.
-func (s *S3) Send(ctx context.Context, upload *Upload, content io.Reader, progress func()) error {
+func (s *S3) Send(ctx context.Context, upload *Upload, content io.Reader) error {
 	var buffers [2]bytes.Buffer
 	var sending errgroup.Group
 	for index := 0; ; index++ {
 		part := &buffers[index%2]
 		part.Reset()
-		n, readErr := part.ReadFrom(io.LimitReader(content, partBytes(index)))
+		n, readErr := readPart(part, content, partBytes(index))
 		if err := errors.Join(readErr, sending.Wait()); err != nil {
 			return err
 		}
@@ -67,33 +70,37 @@ func (s *S3) Send(ctx context.Context, upload *Upload, content io.Reader, progre
 		if index == maxParts {
 			return fmt.Errorf("%s is larger than one upload can be; use more reducers", upload.Location)
 		}
-		sending.Go(func() error { return s.sendPart(ctx, upload, part.Bytes(), progress) })
+		sending.Go(func() error { return s.sendPart(ctx, upload, part.Bytes()) })
 		if n < partBytes(index) {
 			return sending.Wait()
 		}
 	}
 }
 
-func (s *S3) sendPart(ctx context.Context, upload *Upload, data []byte, progress func()) error {
+// readPart spares a small object a whole part's buffer, and a large one the
+// waste of a buffer that doubles.
+func readPart(part *bytes.Buffer, content io.Reader, size int64) (int64, error) {
+	const smallBytes = 256 << 10
+	n, err := part.ReadFrom(io.LimitReader(content, smallBytes))
+	if err != nil || n < smallBytes {
+		return n, err
+	}
+	part.Grow(int(size-n) + bytes.MinRead)
+	more, err := part.ReadFrom(io.LimitReader(content, size-n))
+	return n + more, err
+}
+
+func (s *S3) sendPart(ctx context.Context, upload *Upload, data []byte) error {
 	bucket, key := bucketAndKey(upload.Location)
 	// The server checks the MD5, which spares hashing the part again to sign it.
 	sum := md5.Sum(data)
 	options := minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:]), DisableContentSha256: true}
-	body := reportingReader{bytes.NewReader(data), progress}
+	ctx, cancel := context.WithTimeout(ctx, stallTimeout+time.Duration(len(data)/slowestBytesPerSecond)*time.Second)
+	defer cancel()
+	body := bytes.NewReader(data)
 	part, err := s.core.PutObjectPart(ctx, bucket, key, upload.ID, len(upload.ETags)+1, body, int64(len(data)), options)
 	upload.ETags = append(upload.ETags, part.ETag)
 	return s.explain(upload.Location, err)
-}
-
-// reportingReader can seek, without which the library doesn't retry a request.
-type reportingReader struct {
-	io.ReadSeeker
-	progress func()
-}
-
-func (r reportingReader) Read(b []byte) (int, error) {
-	r.progress()
-	return r.ReadSeeker.Read(b)
 }
 
 // Complete makes the object appear, and may be repeated. It fails with

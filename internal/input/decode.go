@@ -66,8 +66,8 @@ func (s *stored) Read(b []byte) (int, error) {
 	if s.err != nil {
 		return 0, s.err
 	}
+	defer blob.Await(s.progress)()
 	n, err := s.ReadCloser.Read(b)
-	s.progress()
 	if err == nil {
 		err = s.ctx.Err()
 	}

@@ -20,19 +20,18 @@ const (
 
 // cutLikeHadoop gives each task the lines that FileInputFormat would, which
 // decides the part files of a map-only job.
-func (p planner) cutLikeHadoop(ctx context.Context, settings *manifest.HadoopInput) error {
+func (p *Plan) cutLikeHadoop(ctx context.Context, settings *manifest.HadoopInput) error {
 	size := min(p.Bytes()/int64(max(settings.Maps, 1)), hadoopBlockBytes)
 	if settings.MaxSplitBytes > 0 {
 		size = min(size, settings.MaxSplitBytes)
 	}
 	size = max(size, settings.MinSplitBytes, 1)
-	notes := len(p.Notes)
 	cut, err := p.filesToCut(ctx, size)
 	if err != nil {
 		return err
 	}
 	if p.Bytes() <= smallTaskBytes { // Hadoop cuts even a tiny input, where it matters to nobody.
-		p.Notes = p.Notes[:notes]
+		p.Notes = nil
 	}
 	var splits []piece
 	for i, file := range p.input.Files {
@@ -59,7 +58,7 @@ func (p planner) cutLikeHadoop(ctx context.Context, settings *manifest.HadoopInp
 }
 
 // cutByLines is NLineInputFormat: so many lines to a task, and no task for an empty file.
-func (p planner) cutByLines(ctx context.Context, linesPerMap int) error {
+func (p *Plan) cutByLines(ctx context.Context, linesPerMap int) error {
 	for i, file := range p.input.Files {
 		head, err := readHead(ctx, file)
 		if err != nil {
@@ -78,7 +77,7 @@ func (p planner) cutByLines(ctx context.Context, linesPerMap int) error {
 	return nil
 }
 
-func (p planner) cutFileByLines(ctx context.Context, index, linesPerMap int) error {
+func (p *Plan) cutFileByLines(ctx context.Context, index, linesPerMap int) error {
 	file := p.input.Files[index]
 	source, err := openStored(ctx, file, 0, 0, func() {})
 	if err != nil {

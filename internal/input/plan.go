@@ -5,6 +5,8 @@ import (
 	"encoding/gob"
 	"fmt"
 
+	"golang.org/x/text/encoding"
+
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/taskproto"
@@ -19,7 +21,9 @@ type Plan struct {
 	// Notes are lines for the user. They are not encoded.
 	Notes []string
 
-	input manifest.Input
+	input   manifest.Input
+	options taskproto.Options
+	charset encoding.Encoding
 	// listed says that the plan, not the manifest, holds the listing.
 	listed bool
 	// Map i reads pieces[ends[i-1]:ends[i]].
@@ -31,6 +35,11 @@ type Plan struct {
 type piece struct {
 	File           int
 	Offset, Length int64
+}
+
+func emptyPlan(job *manifest.Manifest) (*Plan, error) {
+	charset, err := charsetByName(job.Input.Encoding)
+	return &Plan{input: job.Input, options: job.Options, charset: charset, listed: len(job.Input.Files) == 0}, err
 }
 
 // Maps returns the number of map tasks.
@@ -58,8 +67,7 @@ func (p *Plan) Split(task id.Task) *Split {
 }
 
 func (p *Plan) splitOf(pieces []piece) *Split {
-	charset, _ := charsetByName(p.input.Encoding) // NewPlan has checked the name.
-	split := &Split{charset: charset, skipBad: p.input.SkipBadFiles}
+	split := &Split{charset: p.charset, skipBad: p.input.SkipBadFiles}
 	for _, piece := range pieces {
 		file := p.input.Files[piece.File]
 		split.files = append(split.files, file)
@@ -103,10 +111,11 @@ func DecodePlan(data []byte, job *manifest.Manifest) (*Plan, error) {
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&encoded); err != nil {
 		return nil, fmt.Errorf("decoding the plan: %w", err)
 	}
-	p := &Plan{
-		Reducers: encoded.Reducers, Boundaries: encoded.Boundaries,
-		input: job.Input, listed: len(encoded.Files) > 0, pieces: encoded.Pieces, ends: encoded.Ends,
+	p, err := emptyPlan(job)
+	if err != nil {
+		return nil, err
 	}
+	p.Reducers, p.Boundaries, p.pieces, p.ends = encoded.Reducers, encoded.Boundaries, encoded.Pieces, encoded.Ends
 	if p.listed {
 		p.input.Files = encoded.Files
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/pipe"
 	"github.com/raftmr/raftmr/internal/taskproto"
 )
 
@@ -43,7 +44,7 @@ type Reader struct {
 }
 
 // NewReader prepares to read the split. Progress is called, from any
-// goroutine, whenever the reader itself gets data from storage.
+// goroutine, whenever the reader itself gets data from storage or waits for it.
 func (s *Split) NewReader(ctx context.Context, progress func()) *Reader {
 	ctx, cancel := context.WithCancel(ctx)
 	return &Reader{split: s, ctx: ctx, cancel: cancel, progress: progress, opened: make([]bool, len(s.Segments))}
@@ -55,6 +56,7 @@ func (r *Reader) Open(segment int, offset int64) (*os.File, error) {
 	if segment < 0 || segment >= len(r.opened) || offset < 0 {
 		return nil, fmt.Errorf("the task has no segment %d with an offset %d", segment, offset)
 	}
+	defer blob.Await(r.progress)()
 	f, err := r.open(segment, offset)
 	if bad, ok := errors.AsType[*contentError](err); ok && r.split.skipBad {
 		if !r.opened[segment] {
@@ -114,7 +116,7 @@ func (r *Reader) open(index int, offset int64) (*os.File, error) {
 
 // feed returns a pipe that gives source's bytes after the first skip.
 func (r *Reader) feed(source io.ReadCloser, skip int64) (*os.File, error) {
-	theirs, ours, err := blob.PipeToTask()
+	theirs, ours, err := pipe.New()
 	if err != nil {
 		_ = source.Close()
 		return nil, err

@@ -2,13 +2,14 @@ package input
 
 import (
 	"context"
+	"slices"
 )
 
 // A sample is many short windows, spread evenly, so that it also suits input
 // that is already sorted.
 const (
-	windowsPerReducer = 16
-	minWindows        = 64
+	windowsPerReducer = 8
+	minWindows        = 128
 	maxWindows        = 8192
 	windowBytes       = 16 << 10
 	// maxHeadBytes bounds what is sampled from a file that has to be read from its start.
@@ -25,11 +26,18 @@ func (p *Plan) Sample(ctx context.Context) (*Split, error) {
 	windows := int64(min(max(p.Reducers*windowsPerReducer, minWindows), maxWindows))
 	step := max(total/windows, windowBytes)
 
+	if total <= windows*windowBytes {
+		var pieces []piece
+		for i := 0; i < len(files); i += int(ceilDiv(int64(len(files)), maxWindows)) {
+			pieces = append(pieces, piece{i, 0, files[i].Size})
+		}
+		return p.splitOf(pieces), nil
+	}
+
 	// share is a file's windows: the first one's offset, and how many there are.
 	type share struct {
 		file          int
 		offset, count int64
-		encoded       bool
 	}
 	var shares []share
 	var next int64
@@ -41,36 +49,21 @@ func (p *Plan) Sample(ctx context.Context) (*Split, error) {
 		}
 		next -= dataBytes(file)
 	}
-	charset, _ := charsetByName(p.input.Encoding) // NewPlan has checked the name.
+	pieces := make([][]piece, len(shares))
 	err := inParallel(ctx, len(shares), func(ctx context.Context, i int) error {
-		file := files[shares[i].file]
-		head, err := readHead(ctx, file)
-		shares[i].encoded = encodedAs(file.Name, head, charset) != ""
-		return err
+		s, file := shares[i], files[shares[i].file]
+		pieces[i] = []piece{{s.file, 0, min(s.count*windowBytes, maxHeadBytes)}}
+		if p.input.NoSplit || file.Size <= windowBytes {
+			return nil
+		}
+		if obstacle, err := p.obstacle(ctx, file); obstacle != "" || err != nil {
+			return err
+		}
+		pieces[i] = nil
+		for offset := s.offset; offset < file.Size; offset += step {
+			pieces[i] = append(pieces[i], piece{s.file, offset, min(windowBytes, file.Size-offset)})
+		}
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-
-	var pieces []piece
-	for _, s := range shares {
-		size := files[s.file].Size
-		switch {
-		case total <= windows*windowBytes:
-			// A small input is sampled whole, below.
-		case s.encoded || size <= windowBytes:
-			pieces = append(pieces, piece{s.file, 0, min(s.count*windowBytes, maxHeadBytes)})
-		default:
-			for i := range s.count {
-				offset := s.offset + i*step
-				pieces = append(pieces, piece{s.file, offset, min(windowBytes, size-offset)})
-			}
-		}
-	}
-	if len(pieces) == 0 {
-		for i := 0; i < len(files); i += int(ceilDiv(int64(len(files)), maxWindows)) {
-			pieces = append(pieces, piece{i, 0, files[i].Size})
-		}
-	}
-	return p.splitOf(pieces), nil
+	return p.splitOf(slices.Concat(pieces...)), err
 }

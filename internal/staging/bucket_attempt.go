@@ -41,16 +41,15 @@ func (b *bucket) begin(ctx context.Context, location string) (*blob.Upload, erro
 // stay invisible until Commit completes them.
 type bucketAttempt struct {
 	*bucket
-	ctx      context.Context
-	attempt  id.Attempt
-	progress func()
-	uploads  []*blob.Upload
-	writers  []*io.PipeWriter
-	senders  errgroup.Group
+	ctx     context.Context
+	attempt id.Attempt
+	uploads []*blob.Upload
+	writers []*io.PipeWriter
+	senders errgroup.Group
 }
 
-func (b *bucket) newAttempt(ctx context.Context, attempt id.Attempt, progress func()) attemptFiles {
-	return &bucketAttempt{bucket: b, ctx: ctx, attempt: attempt, progress: progress}
+func (b *bucket) newAttempt(ctx context.Context, attempt id.Attempt, _ func()) attemptFiles {
+	return &bucketAttempt{bucket: b, ctx: ctx, attempt: attempt}
 }
 
 func (a *bucketAttempt) create(name string) (io.Writer, error) {
@@ -61,7 +60,7 @@ func (a *bucketAttempt) create(name string) (io.Writer, error) {
 	r, w := io.Pipe()
 	a.uploads, a.writers = append(a.uploads, upload), append(a.writers, w)
 	a.senders.Go(func() error {
-		err := a.s3.Send(a.ctx, upload, r, a.progress)
+		err := a.s3.Send(a.ctx, upload, r)
 		r.CloseWithError(err)
 		return err
 	})

@@ -126,7 +126,7 @@ func (b *bucket) publishEmpty(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.s3.Send(ctx, upload, strings.NewReader(""), func() {}); err != nil {
+	if err := b.s3.Send(ctx, upload, strings.NewReader("")); err != nil {
 		return err
 	}
 	step("begun")

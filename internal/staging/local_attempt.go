@@ -115,8 +115,6 @@ func (a *localAttempt) finish() error {
 	if err := a.ensureFolder(a.dir); err != nil {
 		return err
 	}
-	// A sync can't say how far it is, and a slow disk is not the task's fault.
-	a.watchers.Go(func() { every(a.ctx, writebackEvery, a.progress) })
 	var syncs errgroup.Group
 	syncs.SetLimit(parallelRequests)
 	for _, f := range a.files {

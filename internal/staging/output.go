@@ -1,7 +1,6 @@
 package staging
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -10,20 +9,15 @@ import (
 	"os"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/pipe"
 )
 
-const (
-	// maxAttemptFiles bounds the descriptors and buffers of one attempt.
-	maxAttemptFiles = 1000
-	copyBytes       = 128 << 10
-)
+// maxAttemptFiles bounds the descriptors and buffers of one attempt.
+const maxAttemptFiles = 1000
 
 // attemptFiles stores one attempt's output files.
 type attemptFiles interface {
@@ -50,7 +44,7 @@ type Output struct {
 }
 
 // NewOutput prepares for an attempt's output. Progress is called, from any
-// goroutine, whenever data moves to storage.
+// goroutine, whenever data moves to storage or waits for it.
 func (j *Job) NewOutput(ctx context.Context, attempt id.Attempt, progress func()) *Output {
 	ctx, cancel := context.WithCancel(ctx)
 	return &Output{
@@ -83,6 +77,7 @@ func (o *Output) create(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer blob.Await(o.progress)()
 	stored, err := o.files.create(name + codec.suffix)
 	if err != nil {
 		return nil, err
@@ -91,14 +86,14 @@ func (o *Output) create(name string) (*os.File, error) {
 		// A second descriptor, since ours stays open to sync the file and hear of write errors.
 		return duplicate(f)
 	}
-	theirs, ours, err := blob.PipeFromTask()
+	ours, theirs, err := pipe.New()
 	if err != nil {
 		return nil, err
 	}
 	o.copiers.Go(func() error {
 		defer ours.Close()
 		defer context.AfterFunc(o.ctx, func() { ours.Close() })()
-		if err := codec.copy(stored, reportingReader{ours, o.progress}); err != nil {
+		if err := codec.copy(reportingWriter{stored, o.progress}, struct{ io.Reader }{ours}); err != nil {
 			return fmt.Errorf("writing %s: %w", name, err)
 		}
 		return nil
@@ -115,6 +110,7 @@ func (o *Output) Finish() error {
 	if err := o.copiers.Wait(); err != nil {
 		return err
 	}
+	defer blob.Await(o.progress)()
 	if err := o.files.finish(); err != nil {
 		return err
 	}
@@ -134,56 +130,14 @@ func (o *Output) Discard() error {
 	return err
 }
 
-type reportingReader struct {
-	source   io.Reader
+type reportingWriter struct {
+	storage  io.Writer
 	progress func()
 }
 
-func (r reportingReader) Read(b []byte) (int, error) {
-	n, err := r.source.Read(b)
-	r.progress()
-	return n, err
-}
-
-type compressor struct {
-	suffix string
-	// wrap is nil for no compression.
-	wrap func(io.Writer) (io.WriteCloser, error)
-}
-
-func newCompressor(name string) (compressor, error) {
-	switch name {
-	case "":
-		return compressor{}, nil
-	case "gzip":
-		return compressor{".gz", func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil }}, nil
-	case "deflate":
-		return compressor{".deflate", func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil }}, nil
-	case "zstd":
-		return compressor{".zst", func(w io.Writer) (io.WriteCloser, error) {
-			return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
-		}}, nil
-	}
-	return compressor{}, fmt.Errorf("unknown compression %q; use gzip, zstd or deflate", name)
-}
-
-func (c compressor) copy(to io.Writer, from io.Reader) error {
-	if c.wrap == nil {
-		_, err := io.CopyBuffer(to, from, make([]byte, copyBytes))
-		return err
-	}
-	buffered := bufio.NewWriterSize(to, copyBytes)
-	compressed, err := c.wrap(buffered)
-	if err != nil {
-		return err
-	}
-	if _, err := io.CopyBuffer(compressed, from, make([]byte, copyBytes)); err != nil {
-		return err
-	}
-	if err := compressed.Close(); err != nil {
-		return err
-	}
-	return buffered.Flush()
+func (w reportingWriter) Write(b []byte) (int, error) {
+	defer blob.Await(w.progress)()
+	return w.storage.Write(b)
 }
 
 func isInterruption(err error) bool {

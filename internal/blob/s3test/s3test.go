@@ -1,0 +1,122 @@
+// Package s3test gives tests a real S3 server: SeaweedFS, on loopback.
+//
+// The tests of one package share a server, which starts on first use. Their
+// TestMain calls [Stop].
+package s3test
+
+import (
+	"bytes"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+// The server's only credentials.
+const (
+	AccessKey = "test-access-key"
+	SecretKey = "test-secret-key"
+)
+
+var shared struct {
+	once   sync.Once
+	server *server
+	err    error
+}
+
+// Stop ends the server, if any test started it.
+func Stop() {
+	if shared.server != nil {
+		shared.server.stop()
+	}
+}
+
+// Bucket is a test's own empty folder on the server.
+type Bucket struct {
+	// URL is its s3:// address, with no final slash.
+	URL string
+
+	t      testing.TB
+	server *server
+}
+
+// New returns an empty folder, and points the AWS variables of this process,
+// and so of its children, at the server. The test can't be parallel. It is
+// skipped if weed is not on PATH, unless RAFTMR_TEST_ALL=1.
+func New(t testing.TB) *Bucket {
+	t.Helper()
+	weed, err := exec.LookPath("weed")
+	if err != nil && os.Getenv("RAFTMR_TEST_ALL") != "1" {
+		t.Skip("needs SeaweedFS: weed is not on PATH")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	shared.once.Do(func() { shared.server, shared.err = start(weed) })
+	if shared.err != nil {
+		t.Fatal(shared.err)
+	}
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL":            "http://" + shared.server.address,
+		"AWS_ACCESS_KEY_ID":           AccessKey,
+		"AWS_SECRET_ACCESS_KEY":       SecretKey,
+		"AWS_REGION":                  region,
+		"AWS_CONFIG_FILE":             os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"AWS_EC2_METADATA_DISABLED":   "true",
+	} {
+		t.Setenv(name, value)
+	}
+	return &Bucket{URL: "s3://" + bucketName + "/" + id.Random(6), t: t, server: shared.server}
+}
+
+func key(location string) string { return strings.TrimPrefix(location, "s3://"+bucketName+"/") }
+
+// Put writes the object at a path below URL.
+func (b *Bucket) Put(path string, data []byte) {
+	b.t.Helper()
+	_, err := b.server.client.Client.PutObject(b.t.Context(), bucketName, key(b.URL)+"/"+path,
+		bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// Uploads returns the keys of the unfinished multipart uploads below URL.
+func (b *Bucket) Uploads() []string {
+	b.t.Helper()
+	result, err := b.server.client.ListMultipartUploads(b.t.Context(), bucketName, "", "", "", "", 10_000)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	var keys []string
+	for _, upload := range result.Uploads {
+		if strings.HasPrefix(upload.Key, key(b.URL)+"/") {
+			keys = append(keys, upload.Key)
+		}
+	}
+	return keys
+}
+
+// Intercept sends the test's S3 requests through handle, to count, delay or
+// break them. Handle passes a request on by calling server.
+func (b *Bucket) Intercept(handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: b.server.address})
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, proxy) }))
+	b.t.Cleanup(front.Close)
+	b.t.Setenv("AWS_ENDPOINT_URL", front.URL)
+}
