@@ -1,0 +1,172 @@
+package taskproto
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const asTaskProcess = "TASKPROTO_TEST_PROCESS"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asTaskProcess) != "" {
+		if errors.Is(ServeProcess(func(Job) Runner { return echo{} }), ErrNoWorker) {
+			os.Exit(2)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+// echo reports what it was given. As a reducer it starts a child and spins.
+type echo struct{}
+
+func (echo) Run(task Task, host Host) Result {
+	if task.Kind == Reduce {
+		child := exec.Command("sleep", "60")
+		child.Stdout = os.Stdout
+		if child.Start() == nil {
+			host.Progress(0, "spinning")
+			for os.Getppid() != 1 {
+			}
+		}
+	}
+	result := Result{Boundaries: task.Boundaries, Stats: Stats{RecordsIn: int64(task.Index)}}
+	for i := range task.Segments {
+		file, err := host.OpenInput(i, 0)
+		if err != nil {
+			return Result{Failure: &Failure{Message: err.Error()}}
+		}
+		data, _ := io.ReadAll(file)
+		file.Close()
+		result.Digest = append(result.Digest, data...)
+	}
+	return result
+}
+
+// pipeHost gives each segment's name as its content.
+type pipeHost struct {
+	Host
+	task     Task
+	progress func()
+}
+
+func (h pipeHost) Progress(float64, string) { h.progress() }
+
+func (h pipeHost) OpenInput(segment int, _ int64) (*os.File, error) {
+	name := h.task.Segments[segment].Name
+	if name == "" {
+		return nil, errors.New("no such file")
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer writer.Close()
+	_, err = writer.WriteString(name)
+	return reader, err
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func socketPair(t testing.TB) (*net.UnixConn, *os.File) {
+	pair := must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0))
+	syscall.CloseOnExec(pair[0])
+	syscall.CloseOnExec(pair[1])
+	ours, theirs := os.NewFile(uintptr(pair[0]), "worker"), os.NewFile(uintptr(pair[1]), "task")
+	defer ours.Close()
+	conn := must(net.FileConn(ours)).(*net.UnixConn)
+	t.Cleanup(func() { _ = conn.Close(); theirs.Close() })
+	return conn, theirs
+}
+
+func taskProcess() *exec.Cmd {
+	process := exec.Command(os.Args[0])
+	process.Env = append(os.Environ(), asTaskProcess+"=1")
+	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return process
+}
+
+// start returns a task process's socket, and the output of it and its children.
+func start(t testing.TB) (*net.UnixConn, *Conn, io.Reader) {
+	socket, theirs := socketPair(t)
+	process := taskProcess()
+	process.ExtraFiles = []*os.File{theirs}
+	output := must(process.StdoutPipe())
+	if err := process.Start(); err != nil {
+		t.Fatal(err)
+	}
+	theirs.Close()
+	t.Cleanup(func() { _ = socket.Close(); _ = process.Wait() })
+	conn := NewConn(socket)
+	if err := conn.Start(Job{}); err != nil {
+		t.Fatal(err)
+	}
+	return socket, conn, output
+}
+
+func TestTasksGetTheirFilesAndNothingOfTheLastTask(t *testing.T) {
+	_, conn, _ := start(t)
+	run := func(task Task) Result { return must(conn.Run(task, pipeHost{task: task})) }
+	large := [][]byte{make([]byte, 3<<20)}
+	got := run(Task{Kind: Map, Index: 5, Segments: []Segment{{Name: "a"}, {Name: "b"}}, Boundaries: large})
+	if string(got.Digest) != "ab" || got.Stats.RecordsIn != 5 || len(got.Boundaries[0]) != len(large[0]) {
+		t.Errorf("got %q from task %d", got.Digest, got.Stats.RecordsIn)
+	}
+	if got := run(Task{Kind: Map, Segments: []Segment{{}}}); got.Failure == nil || got.Failure.Message != "no such file" {
+		t.Errorf("got %+v, want the host's error", got)
+	}
+	if got := run(Task{Kind: Map}); got.Stats.RecordsIn != 0 || got.Failure != nil || got.Boundaries != nil {
+		t.Errorf("task 0 gave %+v", got)
+	}
+}
+
+func TestClosingTheSocketKillsABusyProcessAndItsChildren(t *testing.T) {
+	socket, conn, output := start(t)
+	if _, err := conn.Run(Task{Kind: Reduce}, pipeHost{progress: func() { _ = socket.Close() }}); err == nil {
+		t.Fatal("the task ended by itself")
+	}
+	// The pipe ends only when the process and its child are both gone.
+	if err := output.(*os.File).SetReadDeadline(time.Now().Add(30 * time.Second)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.ReadAll(output); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAnotherVersionIsRefused(t *testing.T) {
+	ours, theirs := socketPair(t)
+	other := must(net.FileConn(theirs)).(*net.UnixConn)
+	defer other.Close()
+	if err := newSocket[toTask, toWorker](other).send(toWorker{Call: callHello, Version: Version + 1}, nil); err != nil {
+		t.Fatal(err)
+	}
+	if err := NewConn(ours).Start(Job{}); !errors.Is(err, ErrVersion) || !strings.Contains(err.Error(), "build it again") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAProcessWithoutAWorkerIsToldSo(t *testing.T) {
+	if exit, ok := errors.AsType[*exec.ExitError](taskProcess().Run()); !ok || exit.ExitCode() != 2 {
+		t.Errorf("got %v", exit)
+	}
+}
+
+func BenchmarkTaskWithOneFile(b *testing.B) {
+	_, conn, _ := start(b)
+	task := Task{Kind: Map, Segments: []Segment{{Name: "a"}}}
+	for b.Loop() {
+		must(conn.Run(task, pipeHost{task: task}))
+	}
+}
