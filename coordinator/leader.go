@@ -101,6 +101,7 @@ func (l *leader) run(ready func()) error {
 		case <-l.wake:
 		case <-ticker.C:
 			l.countSilence()
+			l.relievePausedWorkers()
 		case <-l.ctx.Done():
 			return l.ctx.Err()
 		}
@@ -191,6 +192,23 @@ func (l *leader) dispatch(effects fsm.Effects) {
 		l.passMilestone(job)
 		delete(l.winners, job)
 	}
+}
+
+// relievePausedWorkers lets them forget a job before its clean-up. That may be
+// what frees the disk of the only worker left to do it.
+func (l *leader) relievePausedWorkers() {
+	l.locked(func(state *fsm.State) {
+		for _, s := range l.roster {
+			if s.paused == "" || len(s.held) > 0 {
+				continue
+			}
+			for job := range s.jobs {
+				if state.Job(job).GetState().Ended() {
+					s.forget(job)
+				}
+			}
+		}
+	})
 }
 
 func (l *leader) passMilestone(job id.Job) {

@@ -1,0 +1,127 @@
+// Package embedded runs a private one-node cluster inside the calling process,
+// on the same code as a real one. Its certificates exist only in memory, so no
+// other process can use it.
+package embedded
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/raftmr/raftmr/coordinator"
+	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/store"
+	"github.com/raftmr/raftmr/worker"
+)
+
+const (
+	dirPrefix = "raftmr-run-"
+	lockName  = "lock"
+	nodeName  = "local"
+	// A worker with a full disk has pauseLimit to find room again.
+	checkGap   = time.Second
+	pauseLimit = 3 * checkGap
+)
+
+// Run starts a cluster, calls use with a client of it, and removes it again. If
+// the cluster fails, the context of use ends. Builtin is as in worker.Config.
+func Run(ctx context.Context, slots int, builtin []string, use func(context.Context, *client.Client) error) error {
+	sweep()
+	dir, err := os.MkdirTemp("", dirPrefix)
+	if err != nil {
+		return fmt.Errorf("%w; set TMPDIR to a folder with room for the job's scratch", err)
+	}
+	defer os.RemoveAll(dir)
+	// The lock gets its name only once it is held, so a sweep never takes a live folder.
+	lock := flock.New(filepath.Join(dir, lockName+".new"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := os.Rename(lock.Path(), filepath.Join(dir, lockName)); err != nil {
+		return err
+	}
+
+	identities, err := certs.Ephemeral()
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	addresses, silent := []string{listener.Addr().String()}, slog.New(slog.DiscardHandler)
+	node, err := coordinator.Start(store.Config{
+		Name: nodeName, Peers: []store.Peer{{Name: nodeName, Address: addresses[0]}}, Listener: listener,
+		Dir: filepath.Join(dir, "coordinator"), Identity: identities[certs.Coordinator], Logger: silent,
+	})
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	defer node.Close()
+	c, err := client.New(client.Config{Addresses: addresses, Identity: identities[certs.Client]})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	ctx, fail := context.WithCancelCause(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		fail(worker.Run(ctx, nil, worker.Config{
+			Cluster: addresses, Identity: identities[certs.Worker], Dir: filepath.Join(dir, "worker"), Slots: slots, Builtin: builtin, Logger: silent,
+		}))
+	}()
+	go func() { fail(awaitTrouble(ctx, node, c)) }()
+	if err = use(ctx, c); err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	fail(nil)
+	<-stopped
+	return err
+}
+
+// awaitTrouble returns when the cluster can't go on. A real one would wait for
+// another worker; this one has no other.
+func awaitTrouble(ctx context.Context, node *coordinator.Coordinator, c *client.Client) error {
+	for pausedFor := time.Duration(0); ; {
+		select {
+		case err := <-node.Failed():
+			return err
+		case <-ctx.Done():
+			return nil
+		case <-time.After(checkGap):
+		}
+		workers, err := c.Workers(ctx)
+		if err != nil || len(workers) == 0 || workers[0].GetPaused() == "" {
+			pausedFor = 0
+		} else if pausedFor += checkGap; pausedFor >= pauseLimit {
+			return fmt.Errorf("%s; set TMPDIR to a folder with room for the job's scratch", workers[0].GetPaused())
+		}
+	}
+}
+
+// sweep removes the folders of runs that were killed.
+func sweep() {
+	locks, _ := filepath.Glob(filepath.Join(os.TempDir(), dirPrefix+"*", lockName))
+	for _, path := range locks {
+		lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+		if info, err := os.Lstat(filepath.Dir(path)); err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+			continue
+		}
+		if dead, _ := lock.TryLock(); dead {
+			_ = os.RemoveAll(filepath.Dir(path))
+		}
+		_ = lock.Close()
+	}
+}

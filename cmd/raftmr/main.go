@@ -1,0 +1,56 @@
+// Raftmr runs MapReduce jobs on one machine, or on a cluster whose coordinators
+// replicate their state with Raft.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/raftmr/raftmr/cmd/internal/report"
+)
+
+// Exit statuses.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+func main() {
+	if len(os.Args) == 3 && os.Args[1] == taskCommand {
+		runTask(os.Args[2])
+		return
+	}
+	os.Exit(execute(os.Args[1:]))
+}
+
+func execute(args []string) int {
+	a := &app{stdout: os.Stdout, stderr: os.Stderr}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(a.stderr, "raftmr: %s\n", report.Text(err.Error()))
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.status
+	}
+	if _, ok := errors.AsType[usageError](err); ok || !a.parsed {
+		fmt.Fprintf(a.stderr, "See `%s --help`.\n", command.CommandPath())
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// exitError sets the exit status, for a command that copies another program's.
+type exitError struct {
+	error
+	status int
+}

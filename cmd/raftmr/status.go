@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/raftmr/raftmr/cmd/internal/report"
+	"github.com/raftmr/raftmr/coordinator/client"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the cluster's coordinators and workers",
+		Long: `Show the cluster's coordinators and workers.
+
+Without a leader it shows what the coordinators that answer know, says what is missing, and exits 1.`,
+		Example: `  raftmr status --cluster 127.0.0.1:7001
+  raftmr status --json | jq -r .leader`,
+		Args: cobra.NoArgs,
+		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
+			cluster := report.Inspect(ctx, c)
+			if !a.json {
+				cluster.Print(a.stdout)
+			} else if err := report.JSON(a.stdout, cluster); err != nil {
+				return err
+			}
+			if cluster.Problem != "" {
+				return errors.New(cluster.Problem)
+			}
+			return nil
+		}),
+	}
+}
+
+// connected makes a command's body from one that needs a client of the cluster.
+func (a *app) connected(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(command.Context(), c, args)
+	}
+}

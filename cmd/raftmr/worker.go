@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/worker"
+)
+
+func (a *app) workerCommand() *cobra.Command {
+	var config worker.Config
+	command := &cobra.Command{
+		Use:   "worker --cluster HOST:PORT --data DIR",
+		Short: "Run tasks for a cluster",
+		Long: `Run tasks for a cluster. Any one coordinator's address is enough: the worker learns the rest.
+
+Ctrl-C or SIGTERM lets running tasks finish first; a second one stops at once.
+Every flag can also come from a variable: --data from RAFTMR_DATA, and so on.`,
+		Example:     `  raftmr worker --cluster 127.0.0.1:7102 --data w1`,
+		Args:        cobra.NoArgs,
+		Annotations: allFromEnvironment,
+		RunE:        func(command *cobra.Command, _ []string) error { return a.work(command.Context(), config) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&config.Dir, "data", "", "`folder` for map output, spills, cached code and task logs")
+	flags.IntVar(&config.Slots, "slots", 0, "`number` of tasks to run at once (default: one for each core)")
+	flags.StringVar(&config.Listen, "listen", "", "`HOST:PORT` to serve map output on (default: the address that reaches the cluster, any port)")
+	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach it, if not that of --listen")
+	require(command, "data")
+	return command
+}
+
+func (a *app) work(ctx context.Context, config worker.Config) (err error) {
+	if len(a.cluster) == 0 {
+		return errNoCluster
+	}
+	if config.Slots, err = slotCount(config.Slots); err != nil {
+		return err
+	}
+	if config.Identity, err = a.identity(certs.Worker, a.cluster); err != nil {
+		return err
+	}
+	if config.Builtin, err = taskArguments(); err != nil {
+		return err
+	}
+	config.Cluster, config.Logger = a.cluster, a.logger()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	signals, drain := stopSignals(), make(chan struct{})
+	go func() {
+		<-signals
+		close(drain)
+		<-signals
+		stop()
+	}()
+	return worker.Run(ctx, drain, config)
+}
+
+func slotCount(flag int) (int, error) {
+	switch {
+	case flag < 0:
+		return 0, usageError{errors.New("--slots must be at least 1")}
+	case flag == 0:
+		return runtime.GOMAXPROCS(0), nil
+	default:
+		return flag, nil
+	}
+}
