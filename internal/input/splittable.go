@@ -12,6 +12,9 @@ import (
 	"github.com/raftmr/raftmr/internal/taskproto"
 )
 
+// UnsplitNote starts a plan's note about a large file that can't be split.
+const UnsplitNote = "one task reads all of "
+
 // filesToCut picks the files that are larger than size and can be read from
 // the middle. It notes the large ones that can't.
 func (p *Plan) filesToCut(ctx context.Context, size int64) ([]bool, error) {
@@ -42,7 +45,7 @@ func (p *Plan) filesToCut(ctx context.Context, size int64) ([]bool, error) {
 	for i, obstacle := range obstacles {
 		if count := counts[obstacle]; obstacle != "" && count > 0 {
 			file := files[large[i]]
-			note := fmt.Sprintf("one task reads all of %s (%s)", file.Name, humanize.IBytes(uint64(file.Size)))
+			note := fmt.Sprintf("%s%s (%s)", UnsplitNote, file.Name, humanize.IBytes(uint64(file.Size)))
 			if count > 1 {
 				note += fmt.Sprintf(", and likewise %d more", count-1)
 			}

@@ -54,21 +54,21 @@ type history struct {
 // Job returns the findings for a job, running or ended, from its attempts in
 // the order of their ids.
 func Job(job *wire.JobStatus, attempts []*wire.Attempt) []Finding {
-	h := history{job, attempts, Winners(attempts, wire.Phase_PHASE_MAP), Winners(attempts, wire.Phase_PHASE_REDUCE)}
+	h := history{job, attempts, winners(attempts, wire.Phase_PHASE_MAP), winners(attempts, wire.Phase_PHASE_REDUCE)}
 	return slices.Concat(h.skew(), h.unsplit(), h.oneReducer(), h.slowWorker(), h.spilling(), h.retries(), h.faults(), h.lostWork(), h.inconsistent())
 }
 
-// Winners returns the latest successful attempt at each task of a phase, in
+// winners returns the latest successful attempt at each task of a phase, in
 // the order of the tasks.
-func Winners(attempts []*wire.Attempt, phase wire.Phase) []*wire.Attempt {
-	var winners []*wire.Attempt
+func winners(attempts []*wire.Attempt, phase wire.Phase) []*wire.Attempt {
+	var won []*wire.Attempt
 	for _, attempt := range slices.Backward(attempts) {
 		if attempt.GetPhase() == phase && attempt.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED {
-			winners = append(winners, attempt)
+			won = append(won, attempt)
 		}
 	}
-	slices.SortStableFunc(winners, func(a, b *wire.Attempt) int { return cmp.Compare(a.GetTask(), b.GetTask()) })
-	return slices.CompactFunc(winners, func(a, b *wire.Attempt) bool { return a.GetTask() == b.GetTask() })
+	slices.SortStableFunc(won, func(a, b *wire.Attempt) int { return cmp.Compare(a.GetTask(), b.GetTask()) })
+	return slices.CompactFunc(won, func(a, b *wire.Attempt) bool { return a.GetTask() == b.GetTask() })
 }
 
 func bytesIn(attempt *wire.Attempt) int64 { return attempt.GetStats().GetBytesIn() }

@@ -1,0 +1,135 @@
+package report
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// running is a job of 100 maps over 100 MiB, which does one a second.
+func running(ms int64, changes ...func(*wire.JobStatus)) *wire.JobStatus {
+	status := &wire.JobStatus{
+		Spec: &wire.JobSpec{Id: "abc"}, State: wire.JobState_JOB_STATE_RUNNING, Phase: wire.Phase_PHASE_MAP,
+		SubmittedMs: 1, StartedMs: 1, NowMs: 1 + ms, Leader: "n1", Term: 2, Workers: 2,
+		Plan:    &wire.PlanSummary{InputBytes: 100 << 20},
+		Maps:    &wire.PhaseStatus{Total: 100, Done: uint32(ms / 1000), Fraction: float64(ms) / 100_000},
+		Reduces: &wire.PhaseStatus{Total: 4},
+	}
+	for _, change := range changes {
+		change(status)
+	}
+	return status
+}
+
+func watch(w io.Writer, columns func() int, statuses ...*wire.JobStatus) {
+	p := NewProgress(w)
+	p.columns = columns
+	for _, status := range statuses {
+		p.Update(status)
+	}
+	p.Close()
+}
+
+func expect(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s\n(%q)", got, want, got)
+	}
+}
+
+func TestAQuickJobShowsNothing(t *testing.T) {
+	var w strings.Builder
+	unstaffed := func(s *wire.JobStatus) { s.Workers = 0 }
+	watch(&w, func() int { return 80 }, running(0, unstaffed), running(20), running(50))
+	expect(t, w.String(), "")
+}
+
+func TestPlainLinesAreOccasional(t *testing.T) {
+	var statuses []*wire.JobStatus
+	for ms := int64(500); ms <= 25_000; ms += 100 {
+		statuses = append(statuses, running(ms))
+	}
+	statuses = append(statuses, running(25_100, func(s *wire.JobStatus) { s.Phase = wire.Phase_PHASE_REDUCE }))
+	var w strings.Builder
+	watch(&w, nil, statuses...)
+	expect(t, strings.ReplaceAll(w.String(), "1024 KiB", "1.0 MiB"), `map 0%: 0/100 tasks
+map 10%: 10/100 tasks, 1.0 MiB/s, 1m29s left
+map 20%: 20/100 tasks, 1.0 MiB/s, 1m19s left
+reduce 0%: 0/4 tasks
+`)
+}
+
+func TestEachEventIsToldOnce(t *testing.T) {
+	noted := func(s *wire.JobStatus) { s.Plan.Notes = []string{"gzip can't be split"} }
+	elected := func(s *wire.JobStatus) { s.Leader, s.Term = "n2", 3 }
+	lost := func(s *wire.JobStatus) { s.WorkersLost = 2 }
+	alone := func(s *wire.JobStatus) { s.Workers = 0 }
+	var w strings.Builder
+	watch(&w, nil, running(1000, noted), running(1100, noted, elected), running(1200, noted, elected, lost, alone),
+		running(3000, elected, lost, alone), running(4000, elected, lost, alone), running(5000, elected, lost), running(7000, elected, lost, alone))
+	unstaffed := noWorker(running(0)) + "\n"
+	expect(t, w.String(), `Note: gzip can't be split
+map 1%: 1/100 tasks
+The leader changed: n2 leads in term 3. The job goes on.
+Lost 2 workers, whose tasks will run again.
+`+unstaffed+unstaffed)
+}
+
+func TestSilenceIsToldUntilClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var w strings.Builder
+		p := NewProgress(&w)
+		for range 10 {
+			p.Update(running(0))
+			time.Sleep(time.Second)
+		}
+		time.Sleep(time.Minute)
+		p.Update(running(0))
+		p.Close()
+		time.Sleep(time.Minute)
+		expect(t, w.String(), "No leader answers. Tasks go on; waiting for one to be elected.\n")
+	})
+}
+
+func TestBarsAreRedrawnInPlaceAndTakenAway(t *testing.T) {
+	var w strings.Builder
+	p := NewProgress(&w)
+	p.columns = func() int { return 68 }
+	p.Update(running(50_000))
+	p.Notice("hello")
+	p.Close()
+	p.Update(running(60_000))
+	const bars, erase = "map    █████░░░░░  50%  50/100 tasks\nreduce ░░░░░░░░░░   0%  0/4 tasks\n", "\r\x1b[2A\x1b[J"
+	expect(t, w.String(), bars+erase+"hello\n"+bars+erase)
+}
+
+func TestBarsNeverWrap(t *testing.T) {
+	rows := []row{{phase: wire.Phase_PHASE_REDUCE, fraction: 1, details: []string{"100,000/100,000 tasks", "1023 MiB/s", "100h00m left"}}}
+	for columns := 1; columns < 200; columns++ {
+		if bar := drawBars(rows, columns)[0]; utf8.RuneCountInString(bar) >= columns {
+			t.Fatalf("%q wraps at %d columns", bar, columns)
+		}
+	}
+}
+
+func TestSummary(t *testing.T) {
+	status := running(100_000, func(s *wire.JobStatus) {
+		s.Spec.Name, s.Spec.Output = "wordcount", "/data/counts"
+		s.State, s.EndedMs, s.Counters = wire.JobState_JOB_STATE_SUCCEEDED, 2501, map[string]int64{"b.y": 1200, "a.x": -1}
+		s.Maps.Attempts, s.Maps.Stats = 101, &wire.Stats{RecordsIn: 5000, BytesIn: 100 << 20, RecordsOut: 7, BytesOut: 70}
+		s.Reduces = nil
+	})
+	var w strings.Builder
+	Summary(&w, status, nil)
+	expect(t, w.String(), `Job abc (wordcount) succeeded in 2.5s.
+  Map       100 tasks (101 attempts): 5,000 records (100 MiB) in, 7 (70 B) out
+  Counters  a.x = -1
+            b.y = 1,200
+  Output    /data/counts
+`)
+}
