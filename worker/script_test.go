@@ -135,7 +135,7 @@ func (s *script) do(verb, argument string) error {
 	case "count":
 		s.result.Stats.Counters = map[string]int64{}
 		for i := range number {
-			s.result.Stats.Counters[fmt.Sprintf("\xff.%0200d", i)] = 1
+			s.result.Stats.Counters[fmt.Sprintf("\xff.%0129d", i)] = 1
 			s.note(strings.Repeat("\xff-", 1000))
 		}
 	case "pid":

@@ -137,6 +137,9 @@ func TestLargeResultsAreBoundedAndSpreadOverReports(t *testing.T) {
 		if stats := w.awaitResult(a, succeeded).GetStats(); len(stats.GetCounters()) != 1000 || stats.GetNotes()[99] != "and 901 more notes" {
 			t.Errorf("got %d counters and %d notes", len(stats.GetCounters()), len(stats.GetNotes()))
 		}
+		if size := proto.Size(w.awaitResult(a, succeeded)); size > 256<<10 {
+			t.Errorf("a result of %d bytes", size)
+		}
 	}
 	for _, report := range w.seen() {
 		if size := proto.Size(report); size > 700<<10 {

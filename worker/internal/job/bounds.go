@@ -9,6 +9,7 @@ import (
 )
 
 // Bounds on a result, which every coordinator keeps in its log and its memory.
+// Together they keep it under the 256 KiB that a leader takes.
 const (
 	maxMessageBytes = 4 << 10
 	// maxCauseBytes leaves a message room for the input's name and some stderr.
@@ -19,10 +20,10 @@ const (
 	maxNotes       = 100
 	maxNoteBytes   = 1 << 10
 	// A task past the limits on counters fails: dropping some would be a wrong count.
-	maxCounters         = 1000
-	maxCounterNameBytes = 256
+	maxCounters     = 1000
+	maxCounterBytes = 128 << 10
 	// maxMissing leaves any further lost output to the reducer's next attempt.
-	maxMissing = 100_000
+	maxMissing = 50_000
 )
 
 // clip makes text valid UTF-8, as protobuf demands, and at most limit bytes long.
@@ -58,9 +59,10 @@ func wireStats(s taskproto.Stats) (*wire.Stats, error) {
 	if len(s.Counters) > 0 {
 		stats.Counters = make(map[string]int64, len(s.Counters))
 	}
+	room := maxCounterBytes
 	for name, count := range s.Counters {
-		if len(name) > maxCounterNameBytes {
-			return nil, fatal(fmt.Errorf("the name of the counter %q is past the limit of %d bytes; shorten it", clip(name, 60), maxCounterNameBytes))
+		if room -= len(name); room < 0 {
+			return nil, fatal(fmt.Errorf("the names of a task's counters are past the limit of %d KiB in all; shorten them", maxCounterBytes>>10))
 		}
 		stats.Counters[strings.ToValidUTF8(name, "?")] += count
 	}
