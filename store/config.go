@@ -88,7 +88,7 @@ func (c *Config) guarded(g guard) bool { return c.seams.off&g == 0 }
 // defaultPatience is how long a disk write, or a majority's answer to a
 // leader, may take before leadership ends. It is also the library's election
 // timeout, which is only a last resort: see election.go.
-const defaultPatience = 3 * time.Second
+const defaultPatience = 5 * time.Second
 
 func (c *Config) setDefaults() {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))

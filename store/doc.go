@@ -13,7 +13,8 @@
 //     lists a majority, so a second founding takes the loss of a majority's disks.
 //   - A node starts only on a snapshot and a log that are whole and pass their
 //     checksums. Otherwise it takes a new id and is sent the state again.
-//   - A node whose disk fails stops. A leader whose disk stalls gives way.
+//   - A node whose disk fails stops. A leader gives way if its disk stalls for
+//     five seconds, or if it hears no majority for one.
 //
 // # Failover
 //

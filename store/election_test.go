@@ -65,7 +65,7 @@ func TestOneFollowersLossOfTheLeaderStartsNoElection(t *testing.T) {
 
 func TestMinorityAcknowledgesNothingAndSaysWhy(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 3, func(c *Config) { c.seams.patience = time.Second })
+	c := startCluster(t, 3, nil)
 	leader, term := c.leader(c.hosts...)
 	rest := c.except(leader)
 	rest[0].kill()

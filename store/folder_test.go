@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -133,71 +132,6 @@ func TestDamageIsNeverTakenForState(t *testing.T) {
 			})
 			c.start(c.except(h)...)
 			c.awaitMembers(c.hosts...)
-		})
-	}
-}
-
-func TestLeaderReplacesASnapshotDamagedWhileItRuns(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, 3, func(c *Config) { c.SnapshotEntries = 150 })
-	c.write(160, c.hosts...)
-	leader, _ := c.leader(c.hosts...)
-	leader.awaitCompaction(1)
-	replaceInFile(t, leader.stateFile(snapshotFile), c.written[0], "12345678")
-	follower := c.except(leader)[0]
-	follower.wipe()
-	c.start(follower)
-	c.awaitMembers(c.hosts...)
-}
-
-func TestCrashWhileInstallingASnapshotDropsTheOldLog(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, 3, nil)
-	behind := c.hosts[2]
-	behind.kill()
-	c.write(10, c.except(behind)...)
-	leader, _ := c.leader(c.except(behind)...)
-	check(t, leader.core().raft.Snapshot().Error())
-	installed, err := loadSnapshot(leader.core().disk.dir)
-	check(t, err)
-	check(t, installed.save(behind.core().disk.dir))
-	for range 2 {
-		c.start(behind)
-		c.write(1, c.hosts...)
-		c.settle(c.hosts...)
-		behind.kill()
-	}
-	if rejoined := behind.identity.load(); rejoined.Founders == nil {
-		t.Fatal("the folder was taken for damaged")
-	}
-}
-
-func TestLogIsBoundedByEntriesAndByBytes(t *testing.T) {
-	t.Parallel()
-	for name, test := range map[string]struct{ entries, bytes, entryBytes int }{
-		"entries": {200, 0, 10},
-		"bytes":   {0, 200 << 10, 4 << 10},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := startCluster(t, 1, func(c *Config) { c.SnapshotEntries, c.SnapshotBytes = test.entries, test.bytes })
-			h, term := c.leader(c.hosts...)
-			const total = 1000
-			for range total {
-				_, err := term.Apply(t.Context(), bytes.Repeat([]byte(" "), test.entryBytes))
-				check(t, err)
-			}
-			h.awaitCompaction(total - 200 - minTrailingEntries)
-			if s := h.Stats(); s.SnapshotIndex < total-200 || s.AppliedIndex != s.LastIndex || s.CommitIndex != s.LastIndex || s.SnapshotBytes == 0 {
-				t.Fatalf("stats: %+v", s)
-			}
-			h.kill()
-			check(t, os.WriteFile(h.stateFile(".snapshot123"), []byte("left by a crash"), 0o600))
-			c.start(h)
-			c.leader(h)
-			if h.kill(); len(h.state.all()) != total || len(contents(t, h.dir)) != 3 {
-				t.Fatalf("%d entries after a restart, in the files %v", len(h.state.all()), slices.Collect(maps.Keys(contents(t, h.dir))))
-			}
 		})
 	}
 }

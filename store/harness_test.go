@@ -1,18 +1,13 @@
 package store
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,17 +61,6 @@ func (l *list) restored() int {
 	return l.restores
 }
 
-// host is a machine of a test cluster: it outlives the nodes that run on it.
-type host struct {
-	*Node[int]
-	cluster *cluster
-	name    id.Node
-	dir     string
-	socket  *socket
-	state   *list
-	onWrite atomic.Pointer[func() error]
-}
-
 type cluster struct {
 	t       testing.TB
 	hosts   []*host
@@ -114,93 +98,6 @@ func (c *cluster) start(hosts ...*host) {
 	for _, h := range hosts {
 		h.start(c.hosts...)
 	}
-}
-
-func (h *host) peer() Peer { return Peer{h.name, h.socket.address} }
-
-func (h *host) start(listed ...*host) {
-	h.cluster.t.Helper()
-	check(h.cluster.t, h.open(listed...))
-}
-
-func (h *host) open(listed ...*host) error {
-	c := h.cluster
-	config := Config{Name: h.name, Listener: h.socket.listen(), Dir: h.dir, Identity: identities()[certs.Coordinator]}
-	config.Logger = slog.New(slog.NewTextHandler(c.t.Output(), nil)).With("node", h.name)
-	if _, benchmark := c.t.(*testing.B); benchmark {
-		config.Logger = nil
-	}
-	for _, other := range listed {
-		config.Peers = append(config.Peers, other.peer())
-	}
-	config.seams.dial = c.network.dialer(h.socket.address)
-	config.seams.beforeWrite = func() error {
-		if f := h.onWrite.Load(); f != nil {
-			return (*f)()
-		}
-		return nil
-	}
-	if c.tune != nil {
-		c.tune(&config)
-	}
-	h.state = new(list)
-	var err error
-	h.Node, err = Open(config, h.state)
-	return err
-}
-
-// kill stops a node without a word to the others.
-func (h *host) kill() {
-	if h.Node != nil {
-		h.stop(ErrClosed)
-		<-h.done
-	}
-}
-
-func (h *host) wipe() {
-	h.kill()
-	check(h.cluster.t, os.RemoveAll(h.dir))
-}
-
-// stallDisk holds up the host's writes until resume is called.
-func (h *host) stallDisk() (resume func()) {
-	stall, resume := context.WithCancel(h.cluster.t.Context())
-	h.onWrite.Store(new(func() error {
-		<-stall.Done()
-		return h.cluster.t.Context().Err()
-	}))
-	return resume
-}
-
-func (h *host) seen() View {
-	v, _ := h.View()
-	return v
-}
-
-func (h *host) core() *replica { return h.replica.load() }
-
-func (h *host) stateFile(name string) string {
-	return filepath.Join(h.folder.stateDir(h.identity.load().ID), name)
-}
-
-func (h *host) failure() error {
-	h.cluster.t.Helper()
-	select {
-	case err := <-h.Failed():
-		return err
-	case <-time.After(testTimeout):
-		h.cluster.t.Fatalf("%s did not fail", h.name)
-		return nil
-	}
-}
-
-// awaitReason waits until the node gives text as its reason for not being ready.
-func (h *host) awaitReason(text string) {
-	h.cluster.t.Helper()
-	eventually(h.cluster.t, func() error {
-		err := h.Ready()
-		return unless(err != nil && strings.Contains(err.Error(), text), "%s is waiting for %v, want %q", h.name, err, text)
-	})
 }
 
 func (c *cluster) except(hosts ...*host) []*host {
@@ -314,37 +211,4 @@ func wantError(t testing.TB, err, kind error, text string) {
 	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
 		t.Fatalf("got error %v, want %v with %q", err, kind, text)
 	}
-}
-
-// socket is a port that stays bound between a host's nodes, so that no other
-// test takes it. With no node running, it resets every connection.
-type socket struct {
-	address string
-	current latest[*queue]
-}
-
-func newSocket(t testing.TB, hostName string) *socket {
-	l, err := net.Listen("tcp", net.JoinHostPort(hostName, "0"))
-	check(t, err)
-	t.Cleanup(func() { _ = l.Close() })
-	_, port, _ := net.SplitHostPort(l.Addr().String())
-	s := &socket{address: net.JoinHostPort(hostName, port)}
-	s.current.set(newQueue(context.Background(), l.Addr()))
-	s.current.load().close()
-	go func() {
-		for {
-			conn, err := l.Accept()
-			if err != nil {
-				return
-			}
-			s.current.load().offer(conn)
-		}
-	}()
-	return s
-}
-
-func (s *socket) listen() net.Listener {
-	q := newQueue(context.Background(), s.current.load().addr)
-	s.current.set(q)
-	return q
 }

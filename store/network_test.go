@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"testing"
 	"time"
 )
 
@@ -103,4 +104,37 @@ func (c *heldConn) SetReadDeadline(t time.Time) error {
 func (c *heldConn) Close() error {
 	c.cancel()
 	return c.Conn.Close()
+}
+
+// socket is a port that stays bound between a host's nodes, so that no other
+// test takes it. With no node running, it resets every connection.
+type socket struct {
+	address string
+	current latest[*queue]
+}
+
+func newSocket(t testing.TB, hostName string) *socket {
+	l, err := net.Listen("tcp", net.JoinHostPort(hostName, "0"))
+	check(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	_, port, _ := net.SplitHostPort(l.Addr().String())
+	s := &socket{address: net.JoinHostPort(hostName, port)}
+	s.current.set(newQueue(context.Background(), l.Addr()))
+	s.current.load().close()
+	go func() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
+			s.current.load().offer(conn)
+		}
+	}()
+	return s
+}
+
+func (s *socket) listen() net.Listener {
+	q := newQueue(context.Background(), s.current.load().addr)
+	s.current.set(q)
+	return q
 }

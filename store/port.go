@@ -22,7 +22,7 @@ func (n *node) listen() {
 	serverConfig := n.config.Identity.ServerConfig(peerProtocol, apiProtocol)
 	for {
 		raw, err := n.config.Listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		if errors.Is(err, net.ErrClosed) || err != nil && n.ctx.Err() != nil {
 			n.fail(fmt.Errorf("accept connections: %w", err))
 			return
 		}

@@ -73,13 +73,13 @@ func (r *replica) steer() {
 	defer beat.Stop()
 	election := election{ledTerm: r.raft.CurrentTerm()}
 	var progress catchUp
-	var leading *term
+	tenure := tenure{replica: r}
 	for beating := true; ; {
 		seats := r.roster()
 		r.peers.watch(seats)
 		live := r.peers.live()
 		own := r.ownPulse()
-		leading = r.keepTerm(leading, &own, seats)
+		tenure.keep(&own, seats, live)
 		live[r.self] = own
 		leader := leaderAmong(live, own.Term)
 		own.Orphan = leader == ""
@@ -123,37 +123,6 @@ func (r *replica) ownPulse() pulse {
 	p.Stalled = !d.busySince.IsZero() && time.Since(d.busySince) > r.config.seams.patience
 	p.Leaving = r.leaving.Load()
 	return p
-}
-
-// keepTerm begins and ends terms to match own, and returns the latest.
-func (r *replica) keepTerm(t *term, own *pulse, seats roster) *term {
-	if own.Leading && (t == nil || t.number != own.Term) {
-		if t != nil {
-			t.end(ErrNotLeader)
-		}
-		t = r.beginTerm(own.Term)
-	}
-	if t == nil {
-		return nil
-	}
-	// The watchdog. The library's heartbeats would keep a leader in office
-	// whose disk has stalled (https://github.com/hashicorp/raft/issues/503).
-	if own.Leading && own.Stalled && len(seats.voters()) > 1 && t.ctx.Err() == nil {
-		r.config.Logger.Error("giving up leadership: a write to the data folder has stalled", "dir", r.config.Dir)
-		t.end(ErrNotLeader)
-	}
-	switch {
-	case !own.Leading:
-		t.end(ErrNotLeader)
-	case t.ctx.Err() == nil:
-	case r.leaving.Load():
-		own.Leading = !r.yielded.Load()
-	default:
-		own.Leading = false
-		t.resign.Do(func() { r.tasks.Go(func() { r.transport.passTerm(t.number) }) })
-	}
-	own.Serving = own.Leading && r.term.load() == t
-	return t
 }
 
 // seekCompany calls the listed peers while there is no leader. They may have

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -23,7 +22,6 @@ type term struct {
 	number   uint64
 	ctx      context.Context
 	end      context.CancelCauseFunc
-	resign   sync.Once // tells the library, if the term ended without it
 	inFlight chan struct{}
 	changing chan struct{} // held from checking a change of membership to committing it
 }

@@ -112,8 +112,7 @@ func (n *Node[R]) Ready() error {
 	case p.Stalled:
 		return fmt.Errorf("a write to %s has stalled", n.config.Dir)
 	case p.Orphan && len(voters) > 0:
-		present := voters.where(func(s seat) bool { _, ok := live[s.ID]; return ok || s.ID == r.self })
-		return fmt.Errorf("no leader: %d of %d voters are in reach, and it takes %d to elect one", len(present), len(voters), voters.quorum())
+		return fmt.Errorf("no leader: %d of %d voters are in reach, and it takes %d to elect one", r.inReach(voters, live), len(voters), voters.quorum())
 	case !p.CaughtUp:
 		return errors.New("catching up with the leader")
 	case !p.Roster.Seats.voters().has(r.self):
