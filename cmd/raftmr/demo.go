@@ -23,8 +23,10 @@ kill the leader with SIGKILL in the middle, check the output, and clean up.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
+			// Piped into `head`, the demo must still live to clean up.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return demo.Run(ctx, demo.Config{Binary: binary, Out: a.stdout})
 		},
 	}
