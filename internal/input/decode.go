@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 
 	"golang.org/x/text/encoding"
 
-	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/manifest"
 )
 
@@ -32,51 +30,6 @@ func (e *contentError) Error() string {
 }
 
 func (e *contentError) Unwrap() error { return ErrBad }
-
-// storageError classifies an error from the store.
-func storageError(file manifest.File, err error) error {
-	switch {
-	case errors.Is(err, blob.ErrChanged):
-		return errChanged(file)
-	case errors.Is(err, fs.ErrPermission) && !blob.IsS3(file.Location):
-		return badf("%w; the workers' user must be able to read it", err)
-	}
-	return err
-}
-
-// stored reads a file's stored bytes. It remembers its own error, so that a
-// decoder's failure can be blamed on the storage or on the content.
-type stored struct {
-	io.ReadCloser
-	ctx      context.Context
-	file     manifest.File
-	progress func()
-	err      error
-}
-
-func openStored(ctx context.Context, file manifest.File, offset, expect int64, progress func()) (*stored, error) {
-	r, err := blob.Open(ctx, infoOf(file), offset, expect)
-	if err != nil {
-		return nil, storageError(file, err)
-	}
-	return &stored{ReadCloser: r, ctx: ctx, file: file, progress: progress}, nil
-}
-
-func (s *stored) Read(b []byte) (int, error) {
-	if s.err != nil {
-		return 0, s.err
-	}
-	defer blob.Await(s.progress)()
-	n, err := s.ReadCloser.Read(b)
-	if err == nil {
-		err = s.ctx.Err()
-	}
-	if err != nil && err != io.EOF {
-		s.err = storageError(s.file, err)
-		return n, s.err
-	}
-	return n, err
-}
 
 // text reads a file decompressed and transcoded.
 type text struct {
@@ -106,7 +59,7 @@ func (t *text) addDecoders(named encoding.Encoding) error {
 	buffered := bufio.NewReaderSize(t.source, int(min(max(file.Size, headBytes), readBytes)))
 	for layer := 0; ; layer++ {
 		head, err := buffered.Peek(headBytes)
-		if err != nil && err != io.EOF {
+		if err != nil && !atEnd(err) {
 			return t.blame(err)
 		}
 		format := formatByHead(head)
@@ -141,7 +94,7 @@ func (t *text) addDecoders(named encoding.Encoding) error {
 
 func (t *text) Read(b []byte) (int, error) {
 	n, err := t.reader.Read(b)
-	if err != nil && err != io.EOF || t.source.err != nil {
+	if err != nil && !atEnd(err) || t.source.err != nil {
 		err = t.blame(err)
 	}
 	return n, err
@@ -169,18 +122,6 @@ func (t *text) Close() error {
 	return t.source.Close()
 }
 
-// checkUnchanged is for local files. S3 checks the version with each request.
-func checkUnchanged(ctx context.Context, file manifest.File) error {
-	if blob.IsS3(file.Location) {
-		return nil
-	}
-	info, err := blob.Stat(ctx, file.Location)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Same(infoOf(file)) {
-		return errChanged(file)
-	}
-	return err
-}
-
 // encodedAs names what keeps a file from being read at any offset, judging by
 // its name and start. It is empty for a plain file.
 func encodedAs(name string, head []byte, named encoding.Encoding) string {
@@ -194,13 +135,4 @@ func encodedAs(name string, head []byte, named encoding.Encoding) string {
 		return "text that isn't UTF-8"
 	}
 	return ""
-}
-
-func readHead(ctx context.Context, file manifest.File) ([]byte, error) {
-	source, err := openStored(ctx, file, 0, headBytes, func() {})
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	return io.ReadAll(io.LimitReader(source, headBytes))
 }

@@ -126,7 +126,7 @@ type joinedZlib struct {
 func (z *joinedZlib) Read(b []byte) (int, error) {
 	for {
 		n, err := z.ReadCloser.Read(b)
-		if err == io.EOF {
+		if atEnd(err) {
 			if _, err = z.source.Peek(1); err == nil {
 				err = z.ReadCloser.(zlib.Resetter).Reset(z.source, nil)
 			}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"io"
 	"slices"
 
 	"github.com/raftmr/raftmr/internal/manifest"
@@ -90,20 +89,20 @@ func (p *Plan) cutFileByLines(ctx context.Context, index, linesPerMap int) error
 	var previous byte
 	for offset := int64(0); ; offset++ {
 		b, err := reader.ReadByte()
-		if err != nil && err != io.EOF {
+		if err != nil && !atEnd(err) {
 			return err
 		}
 		if previous == '\n' || previous == '\r' && b != '\n' {
 			lines++
 		}
-		if lines == linesPerMap || err == io.EOF && offset > start {
+		if lines == linesPerMap || atEnd(err) && offset > start {
 			if p.Maps() == wire.MaxMaps {
 				return errTooManyMaps()
 			}
 			p.addTask(piece{index, start, offset - start})
 			start, lines = offset, 0
 		}
-		if err == io.EOF {
+		if atEnd(err) {
 			return nil
 		}
 		previous = b

@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,6 +43,9 @@ func errChanged(file manifest.File) error {
 func infoOf(file manifest.File) blob.Info {
 	return blob.Info{Location: file.Location, Size: file.Size, Version: file.Version}
 }
+
+// atEnd doesn't unwrap, because a dropped connection's error wraps io.EOF too.
+func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint
 
 // inParallel calls f for each number below n, and stops at the first error.
 func inParallel(ctx context.Context, n int, f func(ctx context.Context, i int) error) error {

@@ -80,7 +80,7 @@ func (r *Reader) open(index int, offset int64) (*os.File, error) {
 		}
 		var head [headBytes]byte
 		n, err := f.ReadAt(head[:], 0)
-		if (err == nil || err == io.EOF) && encodedAs(file.Name, head[:n], r.split.charset) == "" {
+		if (err == nil || atEnd(err)) && encodedAs(file.Name, head[:n], r.split.charset) == "" {
 			return f, nil
 		}
 		f.Close()
@@ -136,7 +136,7 @@ func (r *Reader) feed(source io.ReadCloser, skip int64) (*os.File, error) {
 			}
 			if err != nil {
 				// Recorded before the pipe closes, so Close sees it if the task saw the end.
-				if err != io.EOF && r.ctx.Err() == nil {
+				if !atEnd(err) && r.ctx.Err() == nil {
 					r.fail(err)
 				}
 				return

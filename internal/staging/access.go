@@ -58,9 +58,13 @@ func (l *local) access() (access, error) {
 	if err != nil {
 		return access{}, err
 	}
+	parent, err := os.Stat(l.parent())
+	if err != nil {
+		return access{}, err
+	}
 	output := lease.Mode().Perm() | lease.Mode()&0o444>>2 | private
 	if client := ownerOf(lease); client != os.Geteuid() && client != 0 {
-		if staging.Mode()&fs.ModeSetgid != 0 {
+		if staging.Mode()&fs.ModeSetgid != 0 && parent.Mode()&0o002 == 0 {
 			output |= 0o070
 		} else {
 			output |= 0o055

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -146,41 +145,4 @@ func (b *bucket) forEach(ctx context.Context, prefix string, f func(name string,
 		return nil
 	})
 	return errors.Join(err, group.Wait())
-}
-
-func (s sweeper) sweepBucket(ctx context.Context) error {
-	s3, err := blob.S3FromEnv()
-	if err != nil {
-		return err
-	}
-	var leases []blob.Info
-	err = s3.Walk(ctx, s.parent, blob.Filter{Prefix: ".raftmr-"}, func(path string, object blob.Info) error {
-		if shell, _, _ := strings.Cut(path, "/"); s.concerns(shell) && strings.HasSuffix(path, "/"+leaseName) {
-			leases = append(leases, object)
-		}
-		return nil
-	})
-	for _, lease := range leases {
-		if sweepErr := s.sweepLease(ctx, lease); !errors.Is(sweepErr, fs.ErrNotExist) {
-			err = errors.Join(err, sweepErr)
-		}
-	}
-	return err
-}
-
-func (s sweeper) sweepLease(ctx context.Context, object blob.Info) error {
-	lease, err := getJSON[bucketLease](ctx, object)
-	if err != nil || time.Since(lease.Renewed) < leaseTerm {
-		return err
-	}
-	area := Area{Output: lease.Output}
-	area.Staging, _ = blob.Split(object.Location)
-	_, shell := blob.Split(area.shell())
-	if !s.concerns(shell) {
-		return nil
-	}
-	if abandoned, err := s.abandoned(ctx, shell, lease.Renewed); !abandoned {
-		return err
-	}
-	return area.Cleanup(ctx, false)
 }

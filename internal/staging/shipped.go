@@ -122,7 +122,7 @@ func unpack(r io.Reader, dir string) error {
 	for {
 		header, err := archive.Next()
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return fmt.Errorf("unpacking the shipped files: %w", err)

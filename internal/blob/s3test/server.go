@@ -55,10 +55,13 @@ func (s *server) start(weed string) (err error) {
 	if err := os.WriteFile(config, []byte(identities), 0o600); err != nil {
 		return err
 	}
+	// A new master waits many seconds before it makes a second volume.
+	if err := os.WriteFile(filepath.Join(s.dir, "master.toml"), []byte("[master.volume_growth]\ncopy_1 = 1\n"), 0o600); err != nil {
+		return err
+	}
 	args := []string{
 		"-logtostderr", "server", "-dir=" + s.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-		"-master.telemetry=false", "-master.peers=none", "-master.electionTimeout=200ms", "-master.heartbeatInterval=50ms",
-		 "-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
+		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=4096", "-volume.max=32", "-volume.minFreeSpace=0",
 		"-filer.localSocket=" + filepath.Join(s.dir, "filer.sock"), "-s3.localSocket=" + filepath.Join(s.dir, "s3.sock"),
 		"-s3", "-s3.config=" + config, "-s3.iam=false", "-s3.port.iceberg=0",
 	}
@@ -79,7 +82,8 @@ func (s *server) start(weed string) (err error) {
 
 	var log bytes.Buffer
 	process := exec.Command(weed, args...)
-	process.Dir, process.Env = s.dir, []string{"HOME=" + s.dir, "TMPDIR=" + s.dir}
+	process.Dir = s.dir
+	process.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir}
 	process.Stdout, process.Stderr = &log, &log
 	dieWithParent(process)
 	if err := process.Start(); err != nil {

@@ -1,0 +1,77 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/manifest"
+)
+
+// storageError classifies an error from the store.
+func storageError(file manifest.File, err error) error {
+	switch {
+	case errors.Is(err, blob.ErrChanged):
+		return errChanged(file)
+	case errors.Is(err, fs.ErrPermission) && !blob.IsS3(file.Location):
+		return badf("%w; the workers' user must be able to read it", err)
+	}
+	return err
+}
+
+// stored reads a file's stored bytes. It remembers its own error, so that a
+// decoder's failure can be blamed on the storage or on the content.
+type stored struct {
+	io.ReadCloser
+	ctx      context.Context
+	file     manifest.File
+	progress func()
+	err      error
+}
+
+func openStored(ctx context.Context, file manifest.File, offset, expect int64, progress func()) (*stored, error) {
+	r, err := blob.Open(ctx, infoOf(file), offset, expect)
+	if err != nil {
+		return nil, storageError(file, err)
+	}
+	return &stored{ReadCloser: r, ctx: ctx, file: file, progress: progress}, nil
+}
+
+func (s *stored) Read(b []byte) (int, error) {
+	if s.err != nil {
+		return 0, s.err
+	}
+	defer blob.Await(s.progress)()
+	n, err := s.ReadCloser.Read(b)
+	if err == nil {
+		err = s.ctx.Err()
+	}
+	if err != nil && !atEnd(err) {
+		s.err = storageError(s.file, err)
+		return n, s.err
+	}
+	return n, err
+}
+
+// checkUnchanged is for local files. S3 checks the version with each request.
+func checkUnchanged(ctx context.Context, file manifest.File) error {
+	if blob.IsS3(file.Location) {
+		return nil
+	}
+	info, err := blob.Stat(ctx, file.Location)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Same(infoOf(file)) {
+		return errChanged(file)
+	}
+	return err
+}
+
+func readHead(ctx context.Context, file manifest.File) ([]byte, error) {
+	source, err := openStored(ctx, file, 0, headBytes, func() {})
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	return io.ReadAll(io.LimitReader(source, headBytes))
+}
