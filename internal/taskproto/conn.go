@@ -37,7 +37,12 @@ func (c *Conn) Start(job Job) error {
 // goroutine. It closes each of host's files once sent, and passes host's errors
 // on to the task. An error from Run means that the process is gone or unusable.
 func (c *Conn) Run(task Task, host Host) (Result, error) {
-	if err := c.socket.send(toTask{Task: &task}, nil); err != nil {
+	var first *os.File
+	var refusal error
+	if task.comesOpen() {
+		first, refusal = host.OpenInput(0, 0)
+	}
+	if err := c.send(&task, first, refusal); err != nil {
 		return Result{}, err
 	}
 	for {
@@ -67,10 +72,12 @@ func (c *Conn) Run(task Task, host Host) (Result, error) {
 	}
 }
 
-func (c *Conn) answer(file *os.File, refusal error) error {
+func (c *Conn) answer(file *os.File, refusal error) error { return c.send(nil, file, refusal) }
+
+func (c *Conn) send(task *Task, file *os.File, refusal error) error {
 	if refusal != nil {
-		return c.socket.send(toTask{Refusal: refusal.Error()}, nil)
+		return c.socket.send(toTask{Task: task, Refusal: refusal.Error()}, nil)
 	}
 	defer file.Close()
-	return c.socket.send(toTask{}, file)
+	return c.socket.send(toTask{Task: task}, file)
 }

@@ -37,6 +37,9 @@ func (echo) Run(task Task, host Host) Result {
 		}
 	}
 	result := Result{Boundaries: task.Boundaries, Stats: Stats{RecordsIn: int64(task.Index)}}
+	if task.Kind == Describe {
+		return result
+	}
 	for i := range task.Segments {
 		file, err := host.OpenInput(i, 0)
 		if err != nil {
@@ -125,6 +128,10 @@ func TestTasksGetTheirFilesAndNothingOfTheLastTask(t *testing.T) {
 	}
 	if got := run(Task{Kind: Map, Segments: []Segment{{}}}); got.Failure == nil || got.Failure.Message != "no such file" {
 		t.Errorf("got %+v, want the host's error", got)
+	}
+	run(Task{Kind: Describe, Segments: []Segment{{Name: "never read"}}})
+	if got := run(Task{Kind: Map, Segments: []Segment{{Name: "c", Offset: 1}}}); string(got.Digest) != "c" {
+		t.Errorf("got %q after a task that left its file unread", got.Digest)
 	}
 	if got := run(Task{Kind: Map}); got.Stats.RecordsIn != 0 || got.Failure != nil || got.Boundaries != nil {
 		t.Errorf("task 0 gave %+v", got)

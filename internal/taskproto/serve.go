@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -61,6 +62,9 @@ func Serve(conn *net.UnixConn, start func(Job) Runner, hangUp func()) {
 			continue
 		}
 		result := runner.Run(*order.Task, host)
+		if unused := host.first.Swap(nil); unused != nil {
+			unused.file.Close()
+		}
 		host.tell(toWorker{Call: callFinish, Result: &result})
 	}
 }
@@ -75,6 +79,8 @@ type remoteHost struct {
 	socket  *socket[toTask, toWorker]
 	calling sync.Mutex
 	answers chan answer
+	// first is the answer that came with the task, until it is asked for.
+	first atomic.Pointer[answer]
 }
 
 func (h *remoteHost) listen(orders chan<- toTask) {
@@ -84,6 +90,9 @@ func (h *remoteHost) listen(orders chan<- toTask) {
 		case err != nil:
 			return
 		case message.Job != nil || message.Task != nil:
+			if message.Task != nil && message.Task.comesOpen() {
+				h.first.Store(&answer{h.socket.reader.take(), message.Refusal})
+			}
 			orders <- message
 		default:
 			h.answers <- answer{h.socket.reader.take(), message.Refusal}
@@ -102,14 +111,22 @@ func (h *remoteHost) ask(message toWorker) (*os.File, error) {
 	h.calling.Lock()
 	defer h.calling.Unlock()
 	h.tell(message)
-	answer := <-h.answers
-	if answer.file == nil {
-		return nil, errors.New(cmp.Or(answer.refusal, "no descriptor came from the worker"))
+	return (<-h.answers).open()
+}
+
+func (a answer) open() (*os.File, error) {
+	if a.file == nil {
+		return nil, errors.New(cmp.Or(a.refusal, "no descriptor came from the worker"))
 	}
-	return answer.file, nil
+	return a.file, nil
 }
 
 func (h *remoteHost) OpenInput(segment int, offset int64) (*os.File, error) {
+	if segment == 0 && offset == 0 {
+		if first := h.first.Swap(nil); first != nil {
+			return first.open()
+		}
+	}
 	return h.ask(toWorker{Call: callOpenInput, Segment: segment, Offset: offset})
 }
 

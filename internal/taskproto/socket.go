@@ -19,6 +19,10 @@ type toTask struct {
 	Refusal string
 }
 
+// comesOpen reports whether the task's message also answers OpenInput(0, 0).
+// That round trip would be half the cost of a small task.
+func (t *Task) comesOpen() bool { return len(t.Segments) > 0 && t.Segments[0].Offset == 0 }
+
 type call uint8
 
 const (
