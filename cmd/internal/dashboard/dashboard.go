@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/raftmr/raftmr/coordinator/client"
@@ -47,6 +48,9 @@ type Server struct {
 	// host is the only Host header that is served.
 	host  string
 	token string
+
+	opened   chan struct{}
+	openOnce sync.Once
 }
 
 // Listen takes a loopback address, such as AnyPort.
@@ -63,11 +67,14 @@ func Listen(address string) (*Server, error) {
 		return nil, err
 	}
 	// Browsers leave out the default port.
-	return &Server{listener: listener, host: strings.TrimSuffix(listener.Addr().String(), ":80"), token: id.Random(16)}, nil
+	return &Server{listener: listener, host: strings.TrimSuffix(listener.Addr().String(), ":80"), token: id.Random(16), opened: make(chan struct{})}, nil
 }
 
 // URL is the address to open. Whoever has it can see and cancel jobs.
 func (s *Server) URL() string { return "http://" + s.host + "/" + s.token + "/" }
+
+// Opened closes once somebody has come with the token.
+func (s *Server) Opened() <-chan struct{} { return s.opened }
 
 // Serve shows c's cluster until ctx ends, and then gives up the port.
 func (s *Server) Serve(ctx context.Context, c *client.Client) error {
@@ -93,6 +100,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		case !below:
 			http.Redirect(w, r, s.URL(), http.StatusFound)
 		default:
+			s.openOnce.Do(func() { close(s.opened) })
 			next.ServeHTTP(w, r)
 		}
 	})

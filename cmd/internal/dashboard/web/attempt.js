@@ -17,7 +17,7 @@ export function showAttempt(job, attempt) {
   life = new AbortController();
   const { signal } = life;
   const render = (title, ...body) =>
-    show(dialog, h("header", h("h2", { id: "attempt-title" }, title), button("close", "Close")), body);
+    show(dialog, h("header", h("h2", { id: "attempt-title", tabindex: -1, autofocus: "" }, title), button("close", "Close")), body);
   dialog.addEventListener("close", () => dialog.open || location.replace(`#/jobs/${job}`), { signal });
   onAction(dialog, signal, { close: () => dialog.close() });
   render(`Attempt ${attempt}`, h("p.empty", "Loading…"));

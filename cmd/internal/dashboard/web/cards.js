@@ -27,13 +27,14 @@ export function problems(job) {
       job.failed_attempt && h("p", logLink(job, job.failed_attempt, "Open the failing attempt's log"))),
     holdups.length > 0 && !job.ended && callout("warn", "What holds it up", holdups.map((text) => h("p", text))),
     job.findings.length > 0 && callout("warn", "What cost time",
-      job.findings.map(({ problem, advice }) => h("p", problem, h("span.advice", withCode(advice))))),
+      job.findings.map(({ problem, advice, attempt }) =>
+        h("p", problem, h("span.advice", withCode(advice), attempt && [" ", logLink(job, attempt, "Open its log")])))),
     job.notes.length > 0 && callout("info", "Notes", h("div.notes", job.notes.map((note) => h("p", note)))),
   ];
 }
 
-// withCode sets flags and `commands` in code type.
-const withCode = (text) => text.split(/(`[^`]+`|--[a-z-]+)/).map((part, i) => (i % 2 ? h("code", part.replaceAll("`", "")) : part));
+// withCode sets flags in code type.
+const withCode = (text) => text.split(/(--[a-z-]+(?: auto)?)/).map((part, i) => (i % 2 ? h("code", part) : part));
 
 export function progressCard(job) {
   const row = (kind, phase) => phase.total > 0 && h("div.phase",

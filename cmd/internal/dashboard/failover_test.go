@@ -1,0 +1,86 @@
+package dashboard_test
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/raftmr/raftmr/internal/cluster"
+	"github.com/raftmr/raftmr/internal/cluster/clustertest"
+)
+
+// startUI runs `raftmr ui` until the test ends, and returns the address that it printed.
+func startUI(t *testing.T, c *cluster.Cluster, args ...string) string {
+	ui := c.Command(clustertest.Context(t), append([]string{"ui"}, args...)...)
+	ui.Cancel = func() error { return ui.Process.Signal(syscall.SIGTERM) }
+	stdout, err := ui.StdoutPipe()
+	clustertest.Must(t, err)
+	clustertest.Must(t, ui.Start())
+	t.Cleanup(func() {
+		if _ = ui.Wait(); !ui.ProcessState.Success() {
+			t.Errorf("raftmr ui ended with %s", ui.ProcessState)
+		}
+	})
+	url, err := bufio.NewReader(stdout).ReadString('\n')
+	clustertest.Must(t, err)
+	return strings.TrimSpace(url)
+}
+
+// gatedMapper fails once on the input "flaky", and otherwise waits until a file
+// named after its input appears in $GATES.
+const gatedMapper = `read name
+if [ "$name" = flaky ] && mkdir "$GATES/failed"; then printf '<i>boom</i> \033[2J\n' >&2; exit 3; fi
+until [ -e "$GATES/$name" ]; do sleep 0.02; done; echo "$name"`
+
+func TestWatchAJobThroughALeaderKill(t *testing.T) {
+	b := newBrowser(t)
+	c := clustertest.Start(t, 3, 4)
+	leader := clustertest.Leader(t, c)
+	gates := clustertest.WriteFiles(t, map[string]string{"flaky": ""})
+	input := clustertest.WriteFiles(t, map[string]string{"a": "flaky\n", "b": "second\n", "c": "never\n"})
+	output := filepath.Join(t.TempDir(), "out")
+	run := func(args ...string) clustertest.Result {
+		return clustertest.Run(t, c.Command(clustertest.Context(t), args...)).Expect(t, 0)
+	}
+
+	// The dashboard is told only of the node that will die.
+	b.visit(startUI(t, c, "--cluster", leader.Address))
+	b.see("[data-key=Coordinators]", leader.Name+" leads")
+	b.see("[data-key=Workers]", "0 of 4 slots busy")
+	b.see("[data-key=Jobs]", "No jobs yet")
+	job := run("run", "--mapper", gatedMapper, "--env", "GATES="+gates, "--split-size", "7", "--input", input, "--output", output, "--detach", "--json").Job(t)
+	b.click("a.name")
+	b.see("[data-key=Progress]", "1 of 3 tasks, 2 running")
+
+	leader.Kill()
+	successor := clustertest.Leader(t, c)
+	b.see("#quorum [data-state=unreachable]", leader.Name)
+	b.see("#quorum [data-state=leader]", successor.Name)
+	b.see("[data-key=Details]", fmt.Sprintf("%s took over", successor.Name))
+	clustertest.Must(t, os.WriteFile(filepath.Join(gates, "second"), nil, 0o600))
+	b.see("[data-key=Progress]", "2 of 3 tasks")
+
+	b.click("[data-key=Errors] a")
+	b.see("#attempt h2", "Map 0", "failed")
+	b.see("#attempt .log", `<i>boom</i> \x1b[2J`)
+	b.click("[data-action=close]")
+
+	b.click("[data-action=cancel]")
+	b.click("[data-action=keep]")
+	if state := run("job", "show", job.ID, "--json").Job(t).State; state != "running" {
+		t.Fatalf("after a change of mind the job is %s", state)
+	}
+	b.click("[data-action=cancel]")
+	b.click("[data-action=confirm]")
+	b.see("h1", "cancelled")
+	if state := run("job", "show", job.ID, "--json").Job(t).State; state != "cancelled" {
+		t.Errorf("the job is %s", state)
+	}
+
+	successor.Kill()
+	b.see("#trouble", "needs 2 of its 3 coordinators")
+}

@@ -1,0 +1,93 @@
+package dashboard_test
+
+import (
+	"math"
+	"strconv"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const (
+	markup = `<img src=x onerror="document.title='run'"><script>document.title='run'</script>`
+	// hostile would also turn the text after it around.
+	hostile      = markup + "\u202e\x1b"
+	hostileShown = markup + `\u202e\u001b`
+)
+
+func TestUsersTextStaysText(t *testing.T) {
+	b, f := newBrowser(t), newFixture(t)
+	f.addWorker(hostile, 1, &wire.PlanSummary{Maps: 1, Reduces: 1, Notes: []string{hostile}}, func(task *wire.Assignment, result *wire.Result) {
+		result.Stats = &wire.Stats{BytesIn: 1 << 30, HotKey: []byte("<b>\xff"), HotKeyBytes: 1 << 30}
+		if task.GetPhase() != wire.Phase_PHASE_MAP {
+			return
+		}
+		result.Stats.Counters = map[string]int64{hostile: math.MaxInt64, "__proto__": 1}
+		if task.GetNumber() == 0 {
+			result.Outcome, result.Message = wire.Outcome_OUTCOME_FAILED, hostile
+		}
+	})
+	f.finish(hostile)
+	planted := func() {
+		t.Helper()
+		if got := b.eval(`document.querySelectorAll("main img, dialog img, body script").length + document.title`); got[0] != '0' || got == "0run" {
+			t.Fatalf("users' text became markup: %s", got)
+		}
+	}
+	b.visit(f.url)
+	b.see("[data-key=Jobs]", hostileShown)
+	b.see("[data-key=Workers]", hostileShown)
+	planted()
+	b.click("a.name")
+	for _, part := range []string{"h1", "[data-key=Notes]", "[data-key=Errors]", "[data-key=Counters]", "[data-key=Details]"} {
+		b.see(part, hostileShown)
+	}
+	b.see("[data-key='What cost time']", hostileShown, `"<b>\xff"`)
+	b.see("[data-key=Counters]", "9,223,372,036,854,775,807", "__proto__")
+	b.click("[data-key=Errors] a")
+	b.see("#attempt pre", hostileShown)
+	planted()
+
+	b.do(chromedp.EmulateViewport(360, 700))
+	if width := b.eval("document.documentElement.scrollWidth"); width != "360" && width != "345" {
+		t.Errorf("on a screen 360 pixels wide the page takes %s", width)
+	}
+}
+
+func TestTheTimelineWorksByKeyboard(t *testing.T) {
+	b, f := newBrowser(t), newFixture(t)
+	f.addWorker("w1", 1, &wire.PlanSummary{Maps: 1}, stuckOnFirstMap)
+	b.visit(f.url + "#/jobs/" + string(f.submit("stuck")))
+	b.see("[data-key='Running now']", "map 0")
+	b.see(".readout", "arrows")
+	b.do(chromedp.Focus(chromedp.CSS("canvas")))
+	b.press(kb.ArrowRight)
+	b.see(".readout", "plan · succeeded")
+	b.press(kb.ArrowRight)
+	b.see(".readout", "map 0 · running")
+	b.press(kb.Enter)
+	b.see("#attempt[open]", "Map 0", "running")
+	b.press(kb.Escape)
+	b.see("body:not(:has(dialog[open])) canvas:focus + .readout", "map 0")
+}
+
+func TestOneFailureStandsOutAmongManyTasks(t *testing.T) {
+	const maps = 20_000
+	b, f := newBrowser(t), newFixture(t)
+	f.addWorker("w1", 128, &wire.PlanSummary{Maps: maps}, func(task *wire.Assignment, result *wire.Result) {
+		if task.GetTask() == maps/2 && task.GetNumber() == 0 {
+			result.Outcome = wire.Outcome_OUTCOME_FAILED
+		}
+	})
+	b.visit(f.url + "#/jobs/" + string(f.finish("large")))
+	b.see(".chart header", "20,004 attempts")
+	if !b.painted("map") || !b.painted("bad") || b.painted("warn") {
+		t.Error("the timeline doesn't show maps and one failure")
+	}
+	if elements, _ := strconv.Atoi(b.eval(`document.querySelectorAll("*").length`)); elements > 500 {
+		t.Errorf("the page grows with the tasks: it has %d elements", elements)
+	}
+}
