@@ -36,6 +36,8 @@ type Config struct {
 	// Binary is the path of raftmr.
 	Binary string
 	Out    io.Writer
+	// UI shows the story on a dashboard, which stays until the context ends.
+	UI bool
 }
 
 type demo struct {
@@ -73,7 +75,14 @@ func Run(ctx context.Context, config Config) error {
 	if err := d.addWorkers(ctx); err != nil {
 		return err
 	}
-	if err := d.countThroughAKill(ctx); err != nil {
+	if config.UI {
+		return d.onDashboard(ctx)
+	}
+	return d.countAndCheck(ctx, []string{"wordcount", "--split-size", splitSize})
+}
+
+func (d *demo) countAndCheck(ctx context.Context, count []string) error {
+	if err := d.countThroughAKill(ctx, count); err != nil {
 		return err
 	}
 	distinct, err := compareCounts(d.input, d.output)
@@ -110,8 +119,8 @@ func (d *demo) addWorkers(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) countThroughAKill(ctx context.Context) error {
-	printed, err := d.processes.Command(ctx, "run", "wordcount", "--input", d.input, "--output", d.output, "--split-size", splitSize, "--detach").Output()
+func (d *demo) countThroughAKill(ctx context.Context, count []string) error {
+	printed, err := d.processes.Command(ctx, append([]string{"run", "--input", d.input, "--output", d.output, "--detach"}, count...)...).Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return fmt.Errorf("submit the job: %s", exit.Stderr)
 	} else if err != nil {
