@@ -3,36 +3,56 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/raftmr/raftmr/cmd/internal/diagnose"
 	"github.com/raftmr/raftmr/cmd/internal/report"
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// follow shows a job's progress until it has ended.
-func (a *app) follow(ctx context.Context, c *client.Client, job id.Job) (*wire.JobStatus, error) {
+// diagnosisTimeout bounds how long a finished job's summary waits for its attempts.
+const diagnosisTimeout = 3 * time.Second
+
+// follow shows a job's progress until it has ended. If wanted ends first, it
+// cancels the job and goes on until that is done.
+func (a *app) follow(ctx, wanted context.Context, c *client.Client, job id.Job) (*wire.JobStatus, error) {
 	progress := report.NewProgress(a.stderr)
 	defer progress.Close()
+	defer context.AfterFunc(wanted, func() {
+		progress.Notice("Cancelling the job. Interrupt again to leave without waiting.")
+		if _, err := c.Cancel(ctx, job); err != nil && ctx.Err() == nil {
+			progress.Notice("Not cancelled: " + err.Error())
+		}
+	})()
 	return c.Wait(ctx, job, progress.Update)
 }
 
 // conclude prints an ended job's result, and fails unless the job succeeded.
-func (a *app) conclude(_ context.Context, _ *client.Client, status *wire.JobStatus) error {
+func (a *app) conclude(ctx context.Context, c *client.Client, status *wire.JobStatus) error {
+	job := id.Job(status.GetSpec().GetId())
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	// The outcome stands without a diagnosis, so an error here only leaves that out.
+	history, _ := c.Attempts(ctx, job, 0)
+	findings := diagnose.Job(status, history.GetAttempts())
 	if a.json {
-		if err := report.JobJSON(a.stdout, status); err != nil {
+		if err := report.JSON(a.stdout, report.NewDetails(status, history.GetLeaderChanges(), findings)); err != nil {
 			return err
 		}
 	}
-	switch status.GetState() {
-	case wire.JobState_JOB_STATE_SUCCEEDED:
+	switch {
+	case status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED:
 		if !a.json {
-			report.Summary(a.stdout, status, nil)
+			report.Summary(a.stdout, status, findings)
 		}
 		return nil
-	case wire.JobState_JOB_STATE_CANCELLED:
-		return fmt.Errorf("job %s was cancelled", status.GetSpec().GetId())
+	case status.GetState() == wire.JobState_JOB_STATE_CANCELLED:
+		return fmt.Errorf("job %s was cancelled", job)
+	case len(a.cluster) > 0 && status.GetFailedAttempt() != 0:
+		return fmt.Errorf("job %s failed: %s\n%s", job, status.GetFailure(), report.LogsHint(job))
 	default:
-		return fmt.Errorf("job %s failed: %s", status.GetSpec().GetId(), status.GetFailure())
+		return fmt.Errorf("job %s failed: %s", job, status.GetFailure())
 	}
 }

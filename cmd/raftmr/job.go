@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -119,7 +122,12 @@ Ctrl-C ends only the waiting; "raftmr job cancel" ends the job.`,
 			if err != nil {
 				return err
 			}
-			if status, err = a.follow(ctx, c, id.Job(status.GetSpec().GetId())); err != nil {
+			job := id.Job(status.GetSpec().GetId())
+			waiting, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			if status, err = a.follow(waiting, ctx, c, job); waiting.Err() != nil {
+				return fmt.Errorf("stopped waiting, and the job goes on; `raftmr job cancel %s` ends it", job)
+			} else if err != nil {
 				return err
 			}
 			return a.conclude(ctx, c, status)

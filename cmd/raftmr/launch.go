@@ -138,8 +138,7 @@ func (a *app) runOn(ctx, wanted context.Context, c *client.Client, l *launch) er
 	if l.detach {
 		return a.detached(status)
 	}
-	defer context.AfterFunc(wanted, func() { a.cancelOnSignal(ctx, c, job) })()
-	status, err = a.follow(ctx, c, job)
+	status, err = a.follow(ctx, wanted, c, job)
 	if err != nil {
 		if private {
 			err = errors.Join(err, staged.Abandon(ctx))
@@ -162,13 +161,6 @@ func (a *app) detached(status *wire.JobStatus) error {
 	}
 	_, err := fmt.Fprintln(a.stdout, status.GetSpec().GetId())
 	return err
-}
-
-func (a *app) cancelOnSignal(ctx context.Context, c *client.Client, job id.Job) {
-	fmt.Fprintln(a.stderr, "\nCancelling the job. Interrupt again to leave without waiting.")
-	if _, err := c.Cancel(ctx, job); err != nil && ctx.Err() == nil {
-		fmt.Fprintf(a.stderr, "Not cancelled: %s\n", report.Text(err.Error()))
-	}
 }
 
 // workersPlatform is the one with the most slots, or this machine's if no

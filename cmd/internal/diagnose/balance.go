@@ -32,9 +32,9 @@ func (h history) skew() []Finding {
 		problem += fmt.Sprintf(" Its hottest key, %s, is %d%% of it.", key, min(100, 100*stats.GetHotKeyBytes()/bytesIn(top)))
 	}
 	if oneKey {
-		return []Finding{{Skew, problem, "One key always goes to one reducer. Shrink its values with a combiner (--combiner), or spread it over several keys and merge those in a second job."}}
+		return found(Skew, problem, "One key always goes to one reducer. Shrink its values with a combiner (--combiner), or spread it over several keys and merge those in a second job.")
 	}
-	return []Finding{{Skew, problem, "Many keys share that partition. Raise --reducers, or partition on more of the key (--partition-fields)."}}
+	return found(Skew, problem, "Many keys share that partition. Raise --reducers, or partition on more of the key (--partition-fields).")
 }
 
 // unsplit finds a map that had to read a large file alone.
@@ -51,9 +51,9 @@ func (h history) unsplit() []Finding {
 	case len(h.maps) == 1 && h.job.GetMaps().GetTotal() > 1:
 		return nil
 	case slices.ContainsFunc(h.job.GetPlan().GetNotes(), func(note string) bool { return strings.HasPrefix(note, input.UnsplitNote) }):
-		return []Finding{{Unsplit, problem + ": its file can't be split.", "Store it as plain UTF-8 or as many smaller files; for a CSV file, give --header."}}
+		return found(Unsplit, problem+": its file can't be split.", "Store it as plain UTF-8 or as many smaller files; for a CSV file, give --header.")
 	case len(h.maps) > 1 && bytesIn(top) >= notableBytes:
-		return []Finding{{Unsplit, problem + ".", "Lower --split-size, and leave out --no-split if the job allows it."}}
+		return found(Unsplit, problem+".", "Lower --split-size, and leave out --no-split if the job allows it.")
 	default:
 		return nil
 	}
@@ -68,6 +68,6 @@ func (h history) oneReducer() []Finding {
 	if ranMS(only) < notableMS || bytesIn(only) < notableBytes || 2*ranMS(only) < only.GetEndedMs()-h.job.GetStartedMs() {
 		return nil
 	}
-	return []Finding{{OneReducer, fmt.Sprintf("One reducer took %s over all %s, which is most of the job's time.", words.Millis(ranMS(only)), words.Bytes(bytesIn(only))),
-		"Unless it has to see every key, pass --reducers auto."}}
+	return found(OneReducer, fmt.Sprintf("One reducer took %s over all %s, which is most of the job's time.", words.Millis(ranMS(only)), words.Bytes(bytesIn(only))),
+		"Unless it has to see every key, pass --reducers auto.")
 }

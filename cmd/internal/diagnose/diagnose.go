@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -33,6 +34,12 @@ type Finding struct {
 	Kind    Kind   `json:"kind"`
 	Problem string `json:"problem"`
 	Advice  string `json:"advice"`
+	// Attempt, unless 0, is one whose log shows the cause.
+	Attempt id.Attempt `json:"attempt,omitempty"`
+}
+
+func found(kind Kind, problem, advice string) []Finding {
+	return []Finding{{Kind: kind, Problem: problem, Advice: advice}}
 }
 
 const (

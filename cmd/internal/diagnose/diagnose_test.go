@@ -93,7 +93,7 @@ func TestFindsWhatCostTime(t *testing.T) {
 		"retries": {func(s *story) {
 			s.add(wire.Phase_PHASE_MAP, 0, "w1", wire.Outcome_OUTCOME_FAILED, 1500, 0).Message = "boom\nstack"
 			s.maps(1, "w1", 500, mib)
-		}, Retries, []string{"1 attempt failed", "1.5s", "boom", "job logs abc --attempt 1"}},
+		}, Retries, []string{"1 attempt failed", "1.5s", "boom", "--max-attempts"}},
 		"faults": {func(s *story) {
 			s.add(wire.Phase_PHASE_MAP, 0, "w7", wire.Outcome_OUTCOME_FAULTED, 10, 0).Message = "disk full"
 		}, Faults, []string{"disk full", "w7"}},

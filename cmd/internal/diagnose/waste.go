@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/raftmr/raftmr/cmd/internal/words"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -21,9 +22,9 @@ func (h history) spilling() []Finding {
 		problem += fmt.Sprintf(" The largest holds %s.", words.Bytes(bytesIn(top)))
 	}
 	if len(h.skew()) > 0 {
-		return []Finding{{Spilling, problem, "Raise --memory, or mend the skew."}}
+		return found(Spilling, problem, "Raise --memory, or mend the skew.")
 	}
-	return []Finding{{Spilling, problem, "Raise --memory, or raise --reducers to make partitions smaller."}}
+	return found(Spilling, problem, "Raise --memory, or raise --reducers to make partitions smaller.")
 }
 
 // retries finds the job's own failures. A failed job's error already tells of them.
@@ -32,8 +33,10 @@ func (h history) retries() []Finding {
 	if len(failed) == 0 || h.job.GetState() == wire.JobState_JOB_STATE_FAILED {
 		return nil
 	}
-	return []Finding{{Retries, wasted(failed, "failed"),
-		fmt.Sprintf("Mend the cause, which `raftmr job logs %s --attempt %d` shows. A task that fails --max-attempts times fails the job.", h.job.GetSpec().GetId(), failed[0].GetId())}}
+	return []Finding{{
+		Kind: Retries, Problem: wasted(failed, "failed"), Attempt: id.Attempt(failed[0].GetId()),
+		Advice: "Mend the cause, or raise --max-attempts: a task that fails that often fails the job.",
+	}}
 }
 
 func (h history) faults() []Finding {
@@ -41,13 +44,13 @@ func (h history) faults() []Finding {
 	if len(faulted) == 0 {
 		return nil
 	}
-	return []Finding{{Faults, wasted(faulted, "met a fault of the cluster's"),
-		fmt.Sprintf("Check the disk under worker %s's --data, and its way to the job's storage.", faulted[0].GetWorker())}}
+	return found(Faults, wasted(faulted, "met a fault of the cluster's"),
+		fmt.Sprintf("Check the disk under worker %s's --data, and its way to the job's storage.", faulted[0].GetWorker()))
 }
 
 func wasted(attempts []*wire.Attempt, verb string) string {
 	first := attempts[0]
-	cause, _, _ := strings.Cut(first.GetMessage(), "\n")
+	cause := strings.Join(strings.Fields(first.GetMessage()), " ")
 	return fmt.Sprintf("%s %s, wasting %s. The first was %s %d: %.200s", words.Count(len(attempts), "attempt"), verb,
 		words.Millis(sum(attempts, ranMS)), first.GetPhase().Word(), first.GetTask(), cause)
 }
@@ -68,16 +71,16 @@ func (h history) lostWork() []Finding {
 	if n := h.job.GetWorkersLost(); n > 0 {
 		cause = "The job lost " + words.Count(n, "worker")
 	}
-	return []Finding{{LostWork, fmt.Sprintf("%s, and with that %s of work on %s.", cause, words.Millis(sum(lost, ranMS)+remadeMS), words.Count(len(lost)+remade, "task")),
-		"The result is not affected. Look in the workers' logs for the cause, and check that they can reach each other's --advertise addresses."}}
+	return found(LostWork, fmt.Sprintf("%s, and with that %s of work on %s.", cause, words.Millis(sum(lost, ranMS)+remadeMS), words.Count(len(lost)+remade, "task")),
+		"The result is not affected. Look in the workers' logs for the cause, and check that they can reach each other's --advertise addresses.")
 }
 
 func (h history) inconsistent() []Finding {
 	if h.job.GetEpoch() == 0 {
 		return nil
 	}
-	return []Finding{{Inconsistent, "A map that ran again gave other output than before, so every reducer started over.",
-		"Make the mapper deterministic: no clock, unseeded randomness or hash order in what it emits."}}
+	return found(Inconsistent, "A map that ran again gave other output than before, so every reducer started over.",
+		"Make the mapper deterministic: no clock, unseeded randomness or hash order in what it emits.")
 }
 
 // ended returns the attempts that started and had this outcome.

@@ -27,8 +27,8 @@ func (h history) slowWorker() []Finding {
 			slower := float64(ms) / float64(bytes) * float64(allBytes-bytes) / float64(allMS-ms)
 			// Small tasks cost more per byte on any worker, so its tasks must also be the longer ones.
 			if slower >= outlier && ms/int64(len(own)) > 2*(allMS-ms)/int64(len(winners)-len(own)) {
-				return []Finding{{SlowWorker, fmt.Sprintf("Worker %s is slow: its %s took %.1f times as long per byte as the other workers'.",
-					worker, words.Count(len(own), own[0].GetPhase().Word()), slower), slowWorkerAdvice}}
+				return found(SlowWorker, fmt.Sprintf("Worker %s is slow: its %s took %.1f times as long per byte as the other workers'.",
+					worker, words.Count(len(own), own[0].GetPhase().Word()), slower), slowWorkerAdvice)
 			}
 		}
 	}
@@ -61,6 +61,6 @@ func (h history) outrun() []Finding {
 	if worst == "" {
 		return nil
 	}
-	return []Finding{{SlowWorker, fmt.Sprintf("Worker %s is slow: it spent %s on %s that a backup finished first.",
-		worst, words.Millis(sum(beaten[worst], ranMS)), words.Count(len(beaten[worst]), "task")), slowWorkerAdvice}}
+	return found(SlowWorker, fmt.Sprintf("Worker %s is slow: it spent %s on %s that a backup finished first.",
+		worst, words.Millis(sum(beaten[worst], ranMS)), words.Count(len(beaten[worst]), "task")), slowWorkerAdvice)
 }

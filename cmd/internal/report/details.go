@@ -72,7 +72,7 @@ func (d Details) Print(w io.Writer) {
 	if status.GetFailure() != "" {
 		s.section("Why it failed", status.GetFailure())
 		if status.GetFailedAttempt() != 0 {
-			s.indent(fmt.Sprintf("`raftmr job logs %s` shows what its tasks wrote to stderr.", spec.GetId()))
+			s.indent(LogsHint(id.Job(d.ID)))
 		}
 	}
 	for i, finding := range d.Findings {
@@ -80,6 +80,9 @@ func (d Details) Print(w io.Writer) {
 			s.WriteString("What cost time\n")
 		}
 		s.indent(Line(finding.Problem) + "\n→ " + Line(finding.Advice))
+		if finding.Attempt != 0 {
+			s.indent(fmt.Sprintf("  raftmr job logs %s --attempt %d", d.ID, finding.Attempt))
+		}
 	}
 	if len(d.Attempts) > 0 {
 		s.WriteString("\n")

@@ -44,6 +44,11 @@ func (l Log) Print(w io.Writer) {
 	fmt.Fprintln(w, strings.TrimSuffix(Text(body), "\n"))
 }
 
+// LogsHint points the reader of a failure to the job's logs.
+func LogsHint(job id.Job) string {
+	return fmt.Sprintf("`raftmr job logs %s` shows more of what its tasks wrote to stderr.", job)
+}
+
 // Failed reports whether an attempt ended in an error, its job's or the cluster's.
 func Failed(attempt *wire.Attempt) bool {
 	switch attempt.GetOutcome() {

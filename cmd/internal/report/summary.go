@@ -38,7 +38,7 @@ func Summary(w io.Writer, status *wire.JobStatus, findings []diagnose.Finding) {
 	}
 	s.notes(status)
 	for _, finding := range findings {
-		s.add("Slowed by", Line(finding.Problem))
+		s.add("Slowed by", Line(finding.Problem), "→ "+Line(finding.Advice))
 	}
 	if status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED {
 		s.add("Output", Line(status.GetSpec().GetOutput()))
