@@ -32,6 +32,10 @@ type launch struct {
 	skipIfDone bool
 	// slots is the size of a private cluster; 0 means one for each core.
 	slots int
+	// notes are printed once the job is submitted.
+	notes []string
+	// submitted is set once the cluster has the job.
+	submitted bool
 }
 
 // launch runs a job on --cluster, or else on a private cluster in this process.
@@ -135,6 +139,10 @@ func (a *app) runOn(ctx, wanted context.Context, c *client.Client, l *launch) er
 		where = fmt.Sprintf("on the cluster at %s, led by %s", strings.Join(a.cluster, ","), status.GetLeader())
 	}
 	fmt.Fprintf(a.stderr, "Job %s runs %s.\n", job, report.Text(where))
+	l.submitted = true
+	for _, note := range l.notes {
+		fmt.Fprintln(a.stderr, report.Line(note))
+	}
 	if l.detach {
 		return a.detached(status)
 	}

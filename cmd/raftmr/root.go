@@ -43,6 +43,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
 	root.AddCommand(
 		a.runCommand(),
+		a.streamingCommand(),
 		a.jobCommand(),
 		a.statusCommand(),
 		a.uiCommand(),

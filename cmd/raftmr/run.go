@@ -130,16 +130,16 @@ func (f *runFlags) applyOptions(l *launch) error {
 }
 
 func (f *runFlags) applyProgram(l *launch, args []string) error {
-	stages := slices.DeleteFunc([]string{f.command.Mapper, f.command.Combiner, f.command.Reducer}, func(c string) bool { return c == "" })
+	hasCommands := f.command != taskproto.Command{}
 	switch {
-	case len(args) == 0 && len(stages) == 0:
+	case len(args) == 0 && !hasCommands:
 		return errors.New("name a job (wordcount, index, grep, sort, or Go code), or give --mapper")
 	case len(args) == 0:
 		l.Manifest.Builtin, l.Manifest.Options.Command = commands.Name, &f.command
-		l.Spec.Program, l.Spec.Name = strings.Join(stages, " → "), cmp.Or(l.Spec.GetName(), stages[0])
+		l.nameAfterCommands(&f.command)
 		_, err := mr.Check(commands.Job(""), l.Manifest.Options)
 		return err
-	case len(stages) > 0:
+	case hasCommands:
 		return fmt.Errorf("give either the job %q or --mapper and --reducer, not both", args[0])
 	case l.Manifest.Options.KeyFields != 0:
 		return errors.New("--key-fields is for --mapper: a Go job says itself what its keys are")
@@ -152,4 +152,11 @@ func (f *runFlags) applyProgram(l *launch, args []string) error {
 	}
 	l.source = args[0]
 	return nil
+}
+
+// nameAfterCommands describes a job of commands for people to see.
+func (l *launch) nameAfterCommands(c *taskproto.Command) {
+	stages := slices.DeleteFunc([]string{c.Mapper, c.Combiner, c.Reducer}, func(stage string) bool { return stage == "" })
+	l.Spec.Program = cmp.Or(strings.Join(stages, " → "), "identity")
+	l.Spec.Name = cmp.Or(l.Spec.GetName(), c.Mapper, l.Spec.GetProgram())
 }

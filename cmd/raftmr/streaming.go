@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/raftmr/raftmr/cmd/internal/hadoop"
+	"github.com/raftmr/raftmr/internal/staging"
+)
+
+func (a *app) streamingCommand() *cobra.Command {
+	l := &launch{}
+	memory := byteSize(defaultMemoryBytes)
+	var job *hadoop.Job
+	command := &cobra.Command{
+		Use:   "streaming -input PATH -output DIR [-mapper CMD] [-reducer CMD] ...",
+		Short: "Run a Hadoop Streaming command line",
+		Long: `Take the place of "hadoop jar hadoop-streaming.jar": the same arguments give
+the same part files and the same exit status.
+
+  -input PATH[,PATH]   -output DIR            -numReduceTasks N
+  -mapper CMD          -combiner CMD          -reducer CMD|aggregate|NONE
+  -files PATH[#NAME]   -archives PATH[#NAME]  -cmdenv NAME=VALUE
+  -D NAME=VALUE        -conf FILE             -io text|keyonlytext
+  -inputformat CLASS   -partitioner CLASS     -lazyOutput   -background
+
+docs/commands.md lists the properties, the classes and the differences.`,
+		Example:            "  raftmr streaming -files map.py,reduce.py -mapper map.py -reducer reduce.py -input logs -output out",
+		DisableFlagParsing: true,
+		PersistentPreRunE: func(command *cobra.Command, args []string) error {
+			own, theirs := ownFlags(command.Flags(), args)
+			err := command.Flags().Parse(own)
+			if err == nil {
+				err = a.prepare(command, nil)
+			}
+			if help, _ := command.Flags().GetBool("help"); help {
+				return pflag.ErrHelp
+			}
+			if err == nil && memory < minMemoryBytes {
+				err = errors.New("--memory must be at least 16MiB")
+			}
+			if err == nil {
+				job, err = hadoop.Parse(theirs)
+			}
+			if errors.Is(err, hadoop.ErrHelp) {
+				return pflag.ErrHelp
+			}
+			return withHadoopStatus(err, hadoop.ExitFailed)
+		},
+		RunE: func(command *cobra.Command, _ []string) error {
+			job.Manifest.Options.MemoryBytes = int64(memory)
+			err := a.launchStreaming(command.Context(), l, job)
+			if l.submitted {
+				return withHadoopStatus(err, hadoop.ExitFailed)
+			}
+			return withHadoopStatus(err, hadoop.ExitNotLaunched)
+		},
+	}
+	command.Flags().Var(&memory, "memory", "`size` of the engine's memory in one task")
+	command.Flags().IntVar(&l.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")
+	return command
+}
+
+// ownFlags parts raftmr's flags, with their values, from Hadoop's arguments.
+func ownFlags(flags *pflag.FlagSet, args []string) (own, theirs []string) {
+	for len(args) > 0 {
+		name, _, joined := strings.Cut(strings.TrimPrefix(args[0], "--"), "=")
+		flag, n := flags.Lookup(name), 1
+		if args[0] != "-h" && (flag == nil || !strings.HasPrefix(args[0], "--")) {
+			theirs, args = append(theirs, args[0]), args[1:]
+			continue
+		}
+		if flag != nil && flag.NoOptDefVal == "" && !joined {
+			n = min(2, len(args))
+		}
+		own, args = append(own, args[:n]...), args[n:]
+	}
+	return own, theirs
+}
+
+func (a *app) launchStreaming(ctx context.Context, l *launch, job *hadoop.Job) error {
+	l.Spec, l.Manifest, l.notes = job.Spec, job.Manifest, job.Notes
+	l.Spec.Output = job.Output
+	l.nameAfterCommands(l.Manifest.Options.Command)
+	if l.detach = job.Background && len(a.cluster) > 0; job.Background && !l.detach {
+		l.notes = append(l.notes, "-background needs --cluster, so this command waits for the job")
+	}
+	for _, file := range job.Files {
+		shipped := staging.Shipped{Path: file.Path, Name: file.Name}
+		if file.Archive {
+			dir, err := os.MkdirTemp("", "raftmr-archive-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(dir)
+			shipped.Path = filepath.Join(dir, file.Name)
+			if err := hadoop.Unpack(ctx, file.Path, shipped.Path); err != nil {
+				return err
+			}
+		}
+		l.Files = append(l.Files, shipped)
+	}
+	return a.launch(ctx, l)
+}
+
+// withHadoopStatus gives err the exit status that Hadoop has for it, if any.
+func withHadoopStatus(err error, otherwise int) error {
+	refusal, refused := errors.AsType[*hadoop.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case refused:
+		return exitError{err, refusal.Status}
+	case errors.Is(err, errInterrupted):
+		return exitError{err, hadoop.ExitInterrupted}
+	case errors.Is(err, staging.ErrOutputExists):
+		return exitError{err, hadoop.ExitOutputExists}
+	}
+	return exitError{err, otherwise}
+}
