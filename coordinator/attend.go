@@ -130,7 +130,9 @@ func (l *leader) hear(s *session, report *wire.Report) {
 		}
 	}
 	if s.paused != report.GetPaused() {
-		s.paused = report.GetPaused()
+		if s.paused = report.GetPaused(); s.paused == wire.Draining {
+			l.leaving[s.worker], s.next().Excused = true, true
+		}
 		l.hurry()
 	}
 }

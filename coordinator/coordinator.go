@@ -48,6 +48,7 @@ type Coordinator struct {
 	leader *leader
 	// leaderChanged closes when leader does.
 	leaderChanged chan struct{}
+	totals        Totals
 }
 
 // Start opens the data folder and begins to serve. The cluster forms, or is
@@ -57,6 +58,7 @@ func Start(config store.Config) (*Coordinator, error) {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	c := &Coordinator{config: config, log: config.Logger, machine: newMachine(), leaderChanged: make(chan struct{})}
+	c.totals = Totals{EndedJobs: map[wire.JobState]int{}, EndedAttempts: map[wire.Outcome]int{}}
 	node, err := store.Open(config, c.machine)
 	if err != nil {
 		return nil, err
@@ -83,9 +85,10 @@ func (c *Coordinator) routes() http.Handler {
 		return func(path string, handler http.Handler) { mux.Handle(path, certs.Require(handler, allowed...)) }
 	}
 	fromClients := connect.WithReadMaxBytes(wire.MaxSpecBytes)
-	serve(certs.Client, certs.Worker)(wireconnect.NewDiscoveryHandler(discovery{c}, fromClients))
+	serve(certs.Client, certs.Worker, certs.Coordinator)(wireconnect.NewDiscoveryHandler(discovery{c}, fromClients))
 	serve(certs.Client)(wireconnect.NewJobsHandler(jobs{c}, fromClients))
 	serve(certs.Worker)(wireconnect.NewWorkHandler(work{c}, connect.WithReadMaxBytes(wire.MaxReportBytes)))
+	serve(certs.Coordinator)(wireconnect.NewAdminHandler(admin{c}, fromClients))
 	return mux
 }
 
@@ -109,6 +112,7 @@ func (c *Coordinator) leadWhenElected(ctx context.Context) {
 		}
 		view, _ := c.node.View()
 		l := newLeader(ctx, term, c.machine, c.config.Name, view.Cluster, c.log)
+		l.count = c.count
 		err = l.run(func() { c.setLeader(l) })
 		c.setLeader(nil)
 		if ctx.Err() != nil {

@@ -33,6 +33,8 @@ type leader struct {
 	term    *store.Term[fsm.Effects]
 	machine *machine
 	log     *slog.Logger
+	// count is told what each entry did.
+	count func(*fsm.State, fsm.Effects)
 	// ctx ends when this leader must stop serving.
 	ctx   context.Context
 	stop  context.CancelFunc
@@ -47,6 +49,8 @@ type leader struct {
 	// roster holds the same sessions in order of arrival.
 	roster  []*session
 	silence map[id.Worker]time.Duration
+	// leaving holds the workers that have said that they are draining.
+	leaving map[id.Worker]bool
 	// milestones close when their job gets past a step that a client waits for.
 	milestones map[id.Job]chan struct{}
 	winners    map[id.Job]*winnerPages
@@ -64,7 +68,7 @@ func newLeader(ctx context.Context, term *store.Term[fsm.Effects], m *machine, n
 	l := &leader{
 		name: name, cluster: cluster, term: term, machine: m, log: log,
 		began: time.Now(), wake: make(chan struct{}, 1), scheduler: schedule.New(),
-		sessions: map[id.Worker]*session{}, silence: map[id.Worker]time.Duration{},
+		sessions: map[id.Worker]*session{}, silence: map[id.Worker]time.Duration{}, leaving: map[id.Worker]bool{},
 		milestones: map[id.Job]chan struct{}{}, winners: map[id.Job]*winnerPages{},
 	}
 	l.ctx, l.stop = context.WithCancel(ctx)
@@ -157,6 +161,7 @@ func (l *leader) commit(batch []*proposal, decided []*wire.Command) error {
 	}
 	l.locked(func(state *fsm.State) {
 		l.scheduler.Observe(entry, effects)
+		l.count(state, effects)
 		l.dispatch(effects)
 		for position, p := range batch {
 			if p.applied != nil {

@@ -37,7 +37,11 @@ func (l *leader) lose(worker id.Worker, reason string) {
 	if s := l.sessions[worker]; s != nil {
 		l.unseat(s)
 	}
-	l.log.Warn("lost a worker", "worker", worker, "reason", reason)
+	if l.leaving[worker] {
+		l.log.Info("a worker drained and left", "worker", worker)
+	} else {
+		l.log.Warn("lost a worker", "worker", worker, "reason", reason)
+	}
 	delete(l.silence, worker)
 	l.inbox = append(l.inbox, &proposal{
 		command: &wire.Command{Kind: &wire.Command_LoseWorker{LoseWorker: string(worker)}},
@@ -47,6 +51,7 @@ func (l *leader) lose(worker id.Worker, reason string) {
 				l.unseat(s)
 			}
 			delete(l.silence, worker)
+			delete(l.leaving, worker)
 		},
 	})
 	l.hurry()

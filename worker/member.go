@@ -29,6 +29,8 @@ type member struct {
 	agenda  *agenda
 	// attended is the term of the last leader that took a hello.
 	attended uint64
+	// excused is raised when a leader has heard of the drain.
+	excused signal
 }
 
 // join serves the cluster until the worker stops or the cluster is replaced.
@@ -38,7 +40,7 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 		return err
 	}
 	defer cluster.Close()
-	m := &member{worker: w, cluster: cluster, info: &wire.WorkerInfo{
+	m := &member{worker: w, cluster: cluster, excused: make(signal, 1), info: &wire.WorkerInfo{
 		Id:       "w-" + id.Random(5),
 		Name:     w.folder.Name(),
 		Address:  w.address,

@@ -66,7 +66,8 @@ func (a *agenda) owes() (running, keeping bool) {
 // attempt has ended.
 func (m *member) drain(ctx context.Context) {
 	m.Logger.Info("draining: finishing the running tasks and taking no more")
-	m.agenda.setPause(&m.agenda.draining, "draining")
+	m.agenda.setPause(&m.agenda.draining, wire.Draining)
+	m.awaitExcuse(ctx)
 	var deadline <-chan time.Time
 	for {
 		running, keeping := m.agenda.owes()
@@ -84,5 +85,18 @@ func (m *member) drain(ctx context.Context) {
 			m.Logger.Warn("leaving with work that jobs may still need; other workers will redo it", "waited", m.Linger)
 			return
 		}
+	}
+}
+
+// awaitExcuse gives the leader a moment to hear of the drain, so that it doesn't
+// take the worker's end for a crash.
+func (m *member) awaitExcuse(ctx context.Context) {
+	if !m.Figures.Connected.Load() {
+		return
+	}
+	select {
+	case <-m.excused:
+	case <-ctx.Done():
+	case <-time.After(time.Second):
 	}
 }

@@ -73,6 +73,9 @@ func (m *member) session(ctx context.Context, leader *client.Leader) error {
 				m.Logger.Info("following the leader", "leader", leader.ID, "term", leader.Term, "worker", m.info.GetId(), "address", m.address, "slots", m.Slots)
 			}
 			m.agenda.obey(next)
+			if next.GetExcused() {
+				m.excused.raise()
+			}
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

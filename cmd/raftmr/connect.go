@@ -21,11 +21,13 @@ const patience = 10 * time.Second
 var errNoCluster = usageError{errors.New("this needs a cluster: give --cluster HOST:PORT or set RAFTMR_CLUSTER")}
 
 // connect returns a client of the cluster that --cluster names. Close it.
-func (a *app) connect() (*client.Client, error) {
+func (a *app) connect() (*client.Client, error) { return a.connectAs(certs.Client) }
+
+func (a *app) connectAs(role certs.Role) (*client.Client, error) {
 	if len(a.cluster) == 0 {
 		return nil, errNoCluster
 	}
-	identity, err := a.identity(certs.Client, a.cluster)
+	identity, err := a.identity(role, a.cluster)
 	if err != nil {
 		return nil, err
 	}

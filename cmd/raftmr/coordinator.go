@@ -10,15 +10,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/raftmr/raftmr/cmd/internal/monitor"
 	"github.com/raftmr/raftmr/coordinator"
 	"github.com/raftmr/raftmr/internal/certs"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/store"
 )
 
+// memberFlags say which coordinator of which cluster this is.
+type memberFlags struct {
+	id, data string
+	peers    []string
+}
+
 type coordinatorFlags struct {
-	id, data, listen string
-	peers            []string
+	memberFlags
+	daemon daemonFlags
+	listen string
 }
 
 func (a *app) coordinatorCommand() *cobra.Command {
@@ -29,49 +37,43 @@ func (a *app) coordinatorCommand() *cobra.Command {
 		Long: `Run one coordinator of a cluster. Three survive the loss of one, and five of two.
 
 The same command line starts it the first time, after a restart, and after losing its disk.
+Ctrl-C or SIGTERM hands leadership over first.
 Every flag can also come from a variable: --data from RAFTMR_DATA, and so on.`,
 		Example:     `  raftmr coordinator --id n1 --data n1 --peers n1=127.0.0.1:7101,n2=127.0.0.1:7102,n3=127.0.0.1:7103`,
 		Args:        cobra.NoArgs,
 		Annotations: allFromEnvironment,
 		RunE:        func(*cobra.Command, []string) error { return a.coordinate(f) },
 	}
-	flags := command.Flags()
-	flags.StringVar(&f.id, "id", "", "this coordinator's `name` in --peers")
-	flags.StringSliceVar(&f.peers, "peers", nil, "every coordinator, as `NAME=HOST:PORT,...`")
-	flags.StringVar(&f.data, "data", "", "`folder` for the Raft log and snapshots")
-	flags.StringVar(&f.listen, "listen", "", "`HOST:PORT` to bind, if not its address in --peers")
-	require(command, "id", "peers", "data")
+	f.declare(command)
+	f.daemon.declare(command)
+	command.Flags().StringVar(&f.listen, "listen", "", "`HOST:PORT` to bind, if not its address in --peers")
 	return command
 }
 
 func (a *app) coordinate(f coordinatorFlags) error {
-	peers, err := parsePeers(f.peers)
+	self, peers, err := f.members()
 	if err != nil {
 		return err
-	}
-	self := slices.IndexFunc(peers, func(p store.Peer) bool { return p.Name == id.Node(f.id) })
-	if self < 0 {
-		return usageError{fmt.Errorf("--id %s is not among --peers", f.id)}
 	}
 	var addresses []string
 	for _, peer := range peers {
 		addresses = append(addresses, peer.Address)
 	}
-	identity, err := a.identity(certs.Coordinator, addresses)
+	d, err := a.prepareDaemon(f.daemon, certs.Coordinator, addresses)
 	if err != nil {
 		return err
 	}
 	signals := stopSignals()
-	listener, err := net.Listen("tcp", cmp.Or(f.listen, peers[self].Address))
+	listener, err := net.Listen("tcp", cmp.Or(f.listen, self.Address))
 	if err != nil {
 		return fmt.Errorf("%w; stop whatever uses that address, or change it in --peers or with --listen", err)
 	}
-	log := a.logger()
-	node, err := coordinator.Start(store.Config{Name: id.Node(f.id), Peers: peers, Listener: listener, Dir: f.data, Identity: identity, Logger: log})
+	node, err := coordinator.Start(store.Config{Name: self.Name, Peers: peers, Listener: listener, Dir: f.data, Identity: d.identity, Logger: d.log})
 	if err != nil {
 		return err
 	}
-	log.Info("coordinator started", "id", f.id, "address", listener.Addr().String())
+	defer d.watch(monitor.Coordinator{Node: node})()
+	d.log.Info("coordinator started", "id", f.id, "address", listener.Addr().String())
 	select {
 	case <-signals:
 	case err = <-node.Failed():
@@ -79,17 +81,37 @@ func (a *app) coordinate(f coordinatorFlags) error {
 	return errors.Join(err, node.Close())
 }
 
-func parsePeers(list []string) ([]store.Peer, error) {
-	var peers []store.Peer
-	for _, item := range list {
-		name, address, ok := strings.Cut(strings.TrimSpace(item), "=")
-		if !ok || name == "" {
-			return nil, usageError{fmt.Errorf("--peers has %q where NAME=HOST:PORT should be", item)}
+func (f *memberFlags) declare(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.id, "id", "", "this coordinator's `name` in --peers")
+	flags.StringSliceVar(&f.peers, "peers", nil, "every coordinator, as `NAME=HOST:PORT,...`")
+	flags.StringVar(&f.data, "data", "", "`folder` for the Raft log and snapshots")
+	require(command, "id", "peers", "data")
+}
+
+func (f *memberFlags) members() (self store.Peer, peers []store.Peer, err error) {
+	for _, item := range f.peers {
+		peer, err := parsePeer(item)
+		if err != nil {
+			return self, nil, fmt.Errorf("--peers: %w", err)
 		}
-		if slices.ContainsFunc(peers, func(p store.Peer) bool { return p.Name == id.Node(name) || p.Address == address }) {
-			return nil, usageError{fmt.Errorf("--peers repeats the name or address of %q", item)}
+		if slices.ContainsFunc(peers, func(p store.Peer) bool { return p.Name == peer.Name || p.Address == peer.Address }) {
+			return self, nil, usageError{fmt.Errorf("--peers repeats the name or address of %q", item)}
 		}
-		peers = append(peers, store.Peer{Name: id.Node(name), Address: address})
+		if peers = append(peers, peer); peer.Name == id.Node(f.id) {
+			self = peer
+		}
 	}
-	return peers, nil
+	if self.Name == "" {
+		return self, nil, usageError{fmt.Errorf("--id %s is not among --peers", f.id)}
+	}
+	return self, peers, nil
+}
+
+func parsePeer(text string) (store.Peer, error) {
+	name, address, ok := strings.Cut(strings.TrimSpace(text), "=")
+	if !ok || name == "" {
+		return store.Peer{}, usageError{fmt.Errorf("found %q where NAME=HOST:PORT should be", text)}
+	}
+	return store.Peer{Name: id.Node(name), Address: address}, nil
 }

@@ -50,6 +50,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.coordinatorCommand(),
 		a.workerCommand(),
 		a.certsCommand(),
+		a.adminCommand(),
 		a.demoCommand(),
 	)
 	return root

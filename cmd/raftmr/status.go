@@ -8,6 +8,7 @@ import (
 
 	"github.com/raftmr/raftmr/cmd/internal/report"
 	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/certs"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -35,10 +36,16 @@ Without a leader it shows what the coordinators that answer know, says what is m
 	}
 }
 
-// connected makes a command's body from one that needs a client of the cluster.
-func (a *app) connected(run func(ctx context.Context, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+// connectedBody is the body of a command that needs a client of the cluster.
+type connectedBody func(ctx context.Context, c *client.Client, args []string) error
+
+func (a *app) connected(run connectedBody) func(*cobra.Command, []string) error {
+	return a.connectedAs(certs.Client, run)
+}
+
+func (a *app) connectedAs(role certs.Role, run connectedBody) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		c, err := a.connect()
+		c, err := a.connectAs(role)
 		if err != nil {
 			return err
 		}

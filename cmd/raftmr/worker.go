@@ -7,12 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/raftmr/raftmr/cmd/internal/monitor"
 	"github.com/raftmr/raftmr/internal/certs"
 	"github.com/raftmr/raftmr/worker"
 )
 
 func (a *app) workerCommand() *cobra.Command {
 	var config worker.Config
+	var f daemonFlags
 	command := &cobra.Command{
 		Use:   "worker --cluster HOST:PORT --data DIR",
 		Short: "Run tasks for a cluster",
@@ -23,31 +25,34 @@ Every flag can also come from a variable: --data from RAFTMR_DATA, and so on.`,
 		Example:     `  raftmr worker --cluster 127.0.0.1:7102 --data w1`,
 		Args:        cobra.NoArgs,
 		Annotations: allFromEnvironment,
-		RunE:        func(command *cobra.Command, _ []string) error { return a.work(command.Context(), config) },
+		RunE:        func(command *cobra.Command, _ []string) error { return a.work(command.Context(), config, f) },
 	}
 	flags := command.Flags()
 	flags.StringVar(&config.Dir, "data", "", "`folder` for map output, spills, cached code and task logs")
 	flags.IntVar(&config.Slots, "slots", 0, "`number` of tasks to run at once (default: one for each core)")
 	flags.StringVar(&config.Listen, "listen", "", "`HOST:PORT` to serve map output on (default: the address that reaches the cluster, any port)")
 	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach it, if not that of --listen")
+	f.declare(command)
 	require(command, "data")
 	return command
 }
 
-func (a *app) work(ctx context.Context, config worker.Config) (err error) {
+func (a *app) work(ctx context.Context, config worker.Config, f daemonFlags) (err error) {
 	if len(a.cluster) == 0 {
 		return errNoCluster
 	}
 	if config.Slots, err = slotCount(config.Slots); err != nil {
 		return err
 	}
-	if config.Identity, err = a.identity(certs.Worker, a.cluster); err != nil {
+	d, err := a.prepareDaemon(f, certs.Worker, a.cluster)
+	if err != nil {
 		return err
 	}
 	if config.Builtin, err = taskArguments(); err != nil {
 		return err
 	}
-	config.Cluster, config.Logger = a.cluster, a.logger()
+	config.Cluster, config.Identity, config.Logger, config.Figures = a.cluster, d.identity, d.log, new(worker.Figures)
+	defer d.watch(monitor.Worker{Figures: config.Figures, Slots: config.Slots})()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	signals, drain := stopSignals(), make(chan struct{})

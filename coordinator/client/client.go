@@ -32,7 +32,7 @@ var ErrClusterChanged = errors.New("the coordinators now belong to another clust
 type Config struct {
 	// Addresses are those of one or more coordinators, as HOST:PORT.
 	Addresses []string
-	// Identity is a client's or a worker's; see LoadIdentity.
+	// Identity decides which calls are allowed; see LoadIdentity.
 	Identity *certs.Identity
 	// MemoryFile, if set, keeps the learned addresses between runs.
 	MemoryFile string
@@ -47,6 +47,7 @@ type Leader struct {
 	Cluster id.Cluster
 	Jobs    wireconnect.JobsClient
 	Work    wireconnect.WorkClient
+	Admin   wireconnect.AdminClient
 
 	via *peer
 	// reign ends when this client stops believing in the leader.

@@ -162,6 +162,7 @@ func (c *Client) elect() {
 		Cluster: c.cluster,
 		Jobs:    wireconnect.NewJobsClient(call, best.url(), plain),
 		Work:    wireconnect.NewWorkClient(call, best.url(), plain),
+		Admin:   wireconnect.NewAdminClient(call, best.url(), plain),
 		via:     best,
 	}
 	c.leader.reign, c.leader.depose = context.WithCancel(c.life)

@@ -37,6 +37,7 @@ var ErrUntrusted = errors.New("its certificate is not accepted")
 type Identity struct {
 	certificate tls.Certificate
 	authorities *x509.CertPool
+	expiry      time.Time
 }
 
 // Load reads ca.crt, ROLE.crt and ROLE.key from dir.
@@ -65,12 +66,12 @@ func (f folder) identity(role Role) (*Identity, error) {
 	if !i.authorities.AppendCertsFromPEM(f[authorityName+".crt"]) {
 		return nil, errors.New("ca.crt holds no PEM certificate")
 	}
-	if time.Now().After(i.Expiry()) {
-		return nil, fmt.Errorf("%s.crt expired on %s; renew it with `raftmr certs --renew`", role, i.Expiry().Format(time.DateOnly))
+	if expiry := certificate.Leaf.NotAfter; time.Now().After(expiry) {
+		return nil, fmt.Errorf("%s.crt expired on %s; renew it with `raftmr certs --renew`", role, expiry.Format(time.DateOnly))
 	}
 	chain, err := x509.ParseCertificates(slices.Concat(certificate.Certificate...))
 	if err == nil {
-		err = i.verify(chain, role, x509.ExtKeyUsageClientAuth)
+		i.expiry, err = i.verify(chain, role, x509.ExtKeyUsageClientAuth)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s.crt: %w; take it and ca.crt from the same cluster's folder", role, err)
@@ -78,8 +79,8 @@ func (f folder) identity(role Role) (*Identity, error) {
 	return i, nil
 }
 
-// Expiry is when this identity's certificate stops working.
-func (i *Identity) Expiry() time.Time { return i.certificate.Leaf.NotAfter }
+// Expiry is when this identity's certificate, or an authority behind it, runs out.
+func (i *Identity) Expiry() time.Time { return i.expiry }
 
 // ServerConfig admits any certificate of the cluster. Handlers check its role.
 func (i *Identity) ServerConfig(protocols ...string) *tls.Config {
@@ -103,7 +104,7 @@ func (i *Identity) ClientConfig(peer Role, protocols ...string) *tls.Config {
 		// The default check wants a host name. This one checks chain and role.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if err := i.verify(state.PeerCertificates, peer, x509.ExtKeyUsageServerAuth); err != nil {
+			if _, err := i.verify(state.PeerCertificates, peer, x509.ExtKeyUsageServerAuth); err != nil {
 				return fmt.Errorf("%w: %w", ErrUntrusted, err)
 			}
 			return nil
@@ -111,22 +112,23 @@ func (i *Identity) ClientConfig(peer Role, protocols ...string) *tls.Config {
 	}
 }
 
-func (i *Identity) verify(chain []*x509.Certificate, role Role, usage x509.ExtKeyUsage) error {
+// verify checks a chain and its role, and returns when it stops being valid.
+func (i *Identity) verify(chain []*x509.Certificate, role Role, usage x509.ExtKeyUsage) (expiry time.Time, err error) {
 	intermediates := x509.NewCertPool()
 	for _, certificate := range chain[1:] {
 		intermediates.AddCert(certificate)
 	}
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: i.authorities, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{usage}})
+	paths, err := chain[0].Verify(x509.VerifyOptions{Roots: i.authorities, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{usage}})
 	if errors.As(err, new(x509.UnknownAuthorityError)) {
-		return errors.New("signed by an authority that is not in ca.crt")
+		return expiry, errors.New("signed by an authority that is not in ca.crt")
 	}
 	if err != nil {
-		return err
+		return expiry, err
 	}
 	if roleOf(chain[0]) != role {
-		return fmt.Errorf("not a %s's (OU=%s)", role, role.unit())
+		return expiry, fmt.Errorf("not a %s's (OU=%s)", role, role.unit())
 	}
-	return nil
+	return slices.MinFunc(paths[0], func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }).NotAfter, nil
 }
 
 // RoleOf returns the role of a connection's verified peer, or "" if it has none.

@@ -3,6 +3,9 @@ package wire
 // ClusterHeader carries the cluster id in every call to a leader.
 const ClusterHeader = "Raftmr-Cluster"
 
+// Draining is the pause of a worker that is about to leave.
+const Draining = "draining"
+
 // Limits that both ends of a call know.
 const (
 	// MaxSpecBytes bounds an encoded JobSpec.

@@ -235,7 +235,9 @@ type Orders struct {
 	// To start in this order as slots come free; there may be more than slots.
 	Assign []*Assignment `protobuf:"bytes,4,rep,name=assign,proto3" json:"assign,omitempty"`
 	// Answer OUTCOME_RETURNED for each of these that has not started.
-	Recall        []*AttemptRef `protobuf:"bytes,5,rep,name=recall,proto3" json:"recall,omitempty"`
+	Recall []*AttemptRef `protobuf:"bytes,5,rep,name=recall,proto3" json:"recall,omitempty"`
+	// The leader has heard that the worker is draining, and expects it to go.
+	Excused       bool `protobuf:"varint,6,opt,name=excused,proto3" json:"excused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,6 +305,13 @@ func (x *Orders) GetRecall() []*AttemptRef {
 		return x.Recall
 	}
 	return nil
+}
+
+func (x *Orders) GetExcused() bool {
+	if x != nil {
+		return x.Excused
+	}
+	return false
 }
 
 type Assignment struct {
@@ -627,13 +636,14 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\aStarted\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x15\n" +
-	"\x06ago_ms\x18\x03 \x01(\x03R\x05agoMs\"\xd1\x01\n" +
+	"\x06ago_ms\x18\x03 \x01(\x03R\x05agoMs\"\xeb\x01\n" +
 	"\x06Orders\x12)\n" +
 	"\x04drop\x18\x01 \x03(\v2\x15.raftmr.v1.AttemptRefR\x04drop\x12\x16\n" +
 	"\x06forget\x18\x02 \x03(\tR\x06forget\x12&\n" +
 	"\x04jobs\x18\x03 \x03(\v2\x12.raftmr.v1.JobSpecR\x04jobs\x12-\n" +
 	"\x06assign\x18\x04 \x03(\v2\x15.raftmr.v1.AssignmentR\x06assign\x12-\n" +
-	"\x06recall\x18\x05 \x03(\v2\x15.raftmr.v1.AttemptRefR\x06recall\"\x97\x02\n" +
+	"\x06recall\x18\x05 \x03(\v2\x15.raftmr.v1.AttemptRefR\x06recall\x12\x18\n" +
+	"\aexcused\x18\x06 \x01(\bR\aexcused\"\x97\x02\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
