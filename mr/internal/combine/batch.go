@@ -2,66 +2,74 @@ package combine
 
 import "github.com/raftmr/raftmr/mr/internal/keyhash"
 
-// batchSize pairs wait, so that their slots can be fetched from memory together.
 const batchSize = 256
 
-type pending[V any] struct {
-	value V
-	key   packedKey
-	hash  uint64
+// batch holds keys back, so that their slots can be fetched from memory together.
+// It is not generic because generic code is compiled in the job's own package,
+// which can't inline this one's helpers.
+type batch struct {
+	keys    [batchSize]pendingKey
+	waiting int
+	// staged holds the long keys. It is at most half full between calls.
+	staged []byte
+	// resting is how many more keys go to pass instead. The batch is empty meanwhile.
+	resting int
+
+	full func()
+	pass func(key []byte)
 }
 
-// Add takes a pair. It doesn't keep key.
-func (t *Table[V]) Add(key []byte, value V) {
-	if t.resting > 0 || !canLoadWide(key) {
-		t.addUnusual(key, value)
+type pendingKey struct {
+	packedKey
+	hash uint64
+}
+
+func (b *batch) add(key []byte) {
+	if b.resting > 0 || !canLoadWide(key) {
+		b.addUnusual(key)
 		return
 	}
 	packed := loadWide(key)
-	t.batch[t.waiting&(batchSize-1)] = pending[V]{value, packed, keyhash.Pair(packed.low, packed.high)}
-	if t.waiting++; t.waiting == batchSize {
-		t.drain()
+	b.keys[b.waiting&(batchSize-1)] = pendingKey{packed, keyhash.Pair(packed.low, packed.high)}
+	if b.waiting++; b.waiting == batchSize {
+		b.full()
 	}
 }
 
-func (t *Table[V]) addUnusual(key []byte, value V) {
-	if len(key) > maxShortBytes && len(key) > cap(t.staged)-len(t.staged) {
-		t.drain()
-	}
+func (b *batch) addUnusual(key []byte) {
 	var packed packedKey
 	switch {
-	case t.resting > 0:
-		t.resting--
+	case b.resting > 0:
+		b.resting--
 		fallthrough
-	case len(key) > cap(t.staged):
-		t.out(key, value)
+	case len(key) > cap(b.staged)/2:
+		b.pass(key)
 		return
 	case len(key) <= maxShortBytes:
 		packed = shortKey(key)
 	default:
-		packed = longKey(keyhash.Sum(key), stagedTag, len(t.staged), len(key))
-		t.staged = append(t.staged, key...)
+		packed = longKey(keyhash.Sum(key), stagedTag, len(b.staged), len(key))
+		b.staged = append(b.staged, key...)
 	}
-	t.batch[t.waiting] = pending[V]{value, packed, packed.hash()}
-	if t.waiting++; t.waiting == batchSize {
-		t.drain()
+	b.keys[b.waiting] = pendingKey{packed, packed.hash()}
+	if b.waiting++; b.waiting == batchSize || len(b.staged) > cap(b.staged)/2 {
+		b.full()
 	}
+}
+
+// Add takes a pair. It doesn't keep key.
+func (t *Table[V]) Add(key []byte, value V) {
+	t.values[uint8(t.waiting)] = value
+	t.add(key)
 }
 
 // drain moves the batch into the table.
 func (t *Table[V]) drain() {
-	batch := t.batch[:t.waiting]
-	t.added += len(batch)
-	t.fetchSlots(batch)
-	slots, shift, fold := t.slots, t.shift&63, t.fold
-	for i := range batch {
-		p := &batch[i]
-		s := &slots[p.hash>>shift]
-		if (s.key.low^p.key.low)|(s.key.high^p.key.high) != 0 {
-			t.insert(p)
-			slots, shift = t.slots, t.shift&63
-		} else if fold != nil {
-			s.value = fold(s.value, p.value)
+	t.added += t.waiting
+	t.fetchSlots()
+	for i := 0; i < t.waiting; i++ {
+		if i = t.foldHits(i); i < t.waiting {
+			t.insert(&t.keys[i], t.values[i])
 		}
 	}
 	t.waiting, t.staged = 0, t.staged[:0]
@@ -72,19 +80,35 @@ func (t *Table[V]) drain() {
 	}
 }
 
+// foldHits folds the pairs from i on until one's key is not short and in its
+// first slot, and returns that one's index.
+func (t *Table[V]) foldHits(i int) int {
+	for ; i < t.waiting; i++ {
+		key := &t.keys[uint8(i)]
+		s := &t.slots[key.hash>>(t.shift&63)]
+		if (s.key.low^key.low)|(s.key.high^key.high) != 0 {
+			break
+		}
+		if t.fold != nil {
+			s.value = t.fold(s.value, t.values[uint8(i)])
+		}
+	}
+	return i
+}
+
 // fetchSlots loads from the batch's slots, and their long keys, in loops with no
 // dependent steps, so that the cache misses overlap.
-func (t *Table[V]) fetchSlots(batch []pending[V]) {
-	slots, shift := t.slots, t.shift&63
+func (t *Table[V]) fetchSlots() {
+	keys, slots, shift := t.keys[:t.waiting], t.slots, t.shift&63
 	var touched uint64
-	for i := range batch {
-		touched += slots[batch[i].hash>>shift].key.low
+	for i := range keys {
+		touched += slots[keys[i].hash>>shift].key.high
 	}
-	if keys := t.longKeys; len(t.staged) > 0 && len(keys) > 0 {
-		for i := range batch {
-			high := slots[batch[i].hash>>shift].key.high
+	if long := t.longKeys; len(t.staged) > 0 && len(long) > 0 {
+		for i := range keys {
+			high := slots[keys[i].hash>>shift].key.high
 			offset := uint32(high) & uint32(int64(high)>>63) // 0 for a short key.
-			touched += uint64(keys[offset])
+			touched += uint64(long[offset])
 		}
 	}
 	t.touched = touched

@@ -33,10 +33,8 @@ type slot[V any] struct {
 
 // Table folds values, which hold no pointers, by key.
 type Table[V any] struct {
-	batch   [batchSize]pending[V]
-	waiting int
-	// resting is how many more pairs go straight out.
-	resting int
+	batch
+	values [batchSize]V // Those of the batch's keys.
 
 	slots        []slot[V]
 	shift        uint // A hash shifted by this much is a slot's number.
@@ -45,7 +43,6 @@ type Table[V any] struct {
 	space    []slot[V]
 	atEnd    bool
 	longKeys []byte // Those in slots.
-	staged   []byte // Those in the batch.
 	touched  uint64 // Keeps the compiler from dropping fetchSlots's loads.
 	short    [16]byte
 
@@ -58,12 +55,13 @@ func New[V any](space []byte, fold func(a, b V) V, out func(key []byte, value V)
 	slotBytes, stagedBytes := len(space)/2, min(len(space)/16, 32<<10)
 	t := &Table[V]{
 		space:    memory.As[slot[V]](space[:slotBytes]),
-		staged:   space[slotBytes:][:0:stagedBytes],
 		longKeys: space[slotBytes+stagedBytes:][:0],
 		fold:     fold,
 		out:      out,
 	}
 	t.longKeys = t.longKeys[:0:min(len(space)-slotBytes-stagedBytes, 1<<32-1)]
+	t.staged, t.full = space[slotBytes:][:0:stagedBytes], t.drain
+	t.pass = func(key []byte) { out(key, t.values[t.waiting]) }
 	t.resize(firstSlots)
 	return t
 }
@@ -80,21 +78,21 @@ func (t *Table[V]) resize(n int) {
 }
 
 // insert handles a pair whose key is not short and in its first slot.
-func (t *Table[V]) insert(p *pending[V]) {
+func (t *Table[V]) insert(p *pendingKey, value V) {
 	var long []byte
-	if p.key.isLong() {
-		long = p.key.in(t.staged)
+	if p.isLong() {
+		long = p.in(t.staged)
 	}
 	mask := uint64(len(t.slots) - 1)
 	at := p.hash >> t.shift
 	for ; t.slots[at].key.high != 0; at = (at + 1) & mask {
 		s := &t.slots[at]
-		if s.key.low != p.key.low {
+		if s.key.low != p.low {
 			continue
 		}
-		if s.key.high == p.key.high || long != nil && s.key.isLong() && bytes.Equal(s.key.in(t.longKeys), long) {
+		if s.key.high == p.high || long != nil && s.key.isLong() && bytes.Equal(s.key.in(t.longKeys), long) {
 			if t.fold != nil {
-				s.value = t.fold(s.value, p.value)
+				s.value = t.fold(s.value, value)
 			}
 			return
 		}
@@ -103,12 +101,12 @@ func (t *Table[V]) insert(p *pending[V]) {
 		t.overflow()
 		at = p.hash >> t.shift
 	}
-	key := p.key
+	key := p.packedKey
 	if long != nil {
 		key = longKey(p.hash, storedTag, len(t.longKeys), len(long))
 		t.longKeys = append(t.longKeys, long...)
 	}
-	t.slots[at] = slot[V]{p.value, key}
+	t.slots[at] = slot[V]{value, key}
 	if t.count++; t.count > len(t.slots)/8*5 {
 		t.grow()
 	}
