@@ -16,6 +16,8 @@ import (
 const (
 	defaultMemoryBytes = 256 << 20
 	minMemoryBytes     = 128 << 10
+	// runtimeBytes is about what a process takes before it has any data.
+	runtimeBytes = 16 << 20
 	// ioBufferBytes is large enough to hide system calls, and fits a core's own cache.
 	ioBufferBytes = 256 << 10
 )
@@ -24,9 +26,10 @@ const (
 // partitions' share and the combiner's; a reduce task one I/O buffer and the sorter's.
 type budget int
 
-// newBudget leaves an eighth for the Go runtime and the engine's bookkeeping.
+// newBudget leaves a part for the Go runtime and the engine's bookkeeping.
 func newBudget(options Options) budget {
-	return budget(max(cmp.Or(options.MemoryBytes, defaultMemoryBytes), minMemoryBytes) / 8 * 7)
+	total := max(cmp.Or(options.MemoryBytes, defaultMemoryBytes), minMemoryBytes)
+	return budget(total - max(total/8, min(total/2, runtimeBytes)))
 }
 
 func (b budget) ioBuffer() int   { return min(ioBufferBytes, int(b)/16) }
@@ -41,6 +44,9 @@ type Runner struct {
 	job    taskproto.Job
 	budget budget
 	arena  *memory.Arena
+	// ballast is never touched, so it takes no memory. With the engine's buffers off
+	// the heap, a job that allocates would otherwise be collected every 4 MB.
+	ballast []byte
 	// traits is set once the job has passed its check.
 	traits *Traits
 }
@@ -48,7 +54,7 @@ type Runner struct {
 // NewRunner reserves the job's memory, but touches none of it.
 func NewRunner(program Program, job taskproto.Job) *Runner {
 	b := newBudget(job.Options)
-	return &Runner{stream: program.stream(job.Options), job: job, budget: b, arena: memory.NewArena(int(b))}
+	return &Runner{stream: program.stream(job.Options), job: job, budget: b, arena: memory.NewArena(int(b)), ballast: make([]byte, min(b/32, 8<<20))}
 }
 
 // Close frees the runner's memory.

@@ -2,9 +2,11 @@ package mr
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/internal/taskproto"
 )
 
 // heldPairs keeps what Map emits for one record until it has succeeded.
@@ -26,6 +28,9 @@ type skipper[V any] struct {
 
 func newSkipper[V any](m *Mapper[V], limit int64) *skipper[V] {
 	trial := &Mapper[V]{Task: m.Task, job: m.job, in: m.in, held: &heldPairs[V]{values: m.job.values}}
+	if m.info.Kind == taskproto.Sample {
+		limit = math.MaxInt64 // It sees the bad records of many tasks.
+	}
 	return &skipper[V]{task: m, trial: trial, limit: limit}
 }
 

@@ -9,7 +9,6 @@ package main
 import (
 	"bytes"
 	"errors"
-	"strconv"
 
 	"github.com/raftmr/raftmr/mr"
 )
@@ -70,15 +69,16 @@ func nextQuote(line []byte, from int) int {
 }
 
 // parseSize reads the first field of rest, in which "-" stands for no bytes.
-func parseSize(rest []byte) (int64, bool) {
-	if space := bytes.IndexByte(rest, ' '); space >= 0 {
-		rest = rest[:space]
+func parseSize(rest []byte) (size int64, ok bool) {
+	const maxDigits = 18
+	end := 0
+	for ; end < min(len(rest), maxDigits) && '0' <= rest[end] && rest[end] <= '9'; end++ {
+		size = 10*size + int64(rest[end]-'0')
 	}
-	if string(rest) == "-" {
-		return 0, true
+	if rest[0] == '-' {
+		end = 1
 	}
-	size, err := strconv.Atoi(string(rest))
-	return int64(size), err == nil && size >= 0
+	return size, end > 0 && (end == len(rest) || rest[end] == ' ')
 }
 
 func main() { mr.Main(job) }

@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,10 +13,10 @@ import (
 )
 
 func TestGrepAgreesWithMatchingEveryRecord(t *testing.T) {
-	atoms := []string{"a", "b", "ab", "K", "(?i)", "(?i:kab)", "|", "(a|bb)", "b*", "(ab)+", "a?", "(ba){2}", "(ba){0,1}", "^", "$", ".", `\n`, `\r`, ";", `\x{FFFD}`, `\b`}
+	atoms := []string{"a", "b", "ab", "K", "(?i)", "(?i:kab)", "|", "(a|bb)", "b*", "(ab)+", "a?", "(ba){2}", "(ba){0,1}", "^", "$", ".", `\n`, `\r`, ";", `\x{FFFD}`, `\b`, `\B`, "(?m)", "(?s)", `[^a]`, `\pL\pL`}
 	pieces := []string{"a", "b", "A", "k", "\u212a", "\xff", "\n", "\r\n", ";", strings.Repeat("a", 40)}
 	rapid.Check(t, func(r *rapid.T) {
-		expression := strings.Join(rapid.SliceOfN(rapid.SampledFrom(atoms), 0, 3).Draw(r, "pattern"), "")
+		expression := strings.Join(rapid.SliceOfN(rapid.SampledFrom(atoms), 0, 4).Draw(r, "pattern"), "")
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 20, 200).Draw(r, "text"), "")
 		options := pattern(expression)
 		options.Delimiter = rapid.SampledFrom([]string{"", ";"}).Draw(r, "delimiter")
@@ -33,4 +34,23 @@ func TestGrepAgreesWithMatchingEveryRecord(t *testing.T) {
 			r.Fatalf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestGrepWithMoreStatesThanItKeeps(t *testing.T) {
+	const expression = "a[ab]{15}$"
+	random, matcher := rand.New(rand.NewPCG(1, 2)), regexp.MustCompile(expression)
+	var text, want strings.Builder
+	for range 500 {
+		line := make([]byte, 60)
+		for i := range line {
+			line[i] = "ab"[random.IntN(2)]
+		}
+		text.WriteString(string(line) + "\n")
+		if matcher.Match(line) {
+			want.WriteString(string(line) + "\n")
+		}
+	}
+	if mrtest.Run(t, jobs.Grep(), mrtest.Config{Files: map[string]string{"a": text.String()}, Options: pattern(expression)}).Text() != want.String() {
+		t.Error("grep disagrees with package regexp")
+	}
 }

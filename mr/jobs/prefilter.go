@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"bytes"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"unicode"
@@ -21,17 +20,13 @@ type prefilter struct {
 	exact bool
 }
 
-func newPrefilter(expression string) (*prefilter, error) {
-	tree, err := syntax.Parse(expression, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
+func newPrefilter(tree *syntax.Regexp) *prefilter {
 	f := &prefilter{}
 	for _, text := range required(tree) {
 		f.literals = append(f.literals, &literal{text: []byte(text)})
 	}
 	f.exact = len(f.literals) == 1 && tree.Op == syntax.OpLiteral && string(f.literals[0].text) == string(tree.Rune)
-	return f, nil
+	return f
 }
 
 // required returns strings of which any match contains one, or nil if it knows none.
@@ -123,9 +118,7 @@ func (f *prefilter) find(data []byte) int {
 	return first
 }
 
-func (f *prefilter) matches(record []byte, pattern *regexp.Regexp) bool {
-	if f.exact {
-		return bytes.Contains(record, f.literals[0].text)
-	}
-	return pattern.Match(record)
+// provesMatch reports whether record has a literal that is the whole expression.
+func (f *prefilter) provesMatch(record []byte) bool {
+	return f.exact && bytes.Contains(record, f.literals[0].text)
 }

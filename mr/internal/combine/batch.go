@@ -1,10 +1,15 @@
 package combine
 
-import "github.com/raftmr/raftmr/mr/internal/keyhash"
+import (
+	"unsafe"
+
+	"github.com/raftmr/raftmr/mr/internal/keyhash"
+	"github.com/raftmr/raftmr/mr/internal/memory"
+)
 
 const batchSize = 256
 
-// batch holds keys back, so that their slots can be fetched from memory together.
+// batch holds keys back, while their slots are fetched from memory.
 // It is not generic because generic code is compiled in the job's own package,
 // which can't inline this one's helpers.
 type batch struct {
@@ -14,6 +19,11 @@ type batch struct {
 	staged []byte
 	// resting is how many more keys go to pass instead. The batch is empty meanwhile.
 	resting int
+
+	// These locate a key's first slot: a hash shifted by shift is its number.
+	firstSlot unsafe.Pointer
+	slotBytes uint64
+	shift     uint
 
 	full func()
 	pass func(key []byte)
@@ -30,10 +40,19 @@ func (b *batch) add(key []byte) {
 		return
 	}
 	packed := loadWide(key)
-	b.keys[b.waiting&(batchSize-1)] = pendingKey{packed, keyhash.Pair(packed.low, packed.high)}
-	if b.waiting++; b.waiting == batchSize {
+	hash := keyhash.Pair(packed.low, packed.high)
+	b.keys[b.waiting&(batchSize-1)] = pendingKey{packed, hash}
+	b.waiting++
+	memory.Prefetch(b.slotsOf(hash))
+	if b.waiting == batchSize {
 		b.full()
 	}
+}
+
+// slotsOf returns the start of a hash's first slot and the end of its second.
+func (b *batch) slotsOf(hash uint64) (start, end unsafe.Pointer) {
+	start = unsafe.Add(b.firstSlot, hash>>(b.shift&63)*b.slotBytes)
+	return start, unsafe.Add(start, 2*b.slotBytes-1)
 }
 
 func (b *batch) addUnusual(key []byte) {
@@ -52,6 +71,7 @@ func (b *batch) addUnusual(key []byte) {
 		b.staged = append(b.staged, key...)
 	}
 	b.keys[b.waiting] = pendingKey{packed, packed.hash()}
+	memory.Prefetch(b.slotsOf(packed.hash()))
 	if b.waiting++; b.waiting == batchSize || len(b.staged) > cap(b.staged)/2 {
 		b.full()
 	}
@@ -66,7 +86,9 @@ func (t *Table[V]) Add(key []byte, value V) {
 // drain moves the batch into the table.
 func (t *Table[V]) drain() {
 	t.added += t.waiting
-	t.fetchSlots()
+	if len(t.staged) > 0 && len(t.longKeys) > 0 {
+		t.fetchLongKeys()
+	}
 	for i := 0; i < t.waiting; i++ {
 		if i = t.foldHits(i); i < t.waiting {
 			t.insert(&t.keys[i], t.values[i])
@@ -96,20 +118,11 @@ func (t *Table[V]) foldHits(i int) int {
 	return i
 }
 
-// fetchSlots loads from the batch's slots, and their long keys, in loops with no
-// dependent steps, so that the cache misses overlap.
-func (t *Table[V]) fetchSlots() {
-	keys, slots, shift := t.keys[:t.waiting], t.slots, t.shift&63
-	var touched uint64
-	for i := range keys {
-		touched += slots[keys[i].hash>>shift].key.high
+// fetchLongKeys starts to fetch the long keys in the batch's first slots.
+func (t *Table[V]) fetchLongKeys() {
+	for i := range t.waiting {
+		high := t.slots[t.keys[i].hash>>(t.shift&63)].key.high
+		key := unsafe.Pointer(&t.longKeys[uint32(high)&uint32(int64(high)>>63)]) // At 0 for a short key.
+		memory.Prefetch(key, unsafe.Add(key, maxShortBytes))
 	}
-	if long := t.longKeys; len(t.staged) > 0 && len(long) > 0 {
-		for i := range keys {
-			high := slots[keys[i].hash>>shift].key.high
-			offset := uint32(high) & uint32(int64(high)>>63) // 0 for a short key.
-			touched += uint64(long[offset])
-		}
-	}
-	t.touched = touched
 }

@@ -8,6 +8,7 @@ package combine
 import (
 	"bytes"
 	"math/bits"
+	"unsafe"
 
 	"github.com/raftmr/raftmr/mr/internal/memory"
 )
@@ -23,6 +24,8 @@ const (
 	// worth its cost, and passes restFactor times as many pairs straight on.
 	poorRepeats = 4
 	restFactor  = 16
+	// From this many keys on, the repeats so far say how many keys there are in all.
+	minKeysToJudge = 32 << 10
 )
 
 // slot is empty if key.high is 0.
@@ -37,13 +40,13 @@ type Table[V any] struct {
 	values [batchSize]V // Those of the batch's keys.
 
 	slots        []slot[V]
-	shift        uint // A hash shifted by this much is a slot's number.
 	count, added int
+	// judged is the size at which the table last emptied instead of growing.
+	judged int
 	// space holds slots at one end, and the next size at the other while growing.
 	space    []slot[V]
 	atEnd    bool
 	longKeys []byte // Those in slots.
-	touched  uint64 // Keeps the compiler from dropping fetchSlots's loads.
 	short    [16]byte
 
 	fold func(a, b V) V
@@ -74,6 +77,7 @@ func (t *Table[V]) resize(n int) {
 		t.slots = t.space[:n]
 	}
 	clear(t.slots)
+	t.firstSlot, t.slotBytes = unsafe.Pointer(&t.slots[0]), uint64(unsafe.Sizeof(t.slots[0]))
 	t.shift = uint(64 - bits.TrailingZeros(uint(n)))
 }
 
@@ -119,6 +123,14 @@ func (t *Table[V]) grow() {
 		n /= 2
 	}
 	if len(old)+n > len(t.space) {
+		t.overflow()
+		return
+	}
+	// Drawing k of d keys gives about k²/2d repeats. If d is more than would ever
+	// fit, rest now. Keys may come in cycles, so the next try goes a size further.
+	repeats, capacity := t.added-t.count, len(t.space)/8*3
+	if t.count >= minKeysToJudge && t.judged != len(old) && 2*repeats*capacity < t.count*t.count {
+		t.judged = len(old)
 		t.overflow()
 		return
 	}

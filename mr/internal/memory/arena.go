@@ -13,7 +13,8 @@ import (
 	"unsafe"
 )
 
-const cacheLineBytes = 64
+// CacheLineBytes is the unit in which processors fetch memory, and the alignment of buffers.
+const CacheLineBytes = 64
 
 // Arena hands out a region's bytes until Reset. It is safe for concurrent use.
 type Arena struct {
@@ -37,7 +38,7 @@ func (a *Arena) Size() int { return len(a.region) }
 // don't fit in it.
 func (a *Arena) Take(size int) []byte {
 	a.mu.Lock()
-	start := (a.used + cacheLineBytes - 1) &^ (cacheLineBytes - 1)
+	start := (a.used + CacheLineBytes - 1) &^ (CacheLineBytes - 1)
 	fits := start+size <= len(a.region)
 	if fits {
 		a.used = start + size

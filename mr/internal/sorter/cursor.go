@@ -2,12 +2,14 @@ package sorter
 
 import (
 	"bytes"
+	"unsafe"
 
 	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/mr/internal/memory"
 )
 
-// lookAhead is how many pairs are fetched into the cache at a time.
-const lookAhead = 32
+// lookAhead is how many pairs before its turn one is fetched into the cache.
+const lookAhead = 16
 
 // Cursor steps through sorted pairs.
 type Cursor struct {
@@ -19,7 +21,6 @@ type Cursor struct {
 	data    []byte
 	entries []entry
 	next    int
-	touched byte // Keeps the compiler from dropping fetchAhead's loads.
 	merge   *merge
 }
 
@@ -28,8 +29,13 @@ func (c *Cursor) Next() bool {
 	if c.next >= len(c.entries) {
 		return c.merge != nil && c.merge.next(c)
 	}
-	if c.next%lookAhead == 0 {
-		c.fetchAhead()
+	if ahead := c.next + lookAhead; ahead < len(c.entries) {
+		e := c.entries[ahead]
+		key := unsafe.Pointer(&c.data[e.keyOffset])
+		memory.Prefetch(key, unsafe.Add(key, e.keyBytes))
+		if e.keyBytes > memory.CacheLineBytes {
+			memory.Prefetch(unsafe.Add(key, memory.CacheLineBytes), unsafe.Add(key, e.keyBytes-memory.CacheLineBytes))
+		}
 	}
 	e := c.entries[c.next]
 	keyEnd := int(e.keyOffset + e.keyBytes)
@@ -39,17 +45,6 @@ func (c *Cursor) Next() bool {
 	c.Key, c.Value = key, c.data[start:end:end]
 	c.next++
 	return true
-}
-
-// fetchAhead loads from the next pairs in a loop with no dependent steps, so
-// that their cache misses overlap.
-func (c *Cursor) fetchAhead() {
-	data := c.data
-	var touched byte
-	for _, e := range c.entries[c.next:min(c.next+lookAhead, len(c.entries))] {
-		touched ^= data[e.keyOffset] ^ data[e.keyOffset+e.keyBytes/2] ^ data[e.keyOffset+e.keyBytes]
-	}
-	c.touched = touched
 }
 
 // Err returns the error, in reading a scratch file, that ended the pairs early.

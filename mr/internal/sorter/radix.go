@@ -3,6 +3,9 @@ package sorter
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
+
+	"github.com/raftmr/raftmr/mr/internal/memory"
 )
 
 // entry stands for a pair while it is sorted. Comparing prefixes spares most
@@ -118,6 +121,9 @@ func (r *radix) sortNearby(entries []entry, depth uint32) {
 		}
 		entries[j] = e
 	}
+	if !r.fetchTied(entries, depth) {
+		return
+	}
 	for start := 0; start+1 < len(entries); start++ {
 		prefix := entries[start].prefix
 		if entries[start+1].prefix != prefix {
@@ -130,6 +136,19 @@ func (r *radix) sortNearby(entries []entry, depth uint32) {
 		r.sortTied(entries[start:end], depth)
 		start = end - 1
 	}
+}
+
+// fetchTied starts to fetch the keys that their prefixes leave undecided, and
+// reports whether there are any.
+func (r *radix) fetchTied(entries []entry, depth uint32) (tied bool) {
+	rest := unsafe.Pointer(&r.data[depth+prefixBytes])
+	for i := 1; i < len(entries); i++ {
+		if a, b := &entries[i-1], &entries[i]; a.prefix == b.prefix && uint8(a.prefix) == goesOn {
+			memory.Prefetch(unsafe.Add(rest, a.keyOffset), unsafe.Add(rest, b.keyOffset))
+			tied = true
+		}
+	}
+	return tied
 }
 
 // sortTied orders entries with equal prefixes by what follows them.

@@ -1,0 +1,8 @@
+//go:build !amd64 && !arm64
+
+package memory
+
+import "unsafe"
+
+// Prefetch is only a hint, which this platform goes without.
+func Prefetch(_, _ unsafe.Pointer) {}
