@@ -6,9 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/raftmr/raftmr/internal/certs"
 )
+
+// routePause separates two looks for the cluster.
+const routePause = 100 * time.Millisecond
 
 // listen opens the worker's port and settles its address. It returns neither a
 // listener nor an error if the worker is stopped first.
@@ -47,24 +53,38 @@ func (w *worker) listen(ctx context.Context, drain <-chan struct{}) (net.Listene
 func namesHost(host string) bool { return host != "" && !net.ParseIP(host).IsUnspecified() }
 
 // awaitRoute returns the local address that routes to the cluster. A worker may
-// start before its network is up, or before the coordinators' names resolve.
+// start before its network or the coordinators are up.
 func (w *worker) awaitRoute(ctx context.Context, drain <-chan struct{}) (string, error) {
-	if len(w.Cluster) == 0 {
-		return "", errors.New("no coordinator's address was given; name one with --cluster")
+	cluster, err := w.connect()
+	if err != nil {
+		return "", err
 	}
-	for tries := 0; ; tries++ {
+	defer cluster.Close()
+	for warnAt := time.Now().Add(lonelyAfter); ; {
 		host, err := route(ctx, w.Cluster)
-		if _, malformed := errors.AsType[*net.AddrError](err); malformed {
-			return "", fmt.Errorf("%w; a coordinator's address is HOST:PORT", err)
+		if err != nil || net.ParseIP(host).IsLoopback() {
+			// A coordinator reached as localhost may have peers on other hosts.
+			survey := cluster.Survey(ctx)
+			var members []string
+			for _, member := range survey.Coordinators {
+				members = append(members, member.Address)
+			}
+			if host, err = route(ctx, slices.Concat(w.Cluster, members)); len(members) == 0 {
+				err = cmp.Or(survey.Problem, err)
+			}
 		}
 		if err == nil {
 			return host, nil
 		}
-		if tries%60 == 0 {
-			w.Logger.Warn("no route to the cluster yet; check --cluster", "error", err)
+		if errors.Is(err, certs.ErrUntrusted) {
+			return "", err
+		}
+		if time.Now().After(warnAt) {
+			warnAt = time.Now().Add(lonelyEvery)
+			w.Logger.Warn("waiting for the cluster", "cause", err)
 		}
 		select {
-		case <-time.After(time.Second):
+		case <-time.After(routePause):
 		case <-ctx.Done():
 			return "", nil
 		case <-drain:

@@ -33,7 +33,8 @@ type leader struct {
 
 	mu      sync.Mutex
 	cluster string
-	// winners has, by phase, the version and then each task's winner.
+	members []*wire.Member
+	// winners has, by phase, each task's winner.
 	winners map[wire.Phase][]winner
 	version uint32
 	listed  int
@@ -67,7 +68,7 @@ func (l *leader) address() string { return l.server.Listener.Addr().String() }
 
 func (l *leader) WatchCluster(ctx context.Context, _ *wire.WatchClusterRequest, s *connect.ServerStream[wire.ClusterView]) error {
 	l.mu.Lock()
-	view := &wire.ClusterView{Cluster: l.cluster, Node: "n1", Leader: "n1", Term: 1}
+	view := &wire.ClusterView{Cluster: l.cluster, Node: "n1", Leader: "n1", Term: 1, Members: l.members}
 	l.mu.Unlock()
 	for s.Send(view) == nil {
 		select {

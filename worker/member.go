@@ -33,9 +33,13 @@ type member struct {
 	excused signal
 }
 
+func (w *worker) connect() (*client.Client, error) {
+	return client.New(client.Config{Addresses: w.Cluster, Identity: w.Identity, MemoryFile: w.folder.MemoryFile()})
+}
+
 // join serves the cluster until the worker stops or the cluster is replaced.
 func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
-	cluster, err := client.New(client.Config{Addresses: w.Cluster, Identity: w.Identity, MemoryFile: w.folder.MemoryFile()})
+	cluster, err := w.connect()
 	if err != nil {
 		return err
 	}
@@ -59,7 +63,7 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 		// A few more than the slots, so that jobs can take turns in one.
 		Processes: process.NewPool[*job.Job](w.Slots + 2),
 	}, w.Figures)
-	w.agenda.Store(m.agenda)
+	w.current.Store(m.agenda)
 	m.checkDisk()
 
 	ctx, leave := context.WithCancel(ctx)

@@ -45,7 +45,7 @@ func (w *worker) serve(listener net.Listener) (stop func()) {
 }
 
 func (w *worker) findShelf(job id.Job) (exchange.Shelf, bool) {
-	if a := w.agenda.Load(); a != nil {
+	if a := w.current.Load(); a != nil {
 		return a.shelf(job)
 	}
 	return "", false
@@ -55,7 +55,7 @@ type logServer struct{ *worker }
 
 // ReadLog also shows what a running attempt has printed so far.
 func (s logServer) ReadLog(_ context.Context, ref *wire.AttemptRef) (*wire.AttemptLog, error) {
-	if a := s.agenda.Load(); a != nil {
+	if a := s.current.Load(); a != nil {
 		if log := a.liveLog(keyOf(ref)); log != nil {
 			return &wire.AttemptLog{Text: log.Text()}, nil
 		}

@@ -82,8 +82,8 @@ type worker struct {
 	code    *job.CodeCache
 	peers   *exchange.Client
 	address string
-	// agenda is that of the cluster which the worker now serves.
-	agenda atomic.Pointer[agenda]
+	// current is the agenda of the cluster that the worker now serves.
+	current atomic.Pointer[agenda]
 }
 
 // Run works until ctx ends, which stops every task at once, or until drain is

@@ -80,6 +80,7 @@ func Run(ctx context.Context, slots int, builtin []string, use func(context.Cont
 		defer close(stopped)
 		fail(worker.Run(ctx, nil, worker.Config{
 			Cluster: addresses, Identity: identities[certs.Worker], Dir: filepath.Join(dir, "worker"), Slots: slots, Builtin: builtin, Logger: silent,
+			Listen: "127.0.0.1:0",
 		}))
 	}()
 	go func() { fail(awaitTrouble(ctx, node, c)) }()

@@ -9,24 +9,24 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/worker"
 )
 
-// smallDisk returns a folder on a disk of 16 MiB. To mount it where no crash can
-// leave it behind, the test runs again in namespaces of its own; the outer run
-// then gets no folder.
-func smallDisk(t *testing.T) (dir string, inner bool) {
-	const variable = "WORKER_TEST_DISK"
+// isolated runs the test again with mounts and a loopback network of its own,
+// which no crash can leave behind. Only that inner run gets a folder, and true.
+func isolated(t *testing.T) (dir string, inner bool) {
+	const variable = "WORKER_TEST_ISOLATED"
 	if dir := os.Getenv(variable); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m"); err != nil {
-			skipUnlessAll(t, err)
-		}
+		configure(t, "lo", unix.SIOCSIFFLAGS, func(r *unix.Ifreq) { r.SetUint16(unix.IFF_UP) })
 		return dir, true
 	}
 	again := exec.Command(self(t), "-test.v", "-test.run=^"+t.Name()+"$")
 	again.Env = append(os.Environ(), variable+"="+t.TempDir())
 	again.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 	}
@@ -42,18 +42,33 @@ func smallDisk(t *testing.T) (dir string, inner bool) {
 	return "", false
 }
 
+func configure(t *testing.T, device string, setting uint, fill func(*unix.Ifreq)) {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	must(t, err)
+	defer os.NewFile(uintptr(socket), "socket").Close()
+	request, err := unix.NewIfreq(device)
+	must(t, err)
+	fill(request)
+	if err := unix.IoctlIfreq(socket, setting, request); err != nil {
+		skipUnlessAll(t, err)
+	}
+}
+
 func skipUnlessAll(t *testing.T, err error) {
 	if os.Getenv("RAFTMR_TEST_ALL") == "1" {
-		t.Fatalf("can't mount a small disk: %v", err)
+		t.Fatalf("can't set up namespaces: %v", err)
 	}
-	t.Skipf("can't mount a small disk: %v", err)
+	t.Skipf("can't set up namespaces: %v", err)
 }
 
 func TestWorkerWithAFullDiskStepsAsideAndComesBack(t *testing.T) {
 	t.Parallel()
-	disk, inner := smallDisk(t)
+	disk, inner := isolated(t)
 	if !inner {
 		return
+	}
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=16m"); err != nil {
+		skipUnlessAll(t, err)
 	}
 	l := newLeader(t)
 	w := l.startWorker(func(c *worker.Config) { c.Dir = filepath.Join(disk, "data") })
@@ -82,4 +97,21 @@ func TestWorkerWithAFullDiskStepsAsideAndComesBack(t *testing.T) {
 	// An idle worker notices too.
 	must(t, os.WriteFile(ballast, make([]byte, 15<<20+512<<10), 0o600))
 	awaitPause(true)
+}
+
+func TestWorkerGivenLocalhostAdvertisesWhatOtherHostsCanReach(t *testing.T) {
+	t.Parallel()
+	if _, inner := isolated(t); !inner {
+		return
+	}
+	configure(t, "lo:1", unix.SIOCSIFADDR, func(r *unix.Ifreq) { must(t, r.SetInet4Addr([]byte{10, 0, 0, 1})) })
+	l := newLeader(t)
+	l.mu.Lock()
+	l.members = []*wire.Member{{Id: "n1", Address: l.address()}, {Id: "n2", Address: "10.0.0.1:7102"}}
+	l.mu.Unlock()
+	w := l.startWorker()
+	if address := w.info().GetAddress(); !strings.HasPrefix(address, "10.0.0.1:") {
+		t.Errorf("advertised %s", address)
+	}
+	l.readLog(w, &wire.AttemptRef{Job: "00000000000000aa"})
 }
