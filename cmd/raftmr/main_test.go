@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { ct.Main(m) }
 // zipfInput makes a folder of text files.
 func zipfInput(t *testing.T, files int, totalBytes int64) string {
 	dir := t.TempDir()
-	ct.Must(t, corpus.Write(dir, files, totalBytes, 1, corpus.ZipfText(2000, 1)))
+	ct.Must(t, corpus.Write(dir, files, totalBytes, 1, corpus.ZipfText(corpus.Latin, 2000, 1)))
 	return dir
 }
 

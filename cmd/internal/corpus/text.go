@@ -49,15 +49,21 @@ func writeFile(path string, size int64, random *rand.Rand, line Line) error {
 	return file.Close()
 }
 
+// Alphabets for ZipfText.
+const (
+	Latin    = "abcdefghijklmnopqrstuvwxyz"
+	Cyrillic = "абвгдежзийклмнопрстуфхцчшщыэюя"
+)
+
 // ZipfText gives lines of made-up words. As in real text, the word of rank n
 // comes up in proportion to 1/n, and common words are short.
-func ZipfText(vocabulary int, seed uint64) Line {
-	random := rand.New(rand.NewPCG(seed, 0))
+func ZipfText(alphabet string, vocabulary int, seed uint64) Line {
+	random, letters := rand.New(rand.NewPCG(seed, 0)), []rune(alphabet)
 	words, taken := make([]string, 0, vocabulary), map[string]bool{}
 	for len(words) < vocabulary {
-		word := make([]byte, 2+bits.Len(uint(len(words)))/4+random.IntN(6))
+		word := make([]rune, 2+bits.Len(uint(len(words)))/4+random.IntN(6))
 		for i := range word {
-			word[i] = 'a' + byte(random.IntN(26))
+			word[i] = letters[random.IntN(len(letters))]
 		}
 		if !taken[string(word)] {
 			taken[string(word)], words = true, append(words, string(word))

@@ -56,7 +56,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer os.RemoveAll(dir)
 	d := &demo{Config: config, began: time.Now(), input: filepath.Join(dir, "input"), output: filepath.Join(dir, "output")}
-	if err := corpus.Write(d.input, inputFiles, inputBytes, seed, corpus.ZipfText(vocabulary, seed)); err != nil {
+	if err := corpus.Write(d.input, inputFiles, inputBytes, seed, corpus.ZipfText(corpus.Latin, vocabulary, seed)); err != nil {
 		return err
 	}
 	d.say("Wrote %s of made-up text.", words.Bytes(inputBytes))

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/raftmr/raftmr/cmd/internal/failover"
+	"github.com/raftmr/raftmr/internal/cluster"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const leaderKills = 21
+
+// faults measures what the death of a leader costs.
+func (b *bench) faults(ctx context.Context) error {
+	calm, killed := b.raftmr("raftmr", "sort"), contender{name: "raftmr, leader killed", run: b.sortThroughAKill}
+	calm.before = b.revive
+	killed.before = b.revive
+	err := b.hold(ctx, race{name: "sort", input: b.lines(), sorted: true, contenders: []contender{calm, killed}})
+	if err == nil && strings.HasPrefix("failover", b.onlyRace) {
+		err = b.failover(ctx)
+	}
+	return errors.Join(err, b.revive(ctx, ""))
+}
+
+func (b *bench) revive(ctx context.Context, _ string) error {
+	for _, p := range b.cluster.Coordinators {
+		if !p.Running() {
+			if err := p.Start(); err != nil {
+				return err
+			}
+		}
+	}
+	return b.cluster.AwaitHealthy(ctx)
+}
+
+// sortThroughAKill kills the leader near the end of the map phase.
+func (b *bench) sortThroughAKill(ctx context.Context, input, output string) (usage, error) {
+	var leader *cluster.Process
+	watching, stop := context.WithCancel(ctx)
+	watched := make(chan struct{})
+	go func() {
+		defer close(watched)
+		for ticks := time.Tick(20 * time.Millisecond); leader == nil && watching.Err() == nil; <-ticks {
+			if jobs, _ := b.client.Jobs(watching, 1); len(jobs) == 1 && !jobs[0].GetState().Ended() && jobs[0].GetMaps().GetFraction() >= 0.75 {
+				leader = b.cluster.Coordinator(jobs[0].GetLeader())
+				leader.Kill()
+			}
+		}
+	}()
+	used, err := b.raftmr("", "sort").run(ctx, input, output)
+	stop()
+	if <-watched; err == nil && leader == nil {
+		err = failover.ErrTooLate
+	}
+	return used, err
+}
+
+// failover times leader kills during a job of short tasks, which keeps both
+// cores busy and always has a task to assign.
+func (b *bench) failover(ctx context.Context) error {
+	input, err := b.prepare(ctx, b.text())
+	if err != nil {
+		return err
+	}
+	var usages []usage
+	output := filepath.Join(b.scratch, "output")
+	for range leaderKills {
+		if err := b.revive(ctx, ""); err != nil {
+			return err
+		}
+		job, err := printed(b.cluster.Command(ctx, runArguments([]string{"wordcount", "--detach", "--split-size", fmt.Sprint(b.bytes / 4000)}, input, output)...))
+		if err != nil {
+			return err
+		}
+		recovery, err := failover.KillLeader(ctx, b.cluster, b.client, id.Job(job), func(s *wire.JobStatus) bool { return s.GetMaps().GetDone() >= 50 })
+		if err != nil {
+			return err
+		}
+		usages = append(usages, usage{elapsed: recovery.Assigned})
+		// A small job may be over already, so only the wait has to succeed.
+		_, _ = b.client.Cancel(ctx, id.Job(job))
+		if _, err := b.client.Wait(ctx, id.Job(job), nil); err != nil {
+			return err
+		}
+		if err := os.RemoveAll(output); err != nil {
+			return err
+		}
+	}
+	printRow("failover", "kill -9 to a committed assignment", usages, median(usages))
+	return nil
+}

@@ -1,0 +1,1 @@
+sort --parallel="$THREADS" -S 4G -o part "$INPUT"/*
