@@ -86,7 +86,7 @@ public class HadoopJobs {
     settings.set("mapreduce.jobtracker.staging.root.dir", args[1] + "/hadoop/staging");
     settings.setInt("mapreduce.local.map.tasks.maximum", threads);
     settings.setInt("mapreduce.local.reduce.tasks.maximum", threads);
-    settings.setInt("mapreduce.task.io.sort.mb", 512);
+    settings.setInt("mapreduce.task.io.sort.mb", 256);
     settings.setInt("mapreduce.client.completion.pollinterval", 50);
     settings.setLong("mapreduce.input.fileinputformat.split.minsize", 128L << 20);
     Job job = Job.getInstance(settings);
