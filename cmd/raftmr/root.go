@@ -52,7 +52,9 @@ func (a *app) rootCommand() *cobra.Command {
 		a.certsCommand(),
 		a.adminCommand(),
 		a.demoCommand(),
+		a.completionCommand(),
 	)
+	a.addVersion(root)
 	return root
 }
 
