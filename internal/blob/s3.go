@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -82,10 +84,31 @@ func (f Filter) keepsWholePath(path string) bool {
 }
 
 // Put writes an object, replacing any that is there.
-func (s *S3) Put(ctx context.Context, location string, content io.Reader, size int64) error {
+func (s *S3) Put(ctx context.Context, location string, content io.ReaderAt, size int64) error {
 	bucket, key := bucketAndKey(location)
-	_, err := s.core.Client.PutObject(ctx, bucket, key, content, size, minio.PutObjectOptions{})
-	return s.explain(location, err)
+	return s.explain(location, sendBody(ctx, content, size, func(body io.Reader) error {
+		_, err := s.core.PutObject(ctx, bucket, key, body, size, "", "", minio.PutObjectOptions{})
+		return err
+	}))
+}
+
+// sendBody retries a request, with a new reader each time. The library would
+// rewind one reader while the failed request may still be reading it, so it
+// gets one that can't seek, and then tries only once.
+func sendBody(ctx context.Context, content io.ReaderAt, size int64, send func(body io.Reader) error) error {
+	for try := 1; ; try++ {
+		err := send(struct{ io.Reader }{io.NewSectionReader(content, 0, size)})
+		response := minio.ToErrorResponse(err)
+		refused := response.StatusCode/100 == 4 && response.StatusCode != http.StatusTooManyRequests && response.Code != "RequestTimeout"
+		if err == nil || refused || try == s3Tries {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(rand.N(minio.DefaultRetryUnit << (try - 1))):
+		}
+	}
 }
 
 // Remove deletes an object, if it is there.

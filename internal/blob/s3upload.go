@@ -97,10 +97,14 @@ func (s *S3) sendPart(ctx context.Context, upload *Upload, data []byte) error {
 	options := minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:]), DisableContentSha256: true}
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout+time.Duration(len(data)/slowestBytesPerSecond)*time.Second)
 	defer cancel()
-	body := bytes.NewReader(data)
-	part, err := s.core.PutObjectPart(ctx, bucket, key, upload.ID, len(upload.ETags)+1, body, int64(len(data)), options)
-	upload.ETags = append(upload.ETags, part.ETag)
-	return s.explain(upload.Location, err)
+	size := int64(len(data))
+	return s.explain(upload.Location, sendBody(ctx, bytes.NewReader(data), size, func(body io.Reader) error {
+		part, err := s.core.PutObjectPart(ctx, bucket, key, upload.ID, len(upload.ETags)+1, body, size, options)
+		if err == nil {
+			upload.ETags = append(upload.ETags, part.ETag)
+		}
+		return err
+	}))
 }
 
 // Complete makes the object appear, and may be repeated. It fails with

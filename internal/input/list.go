@@ -48,7 +48,7 @@ func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, e
 		}
 		first := len(files)
 		err := expand(ctx, in.Dir, pattern, add)
-		if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, ErrBad) && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
 			err = badf("%w", err)
 		}
 		if err != nil {

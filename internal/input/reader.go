@@ -97,7 +97,7 @@ func (r *Reader) open(index int, offset int64) (*os.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		return r.feed(source, 0)
+		return r.feed(source, 0, expect)
 	}
 	source, err := openText(r.ctx, file, r.split.charset, expect, r.progress)
 	if err == nil && r.split.skipBad && source.codec != "" {
@@ -111,12 +111,16 @@ func (r *Reader) open(index int, offset int64) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.feed(source, offset)
+	return r.feed(source, offset, expect)
 }
 
 // feed returns a pipe that gives source's bytes after the first skip.
-func (r *Reader) feed(source io.ReadCloser, skip int64) (*os.File, error) {
-	theirs, ours, err := pipe.New()
+func (r *Reader) feed(source io.ReadCloser, skip, expect int64) (*os.File, error) {
+	newPipe := pipe.New
+	if expect > 0 && expect <= readBytes { // Filling a large pipe would fetch far more than a short segment needs.
+		newPipe = os.Pipe
+	}
+	theirs, ours, err := newPipe()
 	if err != nil {
 		_ = source.Close()
 		return nil, err

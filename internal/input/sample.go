@@ -3,6 +3,8 @@ package input
 import (
 	"context"
 	"slices"
+
+	"github.com/raftmr/raftmr/internal/blob"
 )
 
 // A sample is many short windows, spread evenly, so that it also suits input
@@ -12,6 +14,8 @@ const (
 	minWindows        = 128
 	maxWindows        = 8192
 	windowBytes       = 16 << 10
+	// s3Thinning takes fewer windows where each costs a request.
+	s3Thinning = 4
 	// maxHeadBytes bounds what is sampled from a file that has to be read from its start.
 	maxHeadBytes = 4 << 20
 )
@@ -24,6 +28,9 @@ func (p *Plan) Sample(ctx context.Context) (*Split, error) {
 		total += dataBytes(file)
 	}
 	windows := int64(min(max(p.Reducers*windowsPerReducer, minWindows), maxWindows))
+	if blob.IsS3(files[0].Location) {
+		windows /= s3Thinning
+	}
 	step := max(total/windows, windowBytes)
 
 	if total <= windows*windowBytes {

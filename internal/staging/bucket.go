@@ -75,7 +75,7 @@ func (b *bucket) put(ctx context.Context, name string, write func(io.Writer) err
 	if err != nil {
 		return err
 	}
-	err = b.s3.Put(ctx, b.path(name), io.NewSectionReader(spool, 0, size), size)
+	err = b.s3.Put(ctx, b.path(name), spool, size)
 	if err != nil || name == codeName || name == filesName || name == manifestName {
 		return err
 	}

@@ -55,10 +55,6 @@ func (s *server) start(weed string) (err error) {
 	if err := os.WriteFile(config, []byte(identities), 0o600); err != nil {
 		return err
 	}
-	// A new master waits many seconds before it makes a second volume.
-	if err := os.WriteFile(filepath.Join(s.dir, "master.toml"), []byte("[master.volume_growth]\ncopy_1 = 1\n"), 0o600); err != nil {
-		return err
-	}
 	args := []string{
 		"-logtostderr", "server", "-dir=" + s.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=4096", "-volume.max=32", "-volume.minFreeSpace=0",
@@ -101,6 +97,8 @@ func (s *server) start(weed string) (err error) {
 	return nil
 }
 
+// awaitWritable takes about 15 s, as a new master refuses writes while it waits
+// for volume servers to report.
 func (s *server) awaitWritable() error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
