@@ -168,17 +168,23 @@ func rememberFailure(job *Job, attempt *wire.Attempt) {
 	task.Failed = append(task.Failed[max(0, len(task.Failed)-keptFailures+1):], attempt.Id)
 }
 
+// FailureLimit is how many failures of one task fail the job; 0 means no limit.
+func (j *Job) FailureLimit(phase wire.Phase) uint32 {
+	switch {
+	case phase >= wire.Phase_PHASE_COMMIT:
+		return choreAttempts
+	case phase == wire.Phase_PHASE_REDUCE:
+		return j.Spec.GetMaxReduceAttempts()
+	default:
+		return j.Spec.GetMaxMapAttempts()
+	}
+}
+
 func (s *State) countFailure(job *Job, attempt *wire.Attempt, message string) {
 	rememberFailure(job, attempt)
 	task := job.taskOf(attempt)
 	task.Failures++
-	limit := job.Spec.GetMaxMapAttempts()
-	if attempt.Phase == wire.Phase_PHASE_REDUCE {
-		limit = job.Spec.GetMaxReduceAttempts()
-	} else if attempt.Phase >= wire.Phase_PHASE_COMMIT {
-		limit = choreAttempts
-	}
-	if limit > 0 && task.Failures >= limit {
+	if limit := job.FailureLimit(attempt.Phase); limit > 0 && task.Failures >= limit {
 		s.fail(job, fmt.Sprintf("%s\n(%s failed %s)", message, attempt.TaskName(), times(task.Failures)), id.Attempt(attempt.Id))
 	}
 }

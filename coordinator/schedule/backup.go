@@ -37,7 +37,7 @@ func (r *round) backUp(claims []*claim) {
 		for _, slow := range stragglers {
 			task := id.Task(slow.GetTask())
 			// A backup that fails must not use up the attempts of a task that is only slow.
-			if lastFailedIsBackup(c, task) {
+			if lastFailed(c, task).GetBackup() {
 				continue
 			}
 			if to := emptiest(r.seatsFor(c), 0, func(s *seat) bool { return s.Info.GetId() != slow.GetWorker() }); to != nil {
@@ -45,9 +45,4 @@ func (r *round) backUp(claims []*claim) {
 			}
 		}
 	}
-}
-
-func lastFailedIsBackup(c *claim, task id.Task) bool {
-	failed := c.Task(c.phase, task).GetFailed()
-	return len(failed) > 0 && c.Attempt(id.Attempt(failed[len(failed)-1])).GetBackup()
 }

@@ -3,6 +3,7 @@ package schedule
 import (
 	"slices"
 
+	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
@@ -16,6 +17,8 @@ const (
 	maxRetryMS   = 10_000
 	// promptRetries is how many of a job's own failures are retried at once.
 	promptRetries = 8
+	// elsewhereMS is how long a retry waits for a worker where it has not failed.
+	elsewhereMS = 5_000
 )
 
 // placeOne assigns the job's first task that has somewhere to go. A worker may
@@ -65,7 +68,7 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 	var preferred func(*seat) bool
 	record := c.Task(c.phase, task)
 	switch {
-	case len(record.GetFailed()) > 0:
+	case len(record.GetFailed()) > 0 && !r.mayGoBack(c, task):
 		preferred = func(s *seat) bool {
 			return !slices.ContainsFunc(record.GetFailed(), func(failed uint32) bool {
 				return c.Attempt(id.Attempt(failed)).GetWorker() == s.Info.GetId()
@@ -87,13 +90,29 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 	return func(*seat) bool { return true }
 }
 
+// mayGoBack reports whether a failed task has waited long enough for another
+// worker. Its last attempt always waits, so one bad worker can't fail a job.
+func (r *round) mayGoBack(c *claim, task id.Task) bool {
+	record := c.Task(c.phase, task)
+	lastChance := record.GetFailures()+1 == c.FailureLimit(c.phase) || record.GetFaults()+1 == fsm.MaxFaults
+	return !lastChance && r.nowMS-lastFailed(c, task).GetEndedMs() >= elsewhereMS
+}
+
+// lastFailed is nil for a task that has never failed.
+func lastFailed(c *claim, task id.Task) *wire.Attempt {
+	failed := c.Task(c.phase, task).GetFailed()
+	if len(failed) == 0 {
+		return nil
+	}
+	return c.Attempt(id.Attempt(failed[len(failed)-1]))
+}
+
 // resting reports whether a task failed too recently to be tried again.
 func (r *round) resting(c *claim, task id.Task) bool {
-	record := c.Task(c.phase, task)
-	if len(record.GetFailed()) == 0 {
+	record, last := c.Task(c.phase, task), lastFailed(c, task)
+	if last == nil {
 		return false
 	}
-	last := c.Attempt(id.Attempt(record.GetFailed()[len(record.GetFailed())-1]))
 	doublings := int(record.GetFaults()) - 1
 	if last.GetOutcome() == wire.Outcome_OUTCOME_FAILED {
 		doublings = int(record.GetFailures()) - promptRetries

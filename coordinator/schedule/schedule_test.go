@@ -52,7 +52,7 @@ func (r *rig) submit(spec *wire.JobSpec) *fsm.Job {
 
 // planned adds a job whose maps are ready to be assigned.
 func (r *rig) planned(name string, maps uint32) *fsm.Job {
-	job := r.submit(&wire.JobSpec{Id: name})
+	job := r.submit(&wire.JobSpec{Id: name, MaxMapAttempts: 4})
 	r.apply(&wire.Command{Kind: &wire.Command_Assign{Assign: &wire.Assign{Job: name, Phase: wire.Phase_PHASE_PLAN, Worker: string(r.workers[0])}}})
 	r.finish(fsm.Change{Job: job, Attempt: job.Attempt(1)}, &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Plan: &wire.PlanSummary{Maps: maps, Reduces: 2}})
 	return job
@@ -167,6 +167,24 @@ func TestAFailedTaskMovesAndItsWorkerIsAvoided(t *testing.T) {
 	r.nowMS += 60_000
 	if r.decide(); len(r.on("broken")) == 0 {
 		t.Error("the worker is avoided for ever")
+	}
+}
+
+func TestOnlyTheLastAttemptWaitsLongForAnotherWorker(t *testing.T) {
+	r := newRig(t, 1, "flaky", "busy")
+	job := r.planned("j", 2)
+	r.decide()
+	for failures := 1; failures <= 3; failures++ {
+		if r.step("flaky", failure, 1); len(r.on("flaky")) > 0 {
+			t.Fatal("the task went straight back")
+		}
+		r.nowMS += 6_000
+		if r.decide(); (len(r.on("flaky")) > 0) != (failures < 3) {
+			t.Fatalf("after %d failures the worker has %d attempts", failures, len(r.on("flaky")))
+		}
+	}
+	if r.step("busy", success, longMS); len(r.on("busy")) != 1 || job.GetState().Ended() {
+		t.Error("the last attempt did not go to the other worker")
 	}
 }
 
