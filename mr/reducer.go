@@ -36,7 +36,10 @@ const (
 // more than fit in memory; a second loop goes on where the first stopped.
 func (r *Reducer[V]) Values() iter.Seq[V] {
 	return func(yield func(V) bool) {
-		for r.nextValue() && yield(r.value()) {
+		for r.nextValue() {
+			if !yield(r.value()) {
+				return
+			}
 		}
 	}
 }
@@ -44,7 +47,10 @@ func (r *Reducer[V]) Values() iter.Seq[V] {
 // Pairs is like Values, and also yields each value's whole key.
 func (r *Reducer[V]) Pairs() iter.Seq2[[]byte, V] {
 	return func(yield func([]byte, V) bool) {
-		for r.nextValue() && yield(r.in.Key(), r.value()) {
+		for r.nextValue() {
+			if !yield(r.in.Key(), r.value()) {
+				return
+			}
 		}
 	}
 }
@@ -85,6 +91,7 @@ func (r *Reducer[V]) eachKey(f func(r *Reducer[V], key []byte) error) error {
 			return err
 		}
 		for r.nextValue() {
+			continue
 		}
 	}
 	return nil

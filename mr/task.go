@@ -92,9 +92,11 @@ func (t *Task) newCounter(c counter) *int64 {
 // SetStatus sets the line that is shown beside the running task.
 func (t *Task) SetStatus(status string) {
 	t.mu.Lock()
+	if t.status == "" && status != "" {
+		t.due.Store(true) // Later ones wait their turn, as a job may set one for each record.
+	}
 	t.status = clip(status)
 	t.mu.Unlock()
-	t.due.Store(true)
 	t.Progress()
 }
 

@@ -33,6 +33,7 @@ func (echo) Run(task Task, host Host) Result {
 		if child.Start() == nil {
 			host.Progress(0, "spinning")
 			for os.Getppid() != 1 {
+				continue
 			}
 		}
 	}

@@ -43,7 +43,7 @@ type radix struct {
 
 // sort orders entries whose keys agree before depth, and whose prefixes start there.
 func (r *radix) sort(entries []entry, depth uint32) {
-	for len(entries) > insertionLimit {
+	if len(entries) > insertionLimit {
 		var differing uint64
 		for i := range entries {
 			differing |= entries[i].prefix ^ entries[0].prefix
@@ -55,11 +55,10 @@ func (r *radix) sort(entries []entry, depth uint32) {
 		// The digit starts at the first bit that tells any two entries apart.
 		width := min(bits.Len(uint(len(entries))), maxDigitBits)
 		shift := uint(max(bits.Len64(differing)-width, 0))
-		if r.distribute(entries, shift, 1<<width-1) <= insertionLimit {
-			break
+		if r.distribute(entries, shift, 1<<width-1) > insertionLimit {
+			r.sortBuckets(entries, shift, depth)
+			return
 		}
-		r.sortBuckets(entries, shift, depth)
-		return
 	}
 	r.sortNearby(entries, depth)
 }

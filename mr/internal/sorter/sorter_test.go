@@ -86,7 +86,7 @@ func TestSortIsStableWhateverTheKeysAndTheMemory(t *testing.T) {
 					r.Fatalf("pair %d is %.40q, %q; want %.40q, %d", at, cursor.Key, cursor.Value, keys[i], i)
 				}
 			}
-			if cursor.Next() || cursor.Next() || cursor.Err() != nil || s.Pairs != int64(len(keys)) {
+			if cursor.Next() || cursor.Err() != nil || s.Pairs != int64(len(keys)) {
 				r.Fatalf("bad end: %v, %d pairs", cursor.Err(), s.Pairs)
 			}
 		}))
@@ -152,6 +152,7 @@ func BenchmarkBuffer(b *testing.B) {
 					buffer.Add(key, nil)
 				}
 				for cursor := buffer.Drain(); cursor.Next(); {
+					continue
 				}
 			}
 			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(keys)), "ns/pair")

@@ -1,0 +1,81 @@
+package mr_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr"
+)
+
+// fullHost gives a task the same bytes for any input, and can write nothing.
+type fullHost struct {
+	input    string
+	reported []string
+}
+
+var errFull = errors.New("no space left")
+
+func (h *fullHost) OpenInput(int, int64) (*os.File, error) { return os.Open(h.input) }
+func (h *fullHost) OpenShuffle() (*os.File, error)         { return os.Open(h.input) }
+func (h *fullHost) CreateShuffle() (*os.File, error)       { return nil, errFull }
+func (h *fullHost) CreateOutput(string) (*os.File, error)  { return nil, errFull }
+func (h *fullHost) Progress(_ float64, status string)      { h.reported = append(h.reported, status) }
+
+func runOnFullHost(t *testing.T, job mr.Program, task taskproto.Task, input []byte) (*taskproto.Failure, *fullHost) {
+	t.Helper()
+	host := &fullHost{input: filepath.Join(t.TempDir(), "input")}
+	if err := os.WriteFile(host.input, input, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	runner := mr.NewRunner(job, taskproto.Job{})
+	defer runner.Close()
+	task.Segments = []mr.Segment{{Whole: true}}
+	return runner.Run(task, host).Failure, host
+}
+
+func TestAFailedWriteIsBlamedOnTheHostAndStopsTheReading(t *testing.T) {
+	const lines = 1 << 20
+	for reducers := range 2 {
+		read := 0
+		job := mr.Job[mr.None]{Map: func(m *mr.Mapper[mr.None], line []byte) error {
+			read++
+			return identity.Map(m, line)
+		}}
+		failure, _ := runOnFullHost(t, job, taskproto.Task{Kind: taskproto.Map, Reducers: reducers}, bytes.Repeat([]byte("line\n"), lines))
+		if failure == nil || failure.Blame != taskproto.BlameHost || !strings.HasPrefix(failure.Message, errFull.Error()) || read == lines {
+			t.Errorf("with %d reducers: got %+v after %d lines", reducers, failure, read)
+		}
+	}
+}
+
+func TestDamageInTheShuffleIsBlamedOnItsMap(t *testing.T) {
+	var block bytes.Buffer
+	if _, err := shuffle.WriteBlock(&block, shuffle.AppendPair(nil, []byte("key"), nil)); err != nil {
+		t.Fatal(err)
+	}
+	size := int64(block.Len())
+	stream := slices.Concat(shuffle.AppendFrameHeader(nil, 2, size), block.Bytes(), shuffle.AppendFrameHeader(nil, 5, size), block.Bytes())
+	stream[len(stream)-2] ^= 1
+	failure, _ := runOnFullHost(t, identity, taskproto.Task{Kind: taskproto.Reduce, Maps: 6, Reducers: 1}, stream)
+	if failure == nil || failure.Blame != taskproto.BlameShuffle || failure.Map != 5 {
+		t.Errorf("got %+v", failure)
+	}
+}
+
+func TestAStatusReachesTheHost(t *testing.T) {
+	job := mr.Job[mr.None]{Map: func(m *mr.Mapper[mr.None], line []byte) error {
+		m.SetStatus(string(line))
+		return nil
+	}}
+	failure, host := runOnFullHost(t, job, taskproto.Task{Kind: taskproto.Map, Reducers: 1}, []byte("working\n"))
+	if failure != nil || !slices.Contains(host.reported, "working") {
+		t.Errorf("got %v and reports %q", failure, host.reported)
+	}
+}
