@@ -7,6 +7,7 @@ import (
 
 	"github.com/raftmr/raftmr/cmd/internal/diagnose"
 	"github.com/raftmr/raftmr/cmd/internal/report"
+	"github.com/raftmr/raftmr/cmd/internal/words"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
@@ -87,7 +88,9 @@ func (h history) errors() (shown []report.Attempt, count int) {
 	report.FailuresFirst(h.status, failed)
 	shown = []report.Attempt{}
 	for _, attempt := range failed[:min(len(failed), shownErrors)] {
-		shown = append(shown, report.NewAttempt(attempt, h.status.GetNowMs()))
+		row := report.NewAttempt(attempt, h.status.GetNowMs())
+		row.Message = words.Gist(row.Message)
+		shown = append(shown, row)
 	}
 	return shown, len(failed)
 }

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/raftmr/raftmr/cmd/internal/words"
 	"github.com/raftmr/raftmr/internal/id"
@@ -50,9 +49,8 @@ func (h history) faults() []Finding {
 
 func wasted(attempts []*wire.Attempt, verb string) string {
 	first := attempts[0]
-	cause := strings.Join(strings.Fields(first.GetMessage()), " ")
-	return fmt.Sprintf("%s %s, wasting %s. The first was %s %d: %.200s", words.Count(len(attempts), "attempt"), verb,
-		words.Millis(sum(attempts, ranMS)), first.GetPhase().Word(), first.GetTask(), cause)
+	return fmt.Sprintf("%s %s, wasting %s. The first was %s: %s", words.Count(len(attempts), "attempt"), verb,
+		words.Millis(sum(attempts, ranMS)), first.TaskName(), words.Gist(first.GetMessage()))
 }
 
 // lostWork finds what had to be done again because a worker or its map output went.
@@ -67,12 +65,12 @@ func (h history) lostWork() []Finding {
 	if len(lost)+remade == 0 {
 		return nil
 	}
-	cause := "Map output was lost or unreachable"
+	cause, advice := "Map output was damaged or out of reach", "Check the workers' disks, and that they can reach each other's --advertise addresses."
 	if n := h.job.GetWorkersLost(); n > 0 {
-		cause = "The job lost " + words.Count(n, "worker")
+		cause, advice = "The job lost "+words.Count(n, "worker"), "The result is the same. The leader's log says how each was lost; stop workers with SIGTERM to lose no work."
 	}
-	return found(LostWork, fmt.Sprintf("%s, and with that %s of work on %s.", cause, words.Millis(sum(lost, ranMS)+remadeMS), words.Count(len(lost)+remade, "task")),
-		"The result is not affected. Look in the workers' logs for the cause, and check that they can reach each other's --advertise addresses.")
+	return found(LostWork, fmt.Sprintf("%s, so %s of work on %s had to be done again.", cause, words.Millis(sum(lost, ranMS)+remadeMS), words.Count(len(lost)+remade, "task")),
+		advice)
 }
 
 func (h history) inconsistent() []Finding {

@@ -63,7 +63,7 @@ func attemptTable(w io.Writer, attempts []Attempt) {
 		if attempt.BytesIn > 0 {
 			read = words.Bytes(attempt.BytesIn)
 		}
-		rows = append(rows, []string{fmt.Sprint(attempt.ID), attempt.title(), string(attempt.Worker), attempt.State, ran, read, clip(attempt.Message, 60)})
+		rows = append(rows, []string{fmt.Sprint(attempt.ID), attempt.title(), string(attempt.Worker), attempt.State, ran, read, words.Clip(attempt.Message, 60)})
 	}
 	table(w, rows)
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -90,12 +89,11 @@ func timeLeft(seconds float64) string {
 	if seconds < 60 {
 		return fmt.Sprintf("%ds left", int(seconds)+1)
 	}
-	return words.Duration(time.Duration(min(seconds, 1e9))*time.Second) + " left"
+	return words.Duration(time.Duration(min(seconds+0.5, 1e9))*time.Second) + " left"
 }
 
 // drawBars keeps each line within the terminal, since a wrapped one could not be redrawn.
 func drawBars(rows []row, columns int) []string {
-	columns = cmp.Or(columns, 80)
 	width := min(max(columns-besideBar, minBar), maxBar)
 	var bars []string
 	for _, r := range rows {

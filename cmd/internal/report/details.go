@@ -79,7 +79,7 @@ func (d Details) Print(w io.Writer) {
 		if s.WriteString("\n"); i == 0 {
 			s.WriteString("What cost time\n")
 		}
-		s.indent(Line(finding.Problem) + "\n→ " + Line(finding.Advice))
+		s.indent(explain(finding, columnsOf(w)-2))
 		if finding.Attempt != 0 {
 			s.indent(fmt.Sprintf("  raftmr job logs %s --attempt %d", d.ID, finding.Attempt))
 		}

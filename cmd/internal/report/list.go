@@ -34,7 +34,7 @@ func Jobs(w io.Writer, jobs []*wire.JobStatus) {
 		}
 		rows = append(rows, []string{
 			job.GetSpec().GetId(), job.GetState().Word(), tally(job.GetMaps()), tally(job.GetReduces()), elapsed,
-			humanize.RelTime(instant(job.GetSubmittedMs()), instant(job.GetNowMs()), "ago", "ahead"), clip(job.GetSpec().GetName(), 40),
+			humanize.RelTime(instant(job.GetSubmittedMs()), instant(job.GetNowMs()), "ago", "ahead"), words.Clip(job.GetSpec().GetName(), nameWidth),
 		})
 	}
 	table(w, rows)

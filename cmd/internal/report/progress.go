@@ -4,13 +4,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/raftmr/raftmr/cmd/internal/words"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -21,7 +18,8 @@ const (
 	quietMS = 300
 	// workerGraceMS is how long workers have to connect before they are missed.
 	workerGraceMS = 1000
-	// plainEveryMS separates two lines about one phase, off a terminal.
+	// Off a terminal, lines start after plainAfterMS, and come with each phase and every plainEveryMS.
+	plainAfterMS = 1000
 	plainEveryMS = 10_000
 	// A leader sends a status every second, so this much silence means none leads.
 	leaderSilence = 3 * time.Second
@@ -32,7 +30,7 @@ const (
 // concurrent use.
 type Progress struct {
 	out io.Writer
-	// columns gives the terminal's width, and is nil off a terminal.
+	// columns gives the terminal's width, or 0 off a terminal.
 	columns func() int
 
 	mu      sync.Mutex
@@ -52,13 +50,7 @@ type Progress struct {
 
 // NewProgress returns a Progress that writes to stderr.
 func NewProgress(stderr io.Writer) *Progress {
-	p := &Progress{out: stderr, said: map[string]bool{}}
-	if file, ok := stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		p.columns = func() int {
-			width, _, _ := term.GetSize(int(file.Fd()))
-			return width
-		}
-	}
+	p := &Progress{out: stderr, columns: func() int { return columnsOf(stderr) }, said: map[string]bool{}}
 	p.silence = time.AfterFunc(leaderSilence, func() { p.Notice("No leader answers. Tasks go on; waiting for one to be elected.") })
 	return p
 }
@@ -76,14 +68,18 @@ func (p *Progress) Update(status *wire.JobStatus) {
 	var bars []string
 	if !status.GetState().Ended() && status.GetNowMs()-status.GetSubmittedMs() >= quietMS {
 		lines = append(lines, p.conditions(status)...)
-		if rows := p.rows(status); p.columns != nil {
-			bars = drawBars(rows, p.columns())
-		} else if len(rows) > 0 && (status.GetPhase() != p.plainPhase || status.GetNowMs()-p.plainMS >= plainEveryMS) {
+		if rows, columns := p.rows(status), p.columns(); columns > 0 {
+			bars = drawBars(rows, columns)
+		} else if len(rows) > 0 && p.plainIsDue(status) {
 			p.plainPhase, p.plainMS = status.GetPhase(), status.GetNowMs()
 			lines = append(lines, plainLine(rows))
 		}
 	}
 	p.draw(lines, bars)
+}
+
+func (p *Progress) plainIsDue(status *wire.JobStatus) bool {
+	return elapsedMS(status) >= plainAfterMS && (status.GetPhase() != p.plainPhase || status.GetNowMs()-p.plainMS >= plainEveryMS)
 }
 
 // Notice writes a line above the bars.

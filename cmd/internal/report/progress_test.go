@@ -26,9 +26,9 @@ func running(ms int64, changes ...func(*wire.JobStatus)) *wire.JobStatus {
 	return status
 }
 
-func watch(w io.Writer, columns func() int, statuses ...*wire.JobStatus) {
+func watch(w io.Writer, columns int, statuses ...*wire.JobStatus) {
 	p := NewProgress(w)
-	p.columns = columns
+	p.columns = func() int { return columns }
 	for _, status := range statuses {
 		p.Update(status)
 	}
@@ -45,7 +45,7 @@ func expect(t *testing.T, got, want string) {
 func TestAQuickJobShowsNothing(t *testing.T) {
 	var w strings.Builder
 	unstaffed := func(s *wire.JobStatus) { s.Workers = 0 }
-	watch(&w, func() int { return 80 }, running(0, unstaffed), running(20), running(50))
+	watch(&w, 80, running(0, unstaffed), running(20), running(50))
 	expect(t, w.String(), "")
 }
 
@@ -56,10 +56,10 @@ func TestPlainLinesAreOccasional(t *testing.T) {
 	}
 	statuses = append(statuses, running(25_100, func(s *wire.JobStatus) { s.Phase = wire.Phase_PHASE_REDUCE }))
 	var w strings.Builder
-	watch(&w, nil, statuses...)
-	expect(t, strings.ReplaceAll(w.String(), "1024 KiB", "1.0 MiB"), `map 0%: 0/100 tasks
-map 10%: 10/100 tasks, 1.0 MiB/s, 1m29s left
-map 20%: 20/100 tasks, 1.0 MiB/s, 1m19s left
+	watch(&w, 0, statuses...)
+	expect(t, strings.ReplaceAll(w.String(), "1024 KiB", "1.0 MiB"), `map 1%: 1/100 tasks, 1.0 MiB/s, 1m39s left
+map 11%: 11/100 tasks, 1.0 MiB/s, 1m29s left
+map 21%: 21/100 tasks, 1.0 MiB/s, 1m19s left
 reduce 0%: 0/4 tasks
 `)
 }
@@ -70,7 +70,7 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	lost := func(s *wire.JobStatus) { s.WorkersLost = 2 }
 	alone := func(s *wire.JobStatus) { s.Workers = 0 }
 	var w strings.Builder
-	watch(&w, nil, running(1000, noted), running(1100, noted, elected), running(1200, noted, elected, lost, alone),
+	watch(&w, 0, running(1000, noted), running(1100, noted, elected), running(1200, noted, elected, lost, alone),
 		running(3000, elected, lost, alone), running(4000, elected, lost, alone), running(5000, elected, lost), running(7000, elected, lost, alone))
 	unstaffed := noWorker(running(0)) + "\n"
 	expect(t, w.String(), `Note: gzip can't be split
@@ -132,4 +132,9 @@ func TestSummary(t *testing.T) {
             b.y = 1,200
   Output    /data/counts
 `)
+}
+
+func TestProseWrapsOnlyOnATerminal(t *testing.T) {
+	expect(t, wrap("one two three extraordinarily four", 10, "  "), "one two \n  three \n  extraordinarily \n  four")
+	expect(t, wrap("one two three", columnsOf(io.Discard)-2, "  "), "one two three")
 }

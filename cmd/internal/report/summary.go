@@ -14,6 +14,9 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
+// labelWidth is the room before a sheet's facts.
+const labelWidth = 12
+
 // sheet is a list of labelled facts.
 type sheet struct{ strings.Builder }
 
@@ -21,7 +24,7 @@ type sheet struct{ strings.Builder }
 func (s *sheet) add(label string, lines ...string) {
 	for _, line := range lines {
 		for part := range strings.SplitSeq(strings.TrimRight(line, "\n"), "\n") {
-			fmt.Fprintf(s, "  %-9s %s\n", label, part)
+			fmt.Fprintf(s, "%-*s%s\n", labelWidth, "  "+label, part)
 			label = ""
 		}
 	}
@@ -38,7 +41,7 @@ func Summary(w io.Writer, status *wire.JobStatus, findings []diagnose.Finding) {
 	}
 	s.notes(status)
 	for _, finding := range findings {
-		s.add("Slowed by", Line(finding.Problem), "→ "+Line(finding.Advice))
+		s.add("Slowed by", explain(finding, columnsOf(w)-labelWidth))
 	}
 	if status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED {
 		s.add("Output", Line(status.GetSpec().GetOutput()))
@@ -46,10 +49,14 @@ func Summary(w io.Writer, status *wire.JobStatus, findings []diagnose.Finding) {
 	_, _ = io.WriteString(w, s.String())
 }
 
+func explain(finding diagnose.Finding, width int) string {
+	return wrap(Line(finding.Problem), width, "") + "\n" + wrap("→ "+Line(finding.Advice), width, "  ")
+}
+
 func (s *sheet) headline(status *wire.JobStatus) {
 	fmt.Fprintf(s, "Job %s", Line(status.GetSpec().GetId()))
 	if name := status.GetSpec().GetName(); name != "" {
-		fmt.Fprintf(s, " (%s)", Line(name))
+		fmt.Fprintf(s, " (%s)", Line(words.Clip(name, nameWidth)))
 	}
 	switch elapsed := words.Millis(elapsedMS(status)); status.GetState() {
 	case wire.JobState_JOB_STATE_WAITING:

@@ -7,6 +7,9 @@ import (
 	"text/tabwriter"
 )
 
+// nameWidth bounds a job's name, which by default is a whole command.
+const nameWidth = 40
+
 // table writes rows in aligned columns. The first row is the heading.
 func table(w io.Writer, rows [][]string) {
 	var aligned strings.Builder
@@ -21,13 +24,4 @@ func table(w io.Writer, rows [][]string) {
 	for line := range strings.Lines(aligned.String()) {
 		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
 	}
-}
-
-// clip shortens text to its first line, and that to a width that suits a table.
-func clip(text string, width int) string {
-	line, _, _ := strings.Cut(text, "\n")
-	if runes := []rune(line); len(runes) > width {
-		return string(runes[:width-1]) + "…"
-	}
-	return line
 }

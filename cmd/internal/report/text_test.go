@@ -41,7 +41,7 @@ func TestUsersTextStaysTextAndStagingStaysSecret(t *testing.T) {
 	details := NewDetails(status, []*wire.LeaderChange{{Leader: hostile}}, findings)
 	details.ListAttempts([]*wire.Attempt{attempt})
 	for name, write := range map[string]func(*strings.Builder){
-		"progress": func(w *strings.Builder) { watch(w, nil, status) },
+		"progress": func(w *strings.Builder) { watch(w, 0, status) },
 		"summary":  func(w *strings.Builder) { Summary(w, status, findings) },
 		"details":  func(w *strings.Builder) { details.Print(w) },
 		"list":     func(w *strings.Builder) { Jobs(w, []*wire.JobStatus{status}) },

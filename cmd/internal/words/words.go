@@ -1,8 +1,9 @@
-// Package words writes amounts the one way that raftmr shows them to people.
+// Package words writes amounts, and shortens text, the one way that raftmr shows them to people.
 package words
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -35,3 +36,23 @@ func Duration(d time.Duration) string {
 
 // Millis is Duration for the wire's milliseconds.
 func Millis(ms int64) string { return Duration(time.Duration(ms) * time.Millisecond) }
+
+// Clip shortens text to its first line, and that to width characters.
+func Clip(text string, width int) string {
+	line, _, more := strings.Cut(text, "\n")
+	if runes := []rune(line); more || len(runes) > width {
+		return string(runes[:min(len(runes), width-1)]) + "…"
+	}
+	return line
+}
+
+// Gist is a failure's message in one line. Its first line says what failed, and
+// its last, the end of stderr, most often says why.
+func Gist(message string) string {
+	const width = 120
+	lines := strings.Split(strings.TrimSpace(message), "\n")
+	if len(lines) == 1 {
+		return Clip(lines[0], 2*width)
+	}
+	return Clip(strings.TrimSpace(message), width) + " " + Clip(strings.TrimSpace(lines[len(lines)-1]), width)
+}
