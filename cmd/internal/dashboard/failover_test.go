@@ -4,30 +4,33 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/raftmr/raftmr/internal/cluster"
 	"github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
 
-// startUI runs `raftmr ui` until the test ends, and returns the address that it printed.
-func startUI(t *testing.T, c *cluster.Cluster, args ...string) string {
-	ui := c.Command(clustertest.Context(t), append([]string{"ui"}, args...)...)
-	ui.Cancel = func() error { return ui.Process.Signal(syscall.SIGTERM) }
-	stdout, err := ui.StdoutPipe()
+// serve runs a command until the test ends, and returns the address that it prints.
+func serve(t *testing.T, command *exec.Cmd) string {
+	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
+	stdout, err := command.StdoutPipe()
 	clustertest.Must(t, err)
-	clustertest.Must(t, ui.Start())
+	clustertest.Must(t, command.Start())
 	t.Cleanup(func() {
-		if _ = ui.Wait(); !ui.ProcessState.Success() {
-			t.Errorf("raftmr ui ended with %s", ui.ProcessState)
+		if _ = command.Wait(); !command.ProcessState.Success() {
+			t.Errorf("%s ended with %s", command, command.ProcessState)
 		}
 	})
-	url, err := bufio.NewReader(stdout).ReadString('\n')
-	clustertest.Must(t, err)
-	return strings.TrimSpace(url)
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if at := strings.Index(lines.Text(), "http://"); at >= 0 {
+			return lines.Text()[at:]
+		}
+	}
+	t.Fatalf("%s printed no address", command)
+	return ""
 }
 
 // gatedMapper fails once on the input "flaky", and otherwise waits until a file
@@ -37,6 +40,7 @@ if [ "$name" = flaky ] && mkdir "$GATES/failed"; then printf '<i>boom</i> \033[2
 until [ -e "$GATES/$name" ]; do sleep 0.02; done; echo "$name"`
 
 func TestWatchAJobThroughALeaderKill(t *testing.T) {
+	t.Parallel()
 	b := newBrowser(t)
 	c := clustertest.Start(t, 3, 4)
 	leader := clustertest.Leader(t, c)
@@ -48,7 +52,7 @@ func TestWatchAJobThroughALeaderKill(t *testing.T) {
 	}
 
 	// The dashboard is told only of the node that will die.
-	b.visit(startUI(t, c, "--cluster", leader.Address))
+	b.visit(serve(t, c.Command(clustertest.Context(t), "ui", "--cluster", leader.Address)))
 	b.see("[data-key=Coordinators]", leader.Name+" leads")
 	b.see("[data-key=Workers]", "0 of 4 slots busy")
 	b.see("[data-key=Jobs]", "No jobs yet")
@@ -83,4 +87,16 @@ func TestWatchAJobThroughALeaderKill(t *testing.T) {
 
 	successor.Kill()
 	b.see("#trouble", "needs 2 of its 3 coordinators")
+}
+
+func TestTheDemoShowsItsLeaderKill(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the demo is paced for people")
+	}
+	t.Parallel()
+	b := newBrowser(t)
+	b.visit(serve(t, clustertest.Command(t, "demo", "--ui")))
+	b.click("a.name")
+	b.see("[data-key=Details]", "took over")
+	b.see("h1", "succeeded")
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // shownErrors bounds the failed attempts that a page lists.
-const shownErrors = 20
+const shownErrors = 10
 
 // jobUpdate is what a job's page is sent each time it asks.
 type jobUpdate struct {

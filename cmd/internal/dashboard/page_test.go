@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"testing"
@@ -90,4 +91,10 @@ func TestOneFailureStandsOutAmongManyTasks(t *testing.T) {
 	if elements, _ := strconv.Atoi(b.eval(`document.querySelectorAll("*").length`)); elements > 500 {
 		t.Errorf("the page grows with the tasks: it has %d elements", elements)
 	}
+
+	var x, y float64
+	_, err := fmt.Sscan(b.eval(`((box) => box.x + " " + box.y)(document.querySelector("canvas").getBoundingClientRect())`), &x, &y)
+	f.must(err)
+	b.do(chromedp.DragAndDropXY(x+300, y+10, x+500, y+10))
+	b.see("body:not(:has(dialog[open])) .chart header", "Show the whole job")
 }

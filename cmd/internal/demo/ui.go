@@ -36,9 +36,10 @@ func (d *demo) onDashboard(ctx context.Context) error {
 	case err := <-served:
 		return err
 	}
-	if err := d.countAndCheck(ctx, slowCount); err != nil {
+	if err := d.countAndCheck(ctx, slowCount); err == nil {
+		d.say("The job's page marks the change of leader on its timeline. Ctrl-C ends the demo.")
+	} else if ctx.Err() == nil {
 		return err
 	}
-	d.say("The job's page marks the change of leader on its timeline. Ctrl-C ends the demo.")
 	return <-served
 }

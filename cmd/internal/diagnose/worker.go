@@ -61,6 +61,6 @@ func (h history) outrun() []Finding {
 	if worst == "" {
 		return nil
 	}
-	return found(SlowWorker, fmt.Sprintf("Worker %s is slow: it spent %s on %s that a backup finished first.",
+	return found(SlowWorker, fmt.Sprintf("Worker %s was slow: it spent %s on %s that a backup finished first.",
 		worst, words.Millis(sum(beaten[worst], ranMS)), words.Count(len(beaten[worst]), "task")), slowWorkerAdvice)
 }

@@ -29,19 +29,22 @@ func FetchLog(ctx context.Context, c *client.Client, status *wire.JobStatus, att
 	if refusal, ok := errors.AsType[*client.Refusal](err); ok {
 		log.Problem, err = refusal.Message, nil
 	}
-	log.Stderr = string(text)
+	// A failure's message ends with an excerpt of stderr, which need not be said twice.
+	if log.Stderr = string(text); log.Stderr != "" {
+		log.Message, _, _ = strings.Cut(log.Message, "\nstderr:\n")
+	}
 	return log, err
 }
 
 // Print writes the log under a heading that names its attempt.
 func (l Log) Print(w io.Writer) {
 	fmt.Fprintf(w, "==> attempt %d: %s on %s, %s <==\n", l.ID, l.title(), Line(string(l.Worker)), l.State)
-	body := l.Stderr
-	if body == "" {
-		// A failure's message quotes stderr, so it is shown only in place of that.
-		body = strings.TrimSpace(fmt.Sprintf("(%s)\n%s", cmp.Or(l.Problem, "nothing on stderr"), l.Message))
+	stderr := cmp.Or(l.Stderr, "("+cmp.Or(l.Problem, "nothing on stderr")+")")
+	for _, part := range []string{l.Message, stderr} {
+		if part != "" {
+			fmt.Fprintln(w, strings.TrimSuffix(Text(part), "\n"))
+		}
 	}
-	fmt.Fprintln(w, strings.TrimSuffix(Text(body), "\n"))
 }
 
 // LogsHint points the reader of a failure to the job's logs.

@@ -3,7 +3,8 @@
 import { h, show } from "./dom.js";
 import { sentence } from "./format.js";
 
-const pauseMs = 500;
+// A step that takes long, as for a huge job, is followed by a longer pause.
+const [leastPauseMs, mostPauseMs] = [500, 2000];
 
 // Refusal is an answer that asking again won't change.
 export class Refusal extends Error {}
@@ -27,6 +28,7 @@ export async function ask(path, options) {
 export async function poll(signal, step) {
   const source = Symbol();
   while (!signal.aborted) {
+    const began = performance.now();
     try {
       const finished = await step();
       complain(source, null);
@@ -39,6 +41,7 @@ export async function poll(signal, step) {
       if (!signal.aborted) complain(source, error.message);
     }
     if (signal.aborted) break;
+    const pauseMs = Math.min(leastPauseMs + 2 * (performance.now() - began), mostPauseMs);
     await new Promise((resolve) => setTimeout(resolve, pauseMs));
     if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
   }

@@ -24,7 +24,11 @@ export function showAttempt(job, attempt) {
   if (!dialog.open) dialog.showModal();
   poll(signal, async () => {
     const log = await ask(`jobs/${job}/attempts/${attempt}`, { signal });
+    // The log's end stays in view, unless the reader has scrolled away from it.
+    const before = dialog.querySelector(".log");
+    const atEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 2;
     render([sentence(log.task), log.backup && " (backup)", badge(log.state)], describe(log));
+    if (atEnd) dialog.querySelector(".log")?.scroll(0, 1e9);
     return log.state !== "running" && log.state !== "held";
   }).catch((refusal) => render(`Attempt ${attempt}`, h("p.empty", refusal.message)));
 }

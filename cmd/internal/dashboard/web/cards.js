@@ -42,8 +42,8 @@ export function progressCard(job) {
       h("span.muted", `${number(phase.done)} of ${count(phase.total, "task")}`, phase.running > 0 && `, ${number(phase.running)} running`),
       h("b.end", percent(phase.fraction))),
     bar(phase.fraction, kind, kind),
-    h("div.line.muted", h("span", `${count(phase.records_in, "record")} in (${bytes(phase.bytes_in)})`),
-      h("span.end", `${number(phase.records_out)} out (${bytes(phase.bytes_out)})`)));
+    phase.done > 0 && h("div.line.muted", h("span", `${count(phase.records_in, "record")} in (${bytes(phase.bytes_in)})`),
+      h("span", `${number(phase.records_out)} out (${bytes(phase.bytes_out)})`)));
   const step = job.state === "running" ? `${job.phase} phase · ` : "";
   const unplanned = job.state === "succeeded" ? "The input was empty." : job.ended ? "It ended before it was planned." : "Not planned yet.";
   return card("Progress", job.started && step + duration(job.elapsed_ms),

@@ -45,6 +45,7 @@ export class Chart {
       const scale = Math.min(devicePixelRatio, 32000 / Math.max(1, height));
       this.canvas.style.height = `${height}px`;
       this.canvas.style.cursor = this.chosen ? "pointer" : "";
+      this.readout.classList.toggle("empty", height === 0);
       this.canvas.tabIndex = height > 0 ? 0 : -1;
       [this.canvas.width, this.canvas.height] = [Math.round(this.width * scale), Math.round(height * scale)];
       const style = getComputedStyle(this.canvas);

@@ -45,7 +45,7 @@ function confirmCancel(job, pageSignal) {
     h("footer", button("keep", "Keep it running"), button("confirm", "Cancel the job", "danger")),
     error && h("p.error", { role: "alert" }, error));
   signal.addEventListener("abort", () => dialog.close());
-  dialog.addEventListener("close", () => life.abort(), { signal });
+  dialog.addEventListener("close", () => dialog.open || life.abort(), { signal });
   onAction(dialog, signal, {
     keep: () => life.abort(),
     confirm: () => ask(`jobs/${job.id}/cancel`, { method: "POST" }).then(() => life.abort(), (error) => render(error.message)),

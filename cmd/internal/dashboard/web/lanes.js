@@ -2,8 +2,9 @@
 
 import { clamp } from "./chart.js";
 
-// A start is known only to within the delay of the worker's report.
-const jitterMs = 40;
+// A start is known only to within the delay of the worker's report, so attempts
+// that seem to overlap a little ran one after the other.
+const [leastJitterMs, mostJitterMs] = [20, 400];
 const bandGap = 8;
 const minBand = 18;
 // Lanes get thinner until the bands together come near this height.
@@ -24,12 +25,19 @@ export function layOut(spans, top) {
   return { bands, lanes: bands.flatMap((band) => band.lanes), bottom: y };
 }
 
+const follows = (span, last) =>
+  last.end !== undefined && last.end - span.start <= clamp((last.end - last.start) / 2, leastJitterMs, mostJitterMs);
+
 function pack(spans) {
-  const lanes = [];
+  const [lanes, ends] = [[], []];
   for (const span of spans.sort((a, b) => a.start - b.start || a.id - b.id)) {
-    const free = lanes.find((lane) => (lane.at(-1).end ?? Infinity) <= span.start + jitterMs);
-    if (free) free.push(span);
-    else lanes.push([span]);
+    let i = ends.findIndex((end) => end <= span.start);
+    if (i < 0) {
+      i = ends.indexOf(Math.min(...ends));
+      if (i < 0 || !follows(span, lanes[i].at(-1))) i = lanes.push([]) - 1;
+    }
+    lanes[i].push(span);
+    ends[i] = span.end ?? Infinity;
   }
   return lanes;
 }

@@ -5,7 +5,7 @@ import { button, h, onAction, show } from "./dom.js";
 import { bytes, count, duration, taskName } from "./format.js";
 import { layOut, nearest } from "./lanes.js";
 
-const [left, right, top, axisHeight] = [100, 8, 28, 18];
+const [right, axisHeight] = [8, 18];
 const leastWindowMs = 20;
 const tickSteps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400].map((s) => 1000 * s)];
 const legend = { map: "map", reduce: "reduce", chore: "plan, commit", bad: "failed", warn: "worker lost", stopped: "stopped", backup: "backup", leader: "new leader" };
@@ -46,17 +46,25 @@ export class Timeline extends Chart {
     this.changes = job.leader_changes.map((change) => ({ ...change, time: since(change.at) }));
     this.origin = job.started ? since(job.started) : 0;
     this.now = spans.reduce((last, span) => Math.max(last, span.end ?? job.now), job.ended ? since(job.ended) : job.now);
-    Object.assign(this, layOut(spans, top));
+    Object.assign(this, layOut(spans, this.top));
     this.started = this.lanes.reduce((sum, lane) => sum + lane.spans.length, 0);
     this.chosen &&= spans[this.chosen.id - 1];
     this.draw();
   }
 
+  get narrow() { return this.width < 480; }
+  get left() { return this.narrow ? 56 : 100; }
+  get top() { return this.changes.length > 0 ? 28 : 4; }
   get from() { return this.zoom?.from ?? this.origin; }
   get to() { return this.zoom?.to ?? Math.max(this.now, this.origin + leastWindowMs); }
-  xOf(time) { return left + ((time - this.from) / (this.to - this.from)) * (this.width - left - right); }
-  timeAt(x) { return this.from + ((x - left) / (this.width - left - right)) * (this.to - this.from); }
+  timeAt(x) { return this.from + ((x - this.left) / (this.width - this.left - right)) * (this.to - this.from); }
   height() { return this.lanes.length > 0 ? this.bottom + axisHeight : 0; }
+
+  // scale returns the function from a time to its pixel.
+  scale() {
+    const [from, left, perMs] = [this.from, this.left, (this.width - this.left - right) / (this.to - this.from)];
+    return (time) => Math.round(left + (time - from) * perMs);
+  }
 
   // zoomTo shows a stretch of time, or the whole job if given none.
   zoomTo(from, to) {
@@ -69,25 +77,25 @@ export class Timeline extends Chart {
   paint(pen) {
     show(this.aside, this.zoom && button("whole", "Show the whole job"), count(this.started, "attempt"));
     for (const band of this.bands) {
-      this.fill(pen, "well", left, band.y - 2, this.width - left - right, band.height + 4);
-      this.write(pen, "muted", "left", band.worker, 0, band.y + band.height / 2);
+      this.fill(pen, "well", this.left, band.y - 2, this.width - this.left - right, band.height + 4);
+      this.write(pen, "muted", "left", band.worker.slice(0, this.narrow ? 6 : 13), 0, band.y + band.height / 2);
     }
     this.paintAxis(pen);
     pen.beginPath();
-    pen.rect(left, 0, this.width - left - right, this.bottom);
+    pen.rect(this.left, 0, this.width - this.left - right, this.bottom);
     pen.clip();
     for (const lane of this.lanes) this.paintLane(pen, lane);
     this.paintLeaders(pen);
-    if (this.drag && this.dragged) this.fill(pen, "veil", this.drag.from, top - 2, this.drag.to - this.drag.from, this.bottom - top);
+    if (this.drag && this.dragged) this.fill(pen, "veil", this.drag.from, this.top - 2, this.drag.to - this.drag.from, this.bottom - this.top);
   }
 
   paintAxis(pen) {
-    const least = ((this.to - this.from) * 80) / (this.width - left - right);
+    const least = ((this.to - this.from) * 80) / (this.width - this.left - right);
     const step = tickSteps.find((ms) => ms >= least) ?? Math.ceil(least / tickSteps.at(-1)) * tickSteps.at(-1);
     for (let ms = Math.ceil((this.from - this.origin) / step) * step; ms <= this.to - this.origin; ms += step) {
-      const x = Math.round(this.xOf(this.origin + ms));
-      const label = step < 1000 ? `${ms / 1000}s` : duration(ms).replace(/\.0s$|^0ms$/, (zero) => (zero === "0ms" ? "0" : "s"));
-      this.fill(pen, "line", x, top - 2, 1, this.bottom - top);
+      const x = this.scale()(this.origin + ms);
+      const label = step < 1000 || ms < 60_000 ? `${ms / 1000}s` : duration(ms);
+      this.fill(pen, "line", x, this.top - 2, 1, this.bottom - this.top);
       this.write(pen, "muted", x > this.width - 30 ? "right" : "center", label, x, this.bottom + 8);
     }
   }
@@ -97,9 +105,12 @@ export class Timeline extends Chart {
     const [y, height] = [Math.round(lane.y), Math.round(lane.height) - (lane.height >= 4 ? 1 : 0)];
     const marked = [];
     let covered = -Infinity;
-    for (const span of lane.spans) {
-      const [x, end] = [Math.round(this.xOf(span.start)), Math.round(this.xOf(span.end ?? this.now))];
-      if (end < left || x > this.width) continue;
+    const [from, to, xOf] = [this.from, this.to, this.scale()];
+    for (const [i, span] of lane.spans.entries()) {
+      const until = Math.min(span.end ?? this.now, lane.spans[i + 1]?.start ?? Infinity);
+      if (until < from || span.start > to) continue;
+      const x = xOf(span.start);
+      const end = xOf(until);
       if (span.state !== "succeeded" || span.backup || span === this.chosen) marked.push([span, x, end]);
       else if (Math.max(end, x + 1) > covered) {
         this.fill(pen, colourOf(span), x, y, end - x > 3 ? end - x - 1 : Math.max(1, end - x), height);
@@ -111,7 +122,7 @@ export class Timeline extends Chart {
       pen.globalAlpha = span.state === "running" ? 0.5 : 1;
       this.fill(pen, colourOf(span), x, y, width, height);
       pen.globalAlpha = 1;
-      if (span.backup) this.write(pen, "text", "center", "◆", Math.max(left, x) + Math.min(7, width / 2), y + height / 2);
+      if (span.backup) this.write(pen, "text", "center", "◆", Math.max(this.left, x) + Math.min(7, width / 2), y + height / 2);
       if (colourOf(span) === "bad" && width >= 10 && height >= 10) this.write(pen, "card", "center", "✕", x + width - Math.min(8, width / 2), y + height / 2 + 0.5);
       if (span === this.chosen) {
         [pen.strokeStyle, pen.lineWidth] = [this.colour("text"), 2];
@@ -123,11 +134,11 @@ export class Timeline extends Chart {
   paintLeaders(pen) {
     let taken = 0;
     for (const change of this.changes.filter(({ time }) => time >= this.from && time <= this.to)) {
-      const x = Math.round(this.xOf(change.time));
+      const x = this.scale()(change.time);
       for (let y = 18; y < this.bottom; y += 7) this.fill(pen, "text", x - 1, y, 2, 4);
       const label = `${change.leader} leads, term ${change.term}`;
       const width = pen.measureText(label).width + 14;
-      const start = clamp(x - width / 2, left, this.width - right - width);
+      const start = clamp(x - width / 2, this.left, this.width - right - width);
       if (start < taken) continue;
       pen.beginPath();
       pen.roundRect(start, 0, width, 19, 5);
@@ -138,7 +149,7 @@ export class Timeline extends Chart {
   }
 
   itemAt(x, y) {
-    const lane = x >= left && this.lanes.find((lane) => y >= lane.y && y < lane.y + lane.height);
+    const lane = x >= this.left && this.lanes.find((lane) => y >= lane.y && y < lane.y + lane.height);
     const { span, distance } = lane ? nearest(lane, this.timeAt(x), this.now) : {};
     return distance <= this.timeAt(3) - this.timeAt(0) ? span : undefined;
   }
