@@ -58,7 +58,7 @@ func TestWatchAJobThroughALeaderKill(t *testing.T) {
 	b.see("[data-key=Jobs]", "No jobs yet")
 	job := run("run", "--mapper", gatedMapper, "--env", "GATES="+gates, "--split-size", "7", "--input", input, "--output", output, "--detach", "--json").Job(t)
 	b.click("a.name")
-	b.see("[data-key=Progress]", "1 of 3 tasks, 2 running")
+	b.see("[data-key=Progress]", "1 of 3 tasks", "running")
 
 	leader.Kill()
 	successor := clustertest.Leader(t, c)

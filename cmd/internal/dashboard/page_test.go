@@ -20,6 +20,7 @@ const (
 )
 
 func TestUsersTextStaysText(t *testing.T) {
+	t.Parallel()
 	b, f := newBrowser(t), newFixture(t)
 	f.addWorker(hostile, 1, &wire.PlanSummary{Maps: 1, Reduces: 1, Notes: []string{hostile}}, func(task *wire.Assignment, result *wire.Result) {
 		result.Stats = &wire.Stats{BytesIn: 1 << 30, HotKey: []byte("<b>\xff"), HotKeyBytes: 1 << 30}
@@ -59,6 +60,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestTheTimelineWorksByKeyboard(t *testing.T) {
+	t.Parallel()
 	b, f := newBrowser(t), newFixture(t)
 	f.addWorker("w1", 1, &wire.PlanSummary{Maps: 1}, stuckOnFirstMap)
 	b.visit(f.url + "#/jobs/" + string(f.submit("stuck")))
@@ -76,6 +78,7 @@ func TestTheTimelineWorksByKeyboard(t *testing.T) {
 }
 
 func TestOneFailureStandsOutAmongManyTasks(t *testing.T) {
+	t.Parallel()
 	const maps = 20_000
 	b, f := newBrowser(t), newFixture(t)
 	f.addWorker("w1", 128, &wire.PlanSummary{Maps: maps}, func(task *wire.Assignment, result *wire.Result) {
