@@ -1,0 +1,104 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/workload"
+)
+
+// durable checks that whatever anyone was told is still in the log: a client
+// of its job and its attempts, or a worker of a task to run.
+func (r *report) durable(e Evidence) {
+	logged := map[string]bool{}
+	for _, job := range e.Jobs {
+		finals := e.Finals[job.Name]
+		if len(finals) > 1 || job.ID != "" && (len(finals) == 0 || id.Job(finals[0].Status.GetSpec().GetId()) != job.ID) {
+			r.add(Durable, "job %s was acknowledged as %q, and the cluster has %d of that name", job.Name, job.ID, len(finals))
+		}
+		for _, final := range finals {
+			r.attemptsKept(job, e.Attempts[job.ID], final.Attempts)
+			for _, a := range final.Attempts {
+				logged[fmt.Sprintln(final.Status.GetSpec().GetId(), a.GetId(), a.TaskName())] = true
+			}
+		}
+	}
+	for line := range strings.Lines(e.Journal) {
+		if !logged[line] {
+			r.add(Durable, "a task began as %q, which the log lacks or another task began as too", strings.TrimSpace(line))
+		}
+		delete(logged, line)
+	}
+}
+
+func (r *report) attemptsKept(job *workload.Job, sightings, final []*wire.Attempt) {
+	for _, seen := range sightings {
+		var now *wire.Attempt
+		if int(seen.GetId()) <= len(final) {
+			now = final[seen.GetId()-1]
+		}
+		same := now.TaskName() == seen.TaskName() && now.GetWorker() == seen.GetWorker()
+		if !same || seen.GetOutcome() != wire.Outcome_OUTCOME_UNSPECIFIED && !proto.Equal(seen, now) {
+			r.add(Durable, "job %s showed the attempt {%v}, and now has {%v}", job.Name, seen, now)
+			return
+		}
+	}
+}
+
+// oneWinner allows a task another winner only when the last one's work was
+// taken back: a map's by the loss of its output, a reduce's by a new epoch.
+func (r *report) oneWinner(final workload.Final) {
+	status, wins := final.Status, map[string]uint32{}
+	losses := status.GetWorkersLost()
+	for _, a := range final.Attempts {
+		if a.GetOutcome() == wire.Outcome_OUTCOME_STARVED {
+			losses++
+		}
+	}
+	for _, a := range final.Attempts {
+		limit := 1 + map[wire.Phase]uint32{wire.Phase_PHASE_MAP: losses, wire.Phase_PHASE_REDUCE: status.GetEpoch()}[a.GetPhase()]
+		switch a.GetOutcome() {
+		case wire.Outcome_OUTCOME_UNSPECIFIED:
+			r.add(OneWinner, "job %s is done, and its attempt %d is still live", status.GetSpec().GetName(), a.GetId())
+		case wire.Outcome_OUTCOME_SUCCEEDED:
+			if wins[a.TaskName()]++; wins[a.TaskName()] > limit {
+				r.add(OneWinner, "%s of job %s was won %d times", a.TaskName(), status.GetSpec().GetName(), wins[a.TaskName()])
+			}
+		}
+	}
+	// The plan, the commit and the clean-up are a task each.
+	if tasks := status.GetMaps().GetTotal() + status.GetReduces().GetTotal() + 3; succeeded(status) && len(wins) != int(tasks) {
+		r.add(OneWinner, "job %s succeeded with winners for %d of its %d tasks", status.GetSpec().GetName(), len(wins), tasks)
+	}
+}
+
+// noRework checks that no task started twice, backups aside.
+func (r *report) noRework(final workload.Final) {
+	var started []string
+	for _, a := range final.Attempts {
+		if a.GetStartedMs() == 0 || a.GetBackup() {
+			continue
+		}
+		if slices.Contains(started, a.TaskName()) {
+			r.add(NoRework, "%s of job %s ran again, though no worker was touched", a.TaskName(), final.Status.GetSpec().GetName())
+			return
+		}
+		started = append(started, a.TaskName())
+	}
+}
+
+// outcome checks that faults failed no job, and that its client told the truth.
+func (r *report) outcome(job *workload.Job, status *wire.JobStatus) {
+	beaten := strings.Contains(status.GetFailure(), "the output already exists")
+	if status.GetState() == wire.JobState_JOB_STATE_FAILED && job.Kind != workload.Doomed && !beaten {
+		r.add(Outcome, "job %s failed: %s", job.Name, status.GetFailure())
+	}
+	if waited := job.ID != "" && !job.Killed && !job.Detached; waited && (job.Exit == 0) != succeeded(status) {
+		r.add(Outcome, "job %s %s, and its client exited with %d:\n%s", job.Name, status.GetState().Word(), job.Exit, job.Stderr)
+	}
+}

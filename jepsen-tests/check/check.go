@@ -1,0 +1,83 @@
+// Package check judges what a round left behind. Each checker is a function of
+// the evidence alone, and a planted bug shows that it can fail.
+package check
+
+import (
+	"fmt"
+
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/workload"
+)
+
+// Checker names a kind of violation.
+type Checker string
+
+// The checkers. The last three are judged while the cluster still runs.
+const (
+	Linearizable Checker = "linearizable"
+	Durable      Checker = "durable"
+	OneWinner    Checker = "one-winner"
+	NoRework     Checker = "no-rework"
+	Outcome      Checker = "outcome"
+	Oracle       Checker = "oracle"
+	ExactlyOnce  Checker = "exactly-once"
+	Atomic       Checker = "atomic"
+	Replicas     Checker = "replicas"
+	Liveness     Checker = "liveness"
+	Leftovers    Checker = "leftovers"
+	Crashes      Checker = "crashes"
+)
+
+// Violation is a broken promise.
+type Violation struct {
+	Checker Checker
+	Detail  string
+}
+
+func (v Violation) String() string { return fmt.Sprintf("%s: %s", v.Checker, v.Detail) }
+
+// Evidence is a finished round.
+type Evidence struct {
+	*workload.Record
+	// Finals are the cluster's jobs, by name.
+	Finals map[string][]workload.Final
+	// Outputs holds each output as it is in the end.
+	Outputs map[string]workload.Files
+	// Journal is what tasks wrote as they began.
+	Journal string
+	// WorkersSpared means that no fault gave cause to run a task twice.
+	WorkersSpared bool
+	// Picture is the file in which to draw a history that is not linearizable.
+	Picture string
+}
+
+type report []Violation
+
+func (r *report) add(checker Checker, format string, args ...any) {
+	*r = append(*r, Violation{checker, fmt.Sprintf(format, args...)})
+}
+
+// Jobs runs every checker of jobs and their outputs.
+func Jobs(e Evidence) []Violation {
+	var r report
+	r.linearizable(e)
+	r.durable(e)
+	r.atomic(e)
+	for _, job := range e.Jobs {
+		for _, final := range e.Finals[job.Name] {
+			r.outcome(job, final.Status)
+			r.oneWinner(final)
+			if e.WorkersSpared && job.Kind != workload.Doomed {
+				r.noRework(final)
+			}
+			if succeeded(final.Status) {
+				r = append(r, Output(job, e.Outputs[job.Output], final.Status.GetCounters())...)
+			}
+		}
+	}
+	return r
+}
+
+func succeeded(status *wire.JobStatus) bool {
+	return status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED
+}

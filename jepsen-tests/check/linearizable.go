@@ -1,0 +1,127 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/workload"
+)
+
+const searchLimit = time.Minute
+
+// seats is the model's state: the one or two jobs that want one output, each as
+// far as it is known to have come. A job moves on by itself, so it may really
+// be further. The zero Progress is a job that doesn't exist.
+type seats [2]workload.Progress
+
+const (
+	waiting   = wire.JobState_JOB_STATE_WAITING
+	cancelled = wire.JobState_JOB_STATE_CANCELLED
+)
+
+func exists(job workload.Progress) bool { return job != workload.Progress{} }
+
+// reaches reports whether a job can get from one point to another with no
+// client's help. In particular it can't cancel itself.
+func reaches(from, to workload.Progress) bool {
+	if !exists(from) || to.Phase < from.Phase || to.Started < from.Started {
+		return false
+	}
+	return to.State == from.State || !from.State.Ended() && to.State > from.State && to.State != cancelled
+}
+
+func (s seats) with(seat int, state wire.JobState, phase wire.Phase) seats {
+	s[seat].State, s[seat].Phase = state, max(phase, s[seat].Phase)
+	return s
+}
+
+// step returns the states that an operation may leave; none if it is impossible.
+func (s seats) step(op workload.Operation) []seats {
+	job := s[op.Seat]
+	switch {
+	case op.Answer == workload.Unknown:
+		op.Answer = workload.OK
+		return append(s.step(op), s)
+	case op.Answer == workload.NotFound:
+		return s.onlyIf(!exists(job))
+	case op.Action == workload.Submit:
+		return s.submit(op)
+	case op.Action == workload.Cancel && op.Answer == workload.TooLate:
+		return s.with(op.Seat, job.State, wire.Phase_PHASE_COMMIT).onlyIf(exists(job) && job.State != cancelled)
+	case op.Action == workload.Cancel:
+		inTime := job.State == cancelled || exists(job) && job.Phase < wire.Phase_PHASE_COMMIT
+		return s.with(op.Seat, cancelled, wire.Phase_PHASE_CLEANUP).onlyIf(op.Answer == workload.OK && inTime)
+	default:
+		s[op.Seat] = op.Seen
+		return s.onlyIf(op.Answer == workload.OK && reaches(job, op.Seen))
+	}
+}
+
+func (s seats) submit(op workload.Operation) []seats {
+	rival := 1 - op.Seat
+	owned := exists(s[rival]) && !s[rival].State.Ended()
+	switch {
+	case exists(s[op.Seat]):
+		return s.onlyIf(op.Answer == workload.OK)
+	case op.Answer != workload.OK:
+		return s.onlyIf(op.Answer == workload.Conflict && owned)
+	}
+	s = s.with(op.Seat, waiting, wire.Phase_PHASE_PLAN)
+	if !owned {
+		return []seats{s}
+	}
+	// The rival must have ended unseen.
+	return []seats{
+		s.with(rival, wire.JobState_JOB_STATE_SUCCEEDED, wire.Phase_PHASE_CLEANUP),
+		s.with(rival, wire.JobState_JOB_STATE_FAILED, wire.Phase_PHASE_CLEANUP),
+	}
+}
+
+func (s seats) onlyIf(possible bool) []seats {
+	if possible {
+		return []seats{s}
+	}
+	return nil
+}
+
+var model = (&porcupine.NondeterministicModel{
+	Init: func() []any { return []any{seats{}} },
+	Step: func(state, op, _ any) (next []any) {
+		for _, s := range state.(seats).step(op.(workload.Operation)) {
+			next = append(next, s)
+		}
+		return next
+	},
+	DescribeOperation: func(input, _ any) string {
+		op := input.(workload.Operation)
+		return fmt.Sprintf("%s %d: %s %s %s %d", op.Action, op.Seat, op.Answer, op.Seen.State.Word(), op.Seen.Phase.Word(), op.Seen.Started)
+	},
+}).ToModel()
+
+// linearizable checks each output's history alone, as no call touches two.
+func (r *report) linearizable(e Evidence) {
+	histories, clients := map[string][]porcupine.Operation{}, map[string]int{}
+	for _, op := range e.History {
+		if op.Answer == workload.Unknown {
+			op.Return = math.MaxInt64
+		}
+		if _, known := clients[op.Client]; !known {
+			clients[op.Client] = len(clients)
+		}
+		histories[op.Output] = append(histories[op.Output], porcupine.Operation{ClientId: clients[op.Client], Input: op, Call: int64(op.Call), Return: int64(op.Return)})
+	}
+	for _, output := range slices.Sorted(maps.Keys(histories)) {
+		if result, info := porcupine.CheckOperationsVerbose(model, histories[output], searchLimit); result != porcupine.Ok {
+			_ = porcupine.VisualizePath(model, info, e.Picture) // the history is kept too
+			r.add(Linearizable, "Porcupine finds the calls about %s %s; see %s", filepath.Base(output), result, filepath.Base(e.Picture))
+			return
+		}
+	}
+}

@@ -1,0 +1,64 @@
+// Job is the suite's MapReduce job. Its input is lines of "KEY VALUE", and it
+// takes these parameters:
+//
+//	kind     gather joins each key's values in order; copy passes lines through;
+//	         scatter gives each line a random key; doomed always fails
+//	pace     how long each task takes, so that faults find it running
+//	journal  a file in which every map and reduce notes that it began
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/raftmr/raftmr/mr"
+)
+
+func main() {
+	mr.Main(mr.Job[string]{
+		SetupMap:    func(m *mr.Mapper[string]) error { return begin(m.Task, "map") },
+		SetupReduce: func(r *mr.Reducer[string]) error { return begin(r.Task, "reduce") },
+		Map:         mapLine,
+		Partition: func(key []byte, reducers int) int {
+			number, _ := strconv.Atoi(string(key))
+			return number % reducers
+		},
+		Reduce: func(r *mr.Reducer[string], key []byte) error {
+			r.Count("keys", "reduced", 1)
+			r.Emit(key, strings.Join(slices.Collect(r.Values()), ","))
+			return nil
+		},
+	})
+}
+
+func mapLine(m *mr.Mapper[string], line []byte) error {
+	key, value, _ := bytes.Cut(line, []byte(" "))
+	switch m.Param("kind") {
+	case "doomed":
+		return errors.New("this job is doomed")
+	case "scatter":
+		key = strconv.AppendInt(nil, rand.Int64N(20), 10)
+	}
+	m.Count("key", string(key), 1)
+	m.Emit(key, string(value))
+	return nil
+}
+
+func begin(t *mr.Task, phase string) error {
+	// A full disk loses the line, and nothing else.
+	if journal, err := os.OpenFile(t.Param("journal"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		fmt.Fprintln(journal, t.Job().ID, t.Info().Attempt, phase, t.Info().Index)
+		journal.Close()
+	}
+	t.Count("tasks", phase, 1)
+	pace, err := time.ParseDuration(t.Param("pace"))
+	time.Sleep(pace/2 + rand.N(pace+1))
+	return err
+}

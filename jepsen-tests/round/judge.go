@@ -1,0 +1,118 @@
+package round
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/check"
+	"github.com/raftmr/raftmr/jepsen-tests/probe"
+	"github.com/raftmr/raftmr/jepsen-tests/rig"
+	"github.com/raftmr/raftmr/jepsen-tests/workload"
+)
+
+// holds records a violation unless err is nil.
+func (t *trial) holds(checker check.Checker, err error) bool {
+	if err != nil {
+		t.Violations = append(t.Violations, check.Violation{Checker: checker, Detail: err.Error()})
+	}
+	return err == nil
+}
+
+// judge runs every checker that the state of the cluster allows.
+func (t *trial) judge(ctx context.Context) error {
+	ledgers := map[string]string{}
+	defer func() {
+		for _, node := range t.rig.Coordinators {
+			ledger, _ := os.ReadFile(filepath.Join(node.ProbeDir, probe.LedgerFile)) // the shipped build keeps none
+			ledgers[string(node.Name)] = string(ledger)
+		}
+		t.Violations = append(t.Violations, check.Ledgers(ledgers)...)
+		t.holds(check.Crashes, t.rig.Crashes())
+	}()
+	recovering, cancel := context.WithTimeout(ctx, t.Round.Recovery)
+	defer cancel()
+	stopped := time.Now()
+	recovered := t.holds(check.Liveness, t.awaitRecovery(recovering))
+	t.Result.Recovery = time.Since(stopped)
+
+	reading, cancel := context.WithTimeout(ctx, t.Round.Recovery)
+	defer cancel()
+	evidence, err := t.collect(reading)
+	if !recovered {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	t.Violations = append(t.Violations, check.Jobs(evidence)...)
+	t.holds(check.Leftovers, t.leftovers(reading, evidence))
+	return t.replay(ctx, ledgers)
+}
+
+func (t *trial) awaitRecovery(ctx context.Context) error {
+	if err := errors.Join(t.clients.Drain(ctx), t.rig.AwaitWhole(ctx)); err != nil {
+		return err
+	}
+	return rig.Until(ctx, func() error {
+		jobs, err := t.rig.Client.Jobs(ctx, 0)
+		for _, job := range jobs {
+			if job.GetPhase() != wire.Phase_PHASE_DONE {
+				return fmt.Errorf("job %s is still in its %s phase", job.GetSpec().GetName(), job.GetPhase().Word())
+			}
+		}
+		return err
+	})
+}
+
+// collect gathers the evidence, and saves it for whoever has to explain a failure.
+func (t *trial) collect(ctx context.Context) (e check.Evidence, err error) {
+	e = check.Evidence{WorkersSpared: t.SpareWorkers, Picture: filepath.Join(t.Dir, "history.html"), Outputs: map[string]workload.Files{}}
+	if e.Record, e.Finals, err = t.clients.Conclude(ctx); err != nil {
+		return e, err
+	}
+	for _, job := range e.Jobs {
+		if e.Outputs[job.Output], err = workload.ReadFiles(job.Output); err != nil {
+			return e, err
+		}
+	}
+	t.Jobs, t.Calls = len(e.Finals), len(e.History)
+	for _, files := range e.Outputs {
+		if files != nil {
+			t.Succeeded++
+		}
+	}
+	journal, err := os.ReadFile(t.clients.Journal())
+	e.Journal = string(journal)
+	return e, errors.Join(err, t.save("history.json", e.Record), t.save("jobs.json", e.Finals))
+}
+
+func (t *trial) save(name string, value any) error {
+	text, err := json.MarshalIndent(value, "", "\t")
+	return errors.Join(err, os.WriteFile(filepath.Join(t.Dir, name), text, 0o600))
+}
+
+// replay stops the idle cluster, and adds a ledger for each coordinator's disk.
+func (t *trial) replay(ctx context.Context, ledgers map[string]string) error {
+	ctx, cancel := context.WithTimeout(ctx, t.Round.Recovery)
+	defer cancel()
+	// Once all have caught up with one leader, no log has a tail that never committed.
+	if !t.holds(check.Liveness, t.rig.AwaitVoters(ctx)) {
+		return nil
+	}
+	for _, node := range t.rig.Coordinators {
+		node.Freeze()
+	}
+	for _, node := range t.rig.Coordinators {
+		node.Kill()
+		ledger, err := check.Replay(node.Dir)
+		t.holds(check.Replicas, err)
+		ledgers[string(node.Name)+"'s disk"] = ledger
+	}
+	return nil
+}

@@ -1,0 +1,49 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/raftmr/raftmr/jepsen-tests/check"
+	"github.com/raftmr/raftmr/jepsen-tests/rig"
+)
+
+// leftovers describes the task processes, scratch and staging that outlast the jobs.
+func (t *trial) leftovers(ctx context.Context, e check.Evidence) error {
+	if err := rig.Until(ctx, t.rig.Clean); err != nil {
+		return err
+	}
+	staging := func() []string {
+		paths, _ := filepath.Glob(filepath.Join(t.clients.Outputs(), ".*"))
+		return paths
+	}
+	for _, finals := range e.Finals {
+		spec := finals[0].Status.GetSpec()
+		if slices.ContainsFunc(staging(), func(path string) bool { return strings.HasSuffix(path, spec.GetId()) }) {
+			return fmt.Errorf("job %s is done, and its staging is still there", spec.GetName())
+		}
+	}
+	if len(staging()) == 0 {
+		return nil
+	}
+	// The rest is from clients that died before they submitted. The next job
+	// beside it is to sweep it up, once it is too old to be in use.
+	var err error
+	for _, shell := range staging() {
+		leases, _ := filepath.Glob(filepath.Join(shell, "*", "lease"))
+		for _, path := range append(leases, shell) {
+			err = errors.Join(err, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour)))
+		}
+	}
+	output, runErr := t.rig.Command(ctx, "run", "sort", "--input", e.Jobs[0].Input.Dir, "--output", filepath.Join(t.clients.Outputs(), "sweeper")).CombinedOutput()
+	if err = errors.Join(err, runErr); err != nil || len(staging()) > 0 {
+		return errors.Join(err, fmt.Errorf("a later job left %v, and said: %s", staging(), output))
+	}
+	return nil
+}
