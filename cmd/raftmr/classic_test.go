@@ -66,6 +66,11 @@ func TestClassicBehaviours(t *testing.T) {
 				t.Errorf("Map was called %d times on 3 files", len(mapCalls))
 			}
 		}
-		t.Run(behaviour, func(t *testing.T) { inBothPlaces(t, test) })
+		t.Run(behaviour, func(t *testing.T) {
+			if behaviour == "slow maps" && testing.Short() {
+				t.Skip("its maps sleep for 5 s")
+			}
+			inBothPlaces(t, test)
+		})
 	}
 }

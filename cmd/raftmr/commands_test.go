@@ -64,8 +64,8 @@ func TestCommandsAndTheirData(t *testing.T) {
 func TestManySmallFilesTakeFewTasksAndKeepTheirNames(t *testing.T) {
 	t.Parallel()
 	count := 10_000
-	if ct.Race {
-		count = 1000
+	if testing.Short() {
+		count = 500
 	}
 	files, want := texts{}, []string(nil)
 	for i := range count {
