@@ -3,13 +3,11 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"slices"
+	"sync"
 
 	"connectrpc.com/connect"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/raftmr/raftmr/fsm"
-	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/coordinator/dispatch"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -29,110 +27,60 @@ func (w work) Attend(ctx context.Context, stream *connect.BidiStream[wire.Report
 	if info.GetId() == "" || info.GetSlots() == 0 {
 		return connect.NewError(connect.CodeInvalidArgument, errors.New("the first report must name a worker with at least one slot"))
 	}
-	s := newSession(ctx, id.Worker(info.GetId()))
-	defer l.detach(s, info)
-	// The commit also proves that this node still leads, before it gives orders.
-	join := &wire.Command{Kind: &wire.Command_Join{Join: info}}
-	if err := l.propose(ctx, join, func(state *fsm.State, _ *fsm.Refusal) { l.attach(state, s, first) }); err != nil {
-		return err
-	}
-	go func() {
-		defer s.close()
-		for {
-			report, err := stream.Receive()
-			if err != nil {
-				return
-			}
-			l.mu.Lock()
-			l.hear(s, report)
-			l.mu.Unlock()
-		}
-	}()
-	return l.sendOrders(s, stream)
-}
-
-func (l *leader) sendOrders(s *session, stream *connect.BidiStream[wire.Report, wire.Orders]) error {
+	ready := make(chan struct{}, 1)
+	l.mu.Lock()
+	s := l.dispatcher.Connect(first, func() { raise(ready) })
+	l.mu.Unlock()
+	defer l.disconnect(s, info)
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	listen := sync.OnceFunc(func() {
+		go func() {
+			defer hangUp()
+			l.hearReports(s, stream)
+		}()
+	})
 	for {
 		select {
-		case <-s.ready:
-		case <-s.ctx.Done():
-			return connect.NewError(connect.CodeUnavailable, errors.New("the leader ended this connection"))
+		case <-ready:
+		case <-ctx.Done():
+			return errHungUp()
 		case <-l.ctx.Done():
 			return errDeposed()
 		}
 		l.mu.Lock()
-		orders := s.orders
-		s.orders = nil
+		orders, open := s.Orders()
 		l.mu.Unlock()
+		if !open {
+			return errHungUp()
+		}
+		listen()
 		if err := stream.Send(orders); err != nil {
 			return err
 		}
 	}
 }
 
-func (l *leader) attach(state *fsm.State, s *session, first *wire.Report) {
-	// The verdict on an earlier connection may have come later in the same entry.
-	if s.ctx.Err() != nil || state.Worker(s.worker) == nil {
-		s.close()
-		return
-	}
-	if old := l.sessions[s.worker]; old != nil {
-		l.unseat(old)
-	}
-	l.sessions[s.worker], l.roster = s, append(l.roster, s)
-	s.reconcile(state, first.GetHello())
-	l.hear(s, first)
-	l.losePredecessor(state, first.GetHello().GetWorker())
+func errHungUp() error {
+	return connect.NewError(connect.CodeUnavailable, errors.New("the leader ended this connection"))
 }
 
-func (l *leader) detach(s *session, info *wire.WorkerInfo) {
+func (l *leader) hearReports(s *dispatch.Session, stream *connect.BidiStream[wire.Report, wire.Orders]) {
+	for {
+		report, err := stream.Receive()
+		if err != nil {
+			return
+		}
+		l.mu.Lock()
+		l.dispatcher.Hear(s, report)
+		l.mu.Unlock()
+	}
+}
+
+func (l *leader) disconnect(s *dispatch.Session, info *wire.WorkerInfo) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s.close()
-	if l.sessions[s.worker] == s {
-		l.unseat(s)
+	if l.dispatcher.Disconnect(s) {
 		go l.probe(info, 0)
-	}
-}
-
-func (l *leader) unseat(s *session) {
-	s.close()
-	delete(l.sessions, s.worker)
-	l.roster = slices.DeleteFunc(l.roster, func(other *session) bool { return other == s })
-}
-
-// hear takes in a report. What it says of attempts that are not this worker's,
-// or no longer are, is ignored.
-func (l *leader) hear(s *session, report *wire.Report) {
-	if l.sessions[s.worker] != s {
-		return
-	}
-	delete(l.silence, s.worker)
-	for _, progress := range report.GetProgress() {
-		if held := s.held[refOf(progress)]; held != nil {
-			held.progress = progress
-		}
-	}
-	// A start can wait for the next entry; a result frees a slot.
-	for _, started := range report.GetStarted() {
-		if s.held[refOf(started)] != nil {
-			start := &wire.Start{Job: started.GetJob(), Attempt: started.GetAttempt(), AgoMs: started.GetAgoMs()}
-			l.inbox = append(l.inbox, &proposal{command: &wire.Command{Kind: &wire.Command_Start{Start: start}}})
-		}
-	}
-	for _, result := range report.GetResults() {
-		if proto.Size(result) > batchBytes {
-			result = &wire.Result{Job: result.GetJob(), Attempt: result.GetAttempt(), Outcome: wire.Outcome_OUTCOME_FATAL, Message: "a task's counters and notes are too large to log"}
-		}
-		if s.held[refOf(result)] != nil {
-			l.inbox = append(l.inbox, &proposal{command: &wire.Command{Kind: &wire.Command_Finish{Finish: result}}})
-			l.hurry()
-		}
-	}
-	if s.paused != report.GetPaused() {
-		if s.paused = report.GetPaused(); s.paused == wire.Draining {
-			l.leaving[s.worker], s.next().Excused = true, true
-		}
-		l.hurry()
 	}
 }

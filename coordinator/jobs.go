@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/raftmr/raftmr/coordinator/dispatch"
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -137,7 +138,7 @@ func (j jobs) WatchJob(ctx context.Context, request *wire.JobRequest, stream *co
 	if err != nil {
 		return err
 	}
-	ticker := time.NewTicker(tick)
+	ticker := time.NewTicker(dispatch.Tick)
 	defer ticker.Stop()
 	for sent := (&wire.JobStatus{}); ; {
 		status, milestone := l.watch(id.Job(first.GetSpec().GetId()))

@@ -42,7 +42,7 @@ func (l *leader) status(state *fsm.State, job *fsm.Job) *wire.JobStatus {
 	status.Notes = slices.Concat(job.GetPlan().GetNotes(), job.GetNotes())
 	for worker := range state.Workers() {
 		// A worker on its way over from the last leader counts.
-		if s := l.sessions[worker.ID()]; (s == nil || s.paused == "") && schedule.Unfit(job, worker.Info) == "" {
+		if s := l.dispatcher.Session(worker.ID()); (s == nil || s.Paused() == "") && schedule.Unfit(job, worker.Info) == "" {
 			status.Workers++
 		}
 	}
@@ -69,10 +69,8 @@ func (l *leader) phaseStatus(job *fsm.Job, phase wire.Phase) *wire.PhaseStatus {
 
 // progress is nil until the attempt's worker has reported some to this leader.
 func (l *leader) progress(job *fsm.Job, attempt *wire.Attempt) *wire.Progress {
-	if s := l.sessions[id.Worker(attempt.GetWorker())]; s != nil {
-		if held := s.held[fsm.Change{Job: job, Attempt: attempt}.Ref()]; held != nil {
-			return held.progress
-		}
+	if s := l.dispatcher.Session(id.Worker(attempt.GetWorker())); s != nil {
+		return s.Progress(fsm.Change{Job: job, Attempt: attempt}.Ref())
 	}
 	return nil
 }
@@ -82,8 +80,8 @@ func (j jobs) ListWorkers(ctx context.Context, _ *wire.ListWorkersRequest) (*wir
 		list := &wire.WorkerList{}
 		for worker := range state.Workers() {
 			status := &wire.WorkerStatus{Info: worker.Info, Running: min(uint32(worker.Load()), worker.Info.GetSlots())}
-			if s := l.sessions[worker.ID()]; s != nil {
-				status.Connected, status.Paused = true, s.paused
+			if s := l.dispatcher.Session(worker.ID()); s != nil {
+				status.Connected, status.Paused = true, s.Paused()
 			}
 			list.Workers = append(list.Workers, status)
 		}

@@ -15,7 +15,7 @@ var Probes = []Edit{
 	{File: "worker/internal/job/attempt.go", Old: "time.Now()", New: "probe.Now()", All: true},
 
 	{File: "store/config.go", Old: "cmp.Or(c.SnapshotEntries, 8192)", New: "64"},
-	{File: "coordinator/liveness.go", Old: "= 10 * time.Second", New: "= time.Second + time.Second/2"},
+	{File: "coordinator/dispatch/liveness.go", Old: "= 10 * time.Second", New: "= time.Second + time.Second/2"},
 	{File: "coordinator/schedule/backup.go", Old: "= 10_000", New: "= 400"},
 	{File: "worker/worker.go", Old: "cmp.Or(config.PeerPatience, 5*time.Second)", New: "time.Second / 2"},
 }

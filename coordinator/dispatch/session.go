@@ -1,7 +1,6 @@
-package coordinator
+package dispatch
 
 import (
-	"context"
 	"slices"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -9,20 +8,19 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// session is one connection of one worker. leader.mu guards it.
-type session struct {
+// Session is one connection of one worker.
+type Session struct {
 	worker id.Worker
 	paused string
 	// held mirrors the attempts that the worker has, or will once it has read orders.
 	held map[fsm.Ref]*heldAttempt
 	// jobs holds those that it keeps anything for, and whether it was sent their spec.
 	jobs map[id.Job]bool
-	// orders are waiting to be sent, and ready says so.
+	// orders are waiting to be sent.
 	orders *wire.Orders
-	ready  chan struct{}
-	// ctx ends with the connection, and close ends that.
-	ctx   context.Context
-	close context.CancelFunc
+	closed bool
+	// notify says that Orders has something new.
+	notify func()
 }
 
 type heldAttempt struct {
@@ -30,14 +28,31 @@ type heldAttempt struct {
 	recalled bool
 }
 
-func newSession(ctx context.Context, worker id.Worker) *session {
-	s := &session{worker: worker, held: map[fsm.Ref]*heldAttempt{}, jobs: map[id.Job]bool{}, ready: make(chan struct{}, 1)}
-	s.ctx, s.close = context.WithCancel(ctx)
-	return s
+// Orders takes what is to be sent, which may be nil. Once open is false, the
+// connection is to be ended instead.
+func (s *Session) Orders() (orders *wire.Orders, open bool) {
+	orders, s.orders = s.orders, nil
+	return orders, !s.closed
+}
+
+// Paused is why the worker takes no tasks, or "".
+func (s *Session) Paused() string { return s.paused }
+
+// Progress is nil until the worker has reported some for the attempt.
+func (s *Session) Progress(ref fsm.Ref) *wire.Progress {
+	if held := s.held[ref]; held != nil {
+		return held.progress
+	}
+	return nil
+}
+
+func (s *Session) close() {
+	s.closed = true
+	s.notify()
 }
 
 // reconcile orders whatever it takes to make the worker's state match the log's.
-func (s *session) reconcile(state *fsm.State, hello *wire.Hello) {
+func (s *Session) reconcile(state *fsm.State, hello *wire.Hello) {
 	// Even empty orders tell the worker that it is in.
 	s.next()
 	for _, attempt := range hello.GetAttempts() {
@@ -60,18 +75,15 @@ func (s *session) reconcile(state *fsm.State, hello *wire.Hello) {
 	}
 }
 
-func (s *session) next() *wire.Orders {
+func (s *Session) next() *wire.Orders {
 	if s.orders == nil {
 		s.orders = &wire.Orders{}
-		select {
-		case s.ready <- struct{}{}:
-		default:
-		}
+		s.notify()
 	}
 	return s.orders
 }
 
-func (s *session) assign(live fsm.Change) {
+func (s *Session) assign(live fsm.Change) {
 	job, attempt, orders := live.Job, live.Attempt, s.next()
 	if !s.jobs[job.ID()] {
 		s.jobs[job.ID()] = true
@@ -91,7 +103,7 @@ func (s *session) assign(live fsm.Change) {
 	})
 }
 
-func (s *session) drop(ref fsm.Ref) {
+func (s *Session) drop(ref fsm.Ref) {
 	if s.held[ref] == nil {
 		return
 	}
@@ -102,7 +114,7 @@ func (s *session) drop(ref fsm.Ref) {
 	orders.Drop = append(orders.Drop, wireRef(ref))
 }
 
-func (s *session) forget(job id.Job) {
+func (s *Session) forget(job id.Job) {
 	if _, known := s.jobs[job]; !known {
 		return
 	}
@@ -112,7 +124,7 @@ func (s *session) forget(job id.Job) {
 	orders.Forget = append(orders.Forget, string(job))
 }
 
-func (s *session) recall(ref fsm.Ref) {
+func (s *Session) recall(ref fsm.Ref) {
 	if held := s.held[ref]; held != nil && !held.recalled {
 		held.recalled = true
 		s.next().Recall = append(s.next().Recall, wireRef(ref))

@@ -1,0 +1,92 @@
+package dispatch
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// Connect begins a session with a worker's first report. Later reports must
+// wait for the first call of notify, which follows the commit of the worker's
+// joining. That also proves that this node still leads, before it gives orders.
+func (d *Dispatcher) Connect(first *wire.Report, notify func()) *Session {
+	info := first.GetHello().GetWorker()
+	s := &Session{worker: id.Worker(info.GetId()), held: map[fsm.Ref]*heldAttempt{}, jobs: map[id.Job]bool{}, notify: notify}
+	d.Propose(&wire.Command{Kind: &wire.Command_Join{Join: info}}, func(state *fsm.State, _ *fsm.Refusal) { d.seat(state, s, first) })
+	return s
+}
+
+func (d *Dispatcher) seat(state *fsm.State, s *Session, first *wire.Report) {
+	// The verdict on an earlier connection may have come later in the same entry.
+	if s.closed || state.Worker(s.worker) == nil {
+		s.close()
+		return
+	}
+	if old := d.sessions[s.worker]; old != nil {
+		d.unseat(old)
+	}
+	d.sessions[s.worker], d.roster = s, append(d.roster, s)
+	s.reconcile(state, first.GetHello())
+	d.Hear(s, first)
+	// An earlier run of the worker has ended: the two shared a locked folder.
+	name := first.GetHello().GetWorker().GetName()
+	d.loseEach(state, "it restarted", func(w *fsm.Worker) bool { return w.Info.GetName() == name && d.sessions[w.ID()] == nil })
+}
+
+// Disconnect ends a session, and reports whether that left its worker with none.
+func (d *Dispatcher) Disconnect(s *Session) bool {
+	seated := d.sessions[s.worker] == s
+	if s.close(); seated {
+		d.unseat(s)
+	}
+	return seated
+}
+
+func (d *Dispatcher) unseat(s *Session) {
+	s.close()
+	delete(d.sessions, s.worker)
+	d.roster = slices.DeleteFunc(d.roster, func(other *Session) bool { return other == s })
+}
+
+// Session returns nil for a worker that is not connected.
+func (d *Dispatcher) Session(worker id.Worker) *Session { return d.sessions[worker] }
+
+// Hear takes in a report. What it says of attempts that are not this worker's,
+// or no longer are, is ignored.
+func (d *Dispatcher) Hear(s *Session, report *wire.Report) {
+	if d.sessions[s.worker] != s {
+		return
+	}
+	delete(d.silence, s.worker)
+	for _, progress := range report.GetProgress() {
+		if held := s.held[refOf(progress)]; held != nil {
+			held.progress = progress
+		}
+	}
+	// A start can wait for the next entry; a result frees a slot.
+	for _, started := range report.GetStarted() {
+		if s.held[refOf(started)] != nil {
+			start := &wire.Start{Job: started.GetJob(), Attempt: started.GetAttempt(), AgoMs: started.GetAgoMs()}
+			d.inbox = append(d.inbox, proposal{command: &wire.Command{Kind: &wire.Command_Start{Start: start}}})
+		}
+	}
+	for _, result := range report.GetResults() {
+		if proto.Size(result) > batchBytes {
+			result = &wire.Result{Job: result.GetJob(), Attempt: result.GetAttempt(), Outcome: wire.Outcome_OUTCOME_FATAL, Message: "a task's counters and notes are too large to log"}
+		}
+		if s.held[refOf(result)] != nil {
+			d.inbox = append(d.inbox, proposal{command: &wire.Command{Kind: &wire.Command_Finish{Finish: result}}})
+			d.hurry()
+		}
+	}
+	if s.paused != report.GetPaused() {
+		if s.paused = report.GetPaused(); s.paused == wire.Draining {
+			d.leaving[s.worker], s.next().Excused = true, true
+		}
+		d.hurry()
+	}
+}
