@@ -9,8 +9,12 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// keptNotes bounds a job's notes. Its attempts keep their own.
-const keptNotes = 100
+const (
+	// keptNotes bounds a job's notes. Its attempts keep their own.
+	keptNotes = 100
+	// MaxCounters bounds the names in a job's counters, which the history keeps.
+	MaxCounters = 10_000
+)
 
 // win makes a successful attempt its task's one winner.
 func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
@@ -21,6 +25,10 @@ func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
 	}
 	previous := job.Winner(key.phase, key.task)
 	job.setWinner(key, attempt)
+	if len(job.Counters) > MaxCounters && key.phase < wire.Phase_PHASE_COMMIT {
+		s.fail(job, fmt.Sprintf("its tasks used more than %d counters between them; emit such counts as records instead", MaxCounters), id.Attempt(attempt.Id))
+		return
+	}
 	switch key.phase {
 	case wire.Phase_PHASE_PLAN:
 		s.adoptPlan(job, attempt, result.GetPlan())
