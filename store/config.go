@@ -51,8 +51,10 @@ type Config struct {
 	Logger   *slog.Logger
 
 	// A snapshot is taken after SnapshotEntries entries (default 8,192) or
-	// SnapshotBytes bytes of them (default 16 MiB). The log keeps half as
-	// much again, for followers that are a little behind.
+	// SnapshotBytes bytes of them (default 4 MiB, and no less than the last
+	// snapshot's size, so a large state isn't written out for every few
+	// changes). The log keeps half as much again, for followers that are a
+	// little behind.
 	SnapshotEntries int
 	SnapshotBytes   int
 
@@ -93,7 +95,7 @@ const defaultPatience = 5 * time.Second
 func (c *Config) setDefaults() {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.SnapshotEntries = cmp.Or(c.SnapshotEntries, 8192)
-	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 16<<20)
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 4<<20)
 	c.seams.patience = cmp.Or(c.seams.patience, defaultPatience)
 	if c.seams.dial == nil {
 		c.seams.dial = new(net.Dialer).DialContext

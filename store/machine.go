@@ -52,6 +52,7 @@ type machine struct {
 	applied        uint64
 	committed      loggedRoster
 	entries, bytes int // since the last snapshot
+	snapshotBytes  int // its size
 }
 
 func (m *machine) Apply(e *raft.Log) (result any) {
@@ -68,7 +69,7 @@ func (m *machine) Apply(e *raft.Log) (result any) {
 	m.applied = e.Index
 	m.entries++
 	m.bytes += len(e.Data)
-	if m.entries >= m.config.SnapshotEntries || m.bytes >= m.config.SnapshotBytes {
+	if m.entries >= m.config.SnapshotEntries || m.bytes >= max(m.config.SnapshotBytes, m.snapshotBytes) {
 		nudge(m.snapshotDue)
 	}
 	return result
@@ -89,7 +90,7 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.entries, m.bytes = 0, 0
+	m.entries, m.bytes, m.snapshotBytes = 0, 0, len(state)
 	select {
 	case <-m.snapshotDue:
 	default:
@@ -110,6 +111,7 @@ func (m *machine) Restore(r io.ReadCloser) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.applied, m.committed, m.entries, m.bytes = header.Index, header.Roster, 0, 0
+	m.snapshotBytes = len(state)
 	return nil
 }
 
