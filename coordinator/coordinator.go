@@ -87,7 +87,7 @@ func (c *Coordinator) routes() http.Handler {
 	fromClients := connect.WithReadMaxBytes(wire.MaxSpecBytes)
 	serve(certs.Client, certs.Worker, certs.Coordinator)(wireconnect.NewDiscoveryHandler(discovery{c}, fromClients))
 	serve(certs.Client)(wireconnect.NewJobsHandler(jobs{c}, fromClients))
-	serve(certs.Worker)(wireconnect.NewWorkHandler(work{c}, connect.WithReadMaxBytes(wire.MaxReportBytes)))
+	serve(certs.Worker)(takeTurns(wireconnect.NewWorkHandler(work{c}, connect.WithReadMaxBytes(wire.MaxReportBytes))))
 	serve(certs.Coordinator)(wireconnect.NewAdminHandler(admin{c}, fromClients))
 	return mux
 }

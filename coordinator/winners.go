@@ -3,15 +3,23 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/internal/wire/wireconnect"
 )
 
-const winnersPerPage = 4096
+const (
+	winnersPerPage = 4096
+	// pagesInFlight bounds the copies of pages on their way out. Every worker
+	// asks at the same moment, as the last map ends.
+	pagesInFlight = 64
+)
 
 // winnerPages caches a job's map winners, which every reducing worker asks for.
 type winnerPages struct {
@@ -42,11 +50,39 @@ func (w work) ListWinners(ctx context.Context, request *wire.ListWinnersRequest)
 			l.winners[job.ID()] = cache
 		}
 		if list = cache.pages[from]; list == nil {
-			list = winnerPage(state, job, wire.Phase_PHASE_MAP, from)
+			list, err = encoded(winnerPage(state, job, wire.Phase_PHASE_MAP, from))
 			cache.pages[from] = list
 		}
 	})
 	return list, err
+}
+
+// encoded returns a list with the same bytes on the wire, which takes a third
+// of the memory and is sent by copying.
+func encoded(page *wire.WinnerList) (*wire.WinnerList, error) {
+	data, err := proto.Marshal(page)
+	if err != nil {
+		return nil, err
+	}
+	opaque := &wire.WinnerList{}
+	opaque.ProtoReflect().SetUnknown(data)
+	return opaque, nil
+}
+
+// takeTurns makes calls for winners wait while pagesInFlight are being sent.
+func takeTurns(path string, work http.Handler) (string, http.Handler) {
+	turns := make(chan struct{}, pagesInFlight)
+	return path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == wireconnect.WorkListWinnersProcedure {
+			select {
+			case turns <- struct{}{}:
+				defer func() { <-turns }()
+			case <-r.Context().Done():
+				return
+			}
+		}
+		work.ServeHTTP(w, r)
+	})
 }
 
 func winnerPage(state *fsm.State, job *fsm.Job, phase wire.Phase, from id.Task) *wire.WinnerList {

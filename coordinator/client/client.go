@@ -38,6 +38,8 @@ type Config struct {
 	MemoryFile string
 	// Patience is how long a call waits without a leader; 0 means for ever.
 	Patience time.Duration
+	// Options apply to every call to a leader.
+	Options []connect.ClientOption
 }
 
 // Leader is a coordinator that claims to lead. It serves only if that is true.

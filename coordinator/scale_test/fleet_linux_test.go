@@ -1,0 +1,258 @@
+package scale_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/cluster"
+	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const (
+	slots     = 4
+	heartbeat = 750 * time.Millisecond
+	// One worker in checkerEvery decodes its winner lists and checks them. The
+	// rest only count the winners, or one machine couldn't stand for them all.
+	checkerEvery = 100
+)
+
+// fleet is simulated workers. Each has its own connections, and speaks the real
+// protocol, but its tasks only take time.
+type fleet struct {
+	t             *testing.T
+	maps, reduces uint32
+	taskTime      time.Duration
+	// Reducers wait for this before they finish.
+	lastGate chan struct{}
+	// listed counts the whole winner lists that were fetched.
+	listed atomic.Int64
+	joined atomic.Int64
+}
+
+func (f *fleet) start(c *cluster.Cluster, workers int) {
+	identity, err := certs.Load(c.Certs, certs.Worker)
+	ct.Must(f.t, err)
+	// A refused dial would tell a new leader that a worker is gone.
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	ct.Must(f.t, err)
+	var running sync.WaitGroup
+	running.Go(func() {
+		for conn, err := port.Accept(); err == nil; conn, err = port.Accept() {
+			conn.Close()
+		}
+	})
+	f.t.Cleanup(func() {
+		port.Close()
+		running.Wait()
+	})
+	for i := range workers {
+		w := &simulated{fleet: f, checks: i%checkerEvery == 0, news: make(chan struct{}, 1), held: map[attemptKey]*wire.Result{}, jobs: map[string]func() error{}}
+		w.info = &wire.WorkerInfo{Id: "w-" + id.Random(5), Name: id.Random(8), Address: port.Addr().String(), Slots: slots, Platform: "linux/amd64"}
+		config := client.Config{Addresses: c.Addresses(), Identity: identity}
+		if !w.checks {
+			config.Options = []connect.ClientOption{connect.WithCodec(skimmer{})}
+		}
+		w.cluster, err = client.New(config)
+		ct.Must(f.t, err)
+		running.Go(func() {
+			defer w.cluster.Close()
+			defer w.tasks.Wait()
+			if err := w.cluster.OnLeader(f.t.Context(), w.attend); f.t.Context().Err() == nil {
+				f.t.Errorf("a worker stopped: %v", err)
+			}
+		})
+		// All the handshakes at once would outlast their timeouts on one small machine.
+		if started := i + 1; started%50 == 0 || started == workers {
+			ct.Eventually(f.t, "the workers have joined", func() bool { return f.joined.Load() == int64(started) })
+		}
+	}
+}
+
+type attemptKey struct {
+	job     string
+	attempt uint32
+}
+
+type simulated struct {
+	*fleet
+	info    *wire.WorkerInfo
+	cluster *client.Client
+	checks  bool
+	news    chan struct{}
+	tasks   sync.WaitGroup
+	welcome sync.Once
+
+	mu sync.Mutex
+	// held has each attempt's result, or nil while it runs.
+	held map[attemptKey]*wire.Result
+	// jobs has, for each job, what fetches its winners once.
+	jobs   map[string]func() error
+	unsent *wire.Report
+}
+
+func (w *simulated) attend(ctx context.Context, leader *client.Leader) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	stream, err := leader.Work.Attend(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.CloseResponse() //nolint:errcheck // the stream is over either way
+	w.hello()
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	defer hangUp()
+	sender.Go(func() {
+		defer stream.CloseRequest() //nolint:errcheck // the stream is over either way
+		for beats := time.Tick(heartbeat); stream.Send(w.report()) == nil; {
+			select {
+			case <-beats:
+			case <-w.news:
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	for {
+		orders, err := stream.Receive()
+		if err != nil {
+			return connect.NewError(connect.CodeUnavailable, err)
+		}
+		w.welcome.Do(func() { w.joined.Add(1) })
+		w.obey(orders)
+	}
+}
+
+func (w *simulated) hello() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	hello := &wire.Hello{Worker: w.info}
+	w.unsent = &wire.Report{Hello: hello}
+	for job := range w.jobs {
+		hello.Jobs = append(hello.Jobs, job)
+	}
+	for key, result := range w.held {
+		hello.Attempts = append(hello.Attempts, &wire.AttemptRef{Job: key.job, Attempt: key.attempt})
+		if result != nil {
+			w.unsent.Results = append(w.unsent.Results, result)
+		}
+	}
+}
+
+func (w *simulated) report() *wire.Report {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	report := w.unsent
+	w.unsent = &wire.Report{}
+	for key, result := range w.held {
+		if result == nil {
+			report.Progress = append(report.Progress, &wire.Progress{Job: key.job, Attempt: key.attempt, Fraction: 0.5})
+		}
+	}
+	return report
+}
+
+func (w *simulated) obey(orders *wire.Orders) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, ref := range orders.GetDrop() {
+		delete(w.held, attemptKey{ref.GetJob(), ref.GetAttempt()})
+	}
+	for _, job := range orders.GetForget() {
+		delete(w.jobs, job)
+	}
+	for _, spec := range orders.GetJobs() {
+		if w.jobs[spec.GetId()] == nil {
+			w.jobs[spec.GetId()] = sync.OnceValue(func() error { return w.fetchWinners(spec.GetId(), wire.Phase_PHASE_MAP, w.maps) })
+		}
+	}
+	for _, a := range orders.GetAssign() {
+		w.held[attemptKey{a.GetJob(), a.GetAttempt()}] = nil
+		w.unsent.Started = append(w.unsent.Started, &wire.Started{Job: a.GetJob(), Attempt: a.GetAttempt()})
+		fetch := w.jobs[a.GetJob()]
+		w.tasks.Go(func() { w.finish(w.run(a, fetch)) })
+	}
+}
+
+func (w *simulated) run(a *wire.Assignment, fetchMaps func() error) *wire.Result {
+	began := time.Now()
+	result := &wire.Result{Job: a.GetJob(), Attempt: a.GetAttempt(), Outcome: wire.Outcome_OUTCOME_SUCCEEDED}
+	stats := &wire.Stats{RecordsIn: 1 << 20, BytesIn: 128 << 20, RecordsOut: 1 << 20, BytesOut: 64 << 20, Counters: map[string]int64{"lines.good": 1, "lines.bad": 2}}
+	var err error
+	switch time.Sleep(w.taskTime); a.GetPhase() {
+	case wire.Phase_PHASE_PLAN:
+		result.Plan = &wire.PlanSummary{Sha256: digest(0), Maps: w.maps, Reduces: w.reduces}
+	case wire.Phase_PHASE_MAP:
+		result.Stats, result.Digest = stats, digest(a.GetTask())
+	case wire.Phase_PHASE_REDUCE:
+		result.Stats, err = stats, fetchMaps()
+		select {
+		case <-w.lastGate:
+		case <-w.t.Context().Done():
+		}
+	case wire.Phase_PHASE_COMMIT:
+		err = w.fetchWinners(a.GetJob(), wire.Phase_PHASE_REDUCE, w.reduces)
+	}
+	if result.RanMs = time.Since(began).Milliseconds(); err != nil {
+		result.Outcome, result.Message = wire.Outcome_OUTCOME_FATAL, err.Error()
+	}
+	return result
+}
+
+func (w *simulated) finish(result *wire.Result) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	key := attemptKey{result.GetJob(), result.GetAttempt()}
+	if _, wanted := w.held[key]; wanted {
+		w.held[key], w.unsent.Results = result, append(w.unsent.Results, result)
+		select {
+		case w.news <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func digest(task uint32) []byte {
+	sum := sha256.Sum256(binary.BigEndian.AppendUint32(nil, task))
+	return sum[:]
+}
+
+func (w *simulated) fetchWinners(job string, phase wire.Phase, want uint32) error {
+	var next uint32
+	err := w.cluster.OnLeader(w.t.Context(), func(ctx context.Context, leader *client.Leader) error {
+		for more := true; more; {
+			page, err := leader.Work.ListWinners(ctx, &wire.ListWinnersRequest{Job: job, Phase: phase, FromTask: next})
+			if err != nil {
+				return err
+			}
+			if w.checks && phase == wire.Phase_PHASE_MAP {
+				for i, winner := range page.GetWinners() {
+					if task := next + uint32(i); !bytes.Equal(winner.GetDigest(), digest(task)) || page.GetWorkers()[winner.GetWorker()].GetAddress() != w.info.GetAddress() {
+						return fmt.Errorf("map %d has the wrong winner", task)
+					}
+				}
+			}
+			next, more = next+uint32(len(page.GetWinners())), page.GetMore()
+		}
+		return nil
+	})
+	if err == nil && next != want {
+		return fmt.Errorf("the leader listed %d winners, want %d", next, want)
+	}
+	w.listed.Add(1)
+	return err
+}
