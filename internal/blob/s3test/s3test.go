@@ -6,6 +6,8 @@ package s3test
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -93,6 +95,24 @@ func (b *Bucket) Put(path string, data []byte) {
 	if err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+// Objects returns the content of every object below URL, by path.
+func (b *Bucket) Objects() map[string]string {
+	b.t.Helper()
+	objects, prefix, client := map[string]string{}, key(b.URL)+"/", b.server.client.Client
+	for listed := range client.ListObjects(b.t.Context(), bucketName, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		object, err := client.GetObject(b.t.Context(), bucketName, listed.Key, minio.GetObjectOptions{})
+		if err := errors.Join(listed.Err, err); err != nil {
+			b.t.Fatal(err)
+		}
+		content, err := io.ReadAll(object)
+		if err := errors.Join(err, object.Close()); err != nil {
+			b.t.Fatal(err)
+		}
+		objects[strings.TrimPrefix(listed.Key, prefix)] = string(content)
+	}
+	return objects
 }
 
 // Uploads returns the keys of the unfinished multipart uploads below URL.
