@@ -64,7 +64,7 @@ func TestAFailedJobSaysWhyAndGivesTheFailingLogFirst(t *testing.T) {
 	raftmr(1, "job", "cancel", short)
 	raftmr(1, "job", "show", "zz").Expect(t, 1, "there is no job")
 	raftmr(2, "job", "show")
-	raftmr(2, "job", "sohw")
+	raftmr(2, "job", "frobnicate")
 }
 
 func TestWaitingIsInterruptedWithoutHarmToTheJob(t *testing.T) {

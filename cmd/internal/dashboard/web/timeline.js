@@ -6,6 +6,8 @@ import { bytes, count, duration, taskName } from "./format.js";
 import { layOut, nearest } from "./lanes.js";
 
 const [right, axisHeight] = [8, 18];
+// In pixels, the least size at which one attempt can be told from the next.
+const leastDistinct = 4;
 const leastWindowMs = 20;
 const tickSteps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400].map((s) => 1000 * s)];
 const legend = { map: "map", reduce: "reduce", chore: "plan, commit", bad: "failed", warn: "worker lost", stopped: "stopped", backup: "backup", leader: "new leader" };
@@ -84,7 +86,7 @@ export class Timeline extends Chart {
     pen.beginPath();
     pen.rect(this.left, 0, this.width - this.left - right, this.bottom);
     pen.clip();
-    for (const lane of this.lanes) this.paintLane(pen, lane);
+    for (const mark of this.lanes.flatMap((lane) => this.paintLane(pen, lane))) this.paintMark(pen, mark);
     this.paintLeaders(pen);
     if (this.drag && this.dragged) this.fill(pen, "veil", this.drag.from, this.top - 2, this.drag.to - this.drag.from, this.bottom - this.top);
   }
@@ -100,34 +102,44 @@ export class Timeline extends Chart {
     }
   }
 
-  // paintLane draws at most one ordinary attempt for each pixel, and then on top all that stand out.
+  // paintLane draws the ordinary attempts, joining those too small to tell apart,
+  // and returns the boxes of those that must stand out.
   paintLane(pen, lane) {
-    const [y, height] = [Math.round(lane.y), Math.round(lane.height) - (lane.height >= 4 ? 1 : 0)];
-    const marked = [];
-    let covered = -Infinity;
+    const [y, height] = [Math.round(lane.y), Math.round(lane.height) - (lane.height >= leastDistinct ? 1 : 0)];
     const [from, to, xOf] = [this.from, this.to, this.scale()];
+    const [runs, marks] = [[], []];
     for (const [i, span] of lane.spans.entries()) {
       const until = Math.min(span.end ?? this.now, lane.spans[i + 1]?.start ?? Infinity);
       if (until < from || span.start > to) continue;
       const x = xOf(span.start);
-      const end = xOf(until);
-      if (span.state !== "succeeded" || span.backup || span === this.chosen) marked.push([span, x, end]);
-      else if (Math.max(end, x + 1) > covered) {
-        this.fill(pen, colourOf(span), x, y, end - x > 3 ? end - x - 1 : Math.max(1, end - x), height);
-        covered = Math.max(end, x + 1);
-      }
+      const length = xOf(until) - x;
+      const distinct = length >= leastDistinct && lane.height >= leastDistinct;
+      const box = { span, colour: colourOf(span), x, y, width: Math.max(1, distinct ? length - 1 : length), height };
+      const last = runs.at(-1);
+      if (box.colour === "bad" || box.colour === "warn" || span.backup || span === this.chosen) marks.push(box);
+      else if (!distinct && last?.colour === box.colour && last.span.state === span.state && x <= last.x + last.width) last.width = x + box.width - last.x;
+      else runs.push(box);
     }
-    for (const [span, x, end] of marked) {
-      const width = Math.max(3, end - x - 1);
-      pen.globalAlpha = span.state === "running" ? 0.5 : 1;
-      this.fill(pen, colourOf(span), x, y, width, height);
-      pen.globalAlpha = 1;
-      if (span.backup) this.write(pen, "text", "center", "◆", Math.max(this.left, x) + Math.min(7, width / 2), y + height / 2);
-      if (colourOf(span) === "bad" && width >= 10 && height >= 10) this.write(pen, "card", "center", "✕", x + width - Math.min(8, width / 2), y + height / 2 + 0.5);
-      if (span === this.chosen) {
-        [pen.strokeStyle, pen.lineWidth] = [this.colour("text"), 2];
-        pen.strokeRect(x, y, width, height);
-      }
+    for (const run of runs) this.paintBox(pen, run);
+    return marks;
+  }
+
+  paintBox(pen, { span, colour, x, y, width, height }) {
+    pen.globalAlpha = span.state === "running" ? 0.5 : 1;
+    this.fill(pen, colour, x, y, width, height);
+    pen.globalAlpha = 1;
+  }
+
+  paintMark(pen, box) {
+    const middle = box.y + box.height / 2;
+    const [width, height] = [Math.max(leastDistinct, box.width), Math.max(2 * leastDistinct, box.height)];
+    const { span, x } = box;
+    this.paintBox(pen, { ...box, y: middle - height / 2, width, height });
+    if (span.backup) this.write(pen, "text", "center", "◆", Math.max(this.left, x) + Math.min(7, width / 2), middle);
+    if (box.colour === "bad" && width >= 10 && height >= 10) this.write(pen, "card", "center", "✕", x + width - Math.min(8, width / 2), middle + 0.5);
+    if (span === this.chosen) {
+      [pen.strokeStyle, pen.lineWidth] = [this.colour("text"), 2];
+      pen.strokeRect(x, middle - height / 2, width, height);
     }
   }
 
