@@ -19,7 +19,8 @@ const (
 	choreAttempts = 4
 	// keptFailures is how many failed attempts a task remembers, to try elsewhere.
 	keptFailures = 4
-	// After fullMessages messages a job keeps only the start of each further one.
+	// After fullMessages messages a job keeps only the start of each further
+	// one, unless that one fails the job.
 	fullMessages      = 20
 	shortMessageBytes = 200
 )
@@ -150,6 +151,9 @@ func (s *State) finish(result *wire.Result) {
 		job.Declined[attempt.Worker] = result.GetMessage()
 	case wire.Outcome_OUTCOME_STARVED:
 		s.starve(job, attempt, result)
+	}
+	if job.FailedAttempt == attempt.Id {
+		attempt.Message = result.GetMessage()
 	}
 }
 

@@ -14,7 +14,7 @@ const (
 	resultBytesPerReport = 256 << 10
 	// batchDelay is the longest that a success waits for others, which it does
 	// only while the slots have plenty to go on with.
-	batchDelay = 2 * time.Millisecond
+	batchDelay = 40 * time.Millisecond
 )
 
 // record keeps an attempt's result and has it reported.

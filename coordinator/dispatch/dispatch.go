@@ -33,7 +33,9 @@ type Dispatcher struct {
 	hurry     func()
 	scheduler *schedule.Scheduler
 
-	inbox    []proposal
+	inbox []proposal
+	// ticked is set from a Tick until the next Next.
+	ticked   bool
 	sessions map[id.Worker]*Session
 	// roster holds the same sessions in order of arrival.
 	roster  []*Session
@@ -92,7 +94,9 @@ func (d *Dispatcher) Next(state *fsm.State, nowMS int64) *Batch {
 	for _, held := range decision.Recalls {
 		d.sessions[id.Worker(held.Attempt.GetWorker())].recall(held.Ref())
 	}
-	if len(commands)+len(decision.Commands) == 0 {
+	// Between ticks, starts alone are not worth an entry.
+	due := slices.ContainsFunc(d.inbox, func(p proposal) bool { return d.ticked || p.command.GetStart() == nil })
+	if d.ticked = false; !due && len(decision.Commands) == 0 {
 		return nil
 	}
 	batch := &Batch{&wire.Entry{Format: fsm.Format, NowMs: nowMS, Commands: append(commands, decision.Commands...)}, d.inbox[:len(commands)]}

@@ -25,6 +25,7 @@ func (d *Dispatcher) Tick(state *fsm.State) {
 		return d.silence[w.ID()] >= silenceLimit
 	})
 	d.relievePausedWorkers(state)
+	d.ticked = true
 }
 
 // Absent reports whether the log has a worker that is not connected.

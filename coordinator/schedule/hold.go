@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// A slot holds about holdMS of work ahead, which hides the commit between
-	// two tasks, and at least one task.
-	holdMS       = 16
-	maxHoldDepth = 128
+	// A slot holds about holdMS of work ahead, and at least one task. That hides
+	// the commit between two tasks, and lets many results share an entry.
+	holdMS       = 150
+	maxHoldDepth = 512
 	// Tasks longer than shortTaskMS gain too little from being held.
 	shortTaskMS = 1000
 )

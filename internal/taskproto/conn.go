@@ -13,7 +13,8 @@ var ErrVersion = errors.New("the job was built for another version of raftmr")
 // Conn is the worker's end of the socket to a task process. Closing the socket
 // interrupts any call, and makes the process kill its process group.
 type Conn struct {
-	socket *socket[toWorker, toTask]
+	socket  *socket[toWorker, toTask]
+	options Options
 }
 
 // NewConn wraps a stream socket whose other end is the process's descriptor 3.
@@ -30,6 +31,7 @@ func (c *Conn) Start(job Job) error {
 	if hello.Version != Version {
 		return fmt.Errorf("%w: it speaks protocol %d and this worker %d; build it again", ErrVersion, hello.Version, Version)
 	}
+	c.options = job.Options
 	return c.socket.send(toTask{Job: &job}, nil)
 }
 
@@ -39,10 +41,12 @@ func (c *Conn) Start(job Job) error {
 func (c *Conn) Run(task Task, host Host) (Result, error) {
 	var first *os.File
 	var refusal error
-	if task.comesOpen() {
-		first, refusal = host.OpenInput(0, 0)
+	order := toTask{Task: &task}
+	if len(task.Segments) > 0 {
+		order.OpenedAt = c.options.firstRead(task.Segments[0])
+		first, refusal = host.OpenInput(0, order.OpenedAt)
 	}
-	if err := c.send(&task, first, refusal); err != nil {
+	if err := c.send(order, first, refusal); err != nil {
 		return Result{}, err
 	}
 	for {
@@ -72,12 +76,13 @@ func (c *Conn) Run(task Task, host Host) (Result, error) {
 	}
 }
 
-func (c *Conn) answer(file *os.File, refusal error) error { return c.send(nil, file, refusal) }
+func (c *Conn) answer(file *os.File, refusal error) error { return c.send(toTask{}, file, refusal) }
 
-func (c *Conn) send(task *Task, file *os.File, refusal error) error {
+func (c *Conn) send(message toTask, file *os.File, refusal error) error {
 	if refusal != nil {
-		return c.socket.send(toTask{Task: task, Refusal: refusal.Error()}, nil)
+		message.Refusal = refusal.Error()
+		return c.socket.send(message, nil)
 	}
 	defer file.Close()
-	return c.socket.send(toTask{Task: task}, file)
+	return c.socket.send(message, file)
 }

@@ -72,6 +72,7 @@ func Serve(conn *net.UnixConn, start func(Job) Runner, hangUp func()) {
 type answer struct {
 	file    *os.File
 	refusal string
+	offset  int64
 }
 
 // remoteHost is a Host at the other end of a socket. It is safe for concurrent use.
@@ -90,12 +91,12 @@ func (h *remoteHost) listen(orders chan<- toTask) {
 		case err != nil:
 			return
 		case message.Job != nil || message.Task != nil:
-			if message.Task != nil && message.Task.comesOpen() {
-				h.first.Store(&answer{h.socket.reader.take(), message.Refusal})
+			if message.Task != nil && len(message.Task.Segments) > 0 {
+				h.first.Store(&answer{h.socket.reader.take(), message.Refusal, message.OpenedAt})
 			}
 			orders <- message
 		default:
-			h.answers <- answer{h.socket.reader.take(), message.Refusal}
+			h.answers <- answer{h.socket.reader.take(), message.Refusal, message.OpenedAt}
 		}
 	}
 }
@@ -122,10 +123,8 @@ func (a answer) open() (*os.File, error) {
 }
 
 func (h *remoteHost) OpenInput(segment int, offset int64) (*os.File, error) {
-	if segment == 0 && offset == 0 {
-		if first := h.first.Swap(nil); first != nil {
-			return first.open()
-		}
+	if first := h.first.Load(); first != nil && segment == 0 && offset == first.offset && h.first.CompareAndSwap(first, nil) {
+		return first.open()
 	}
 	return h.ask(toWorker{Call: callOpenInput, Segment: segment, Offset: offset})
 }

@@ -15,13 +15,20 @@ import (
 type toTask struct {
 	Job  *Job
 	Task *Task
+	// OpenedAt is the offset of the input that comes with a task that has segments.
+	OpenedAt int64
 	// Refusal is why a call failed. A call that succeeded comes with a descriptor.
 	Refusal string
 }
 
-// comesOpen reports whether the task's message also answers OpenInput(0, 0).
-// That round trip would be half the cost of a small task.
-func (t *Task) comesOpen() bool { return len(t.Segments) > 0 && t.Segments[0].Offset == 0 }
+// firstRead is where a task is likely to open its first segment. The answer
+// comes with the task, as that round trip would be half the cost of a small one.
+func (o *Options) firstRead(segment Segment) int64 {
+	if o.Header == HeaderRepeat {
+		return 0
+	}
+	return max(segment.Offset-int64(max(len(o.Delimiter), 1)), 0)
+}
 
 type call uint8
 
