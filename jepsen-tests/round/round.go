@@ -48,7 +48,7 @@ func FromSeed(seed uint64, duration time.Duration) Round {
 	}[seed%4]
 	plan.Seed = seed
 	rng := rand.New(rand.NewPCG(seed, 0))
-	return Round{Plan: plan, Coordinators: []int{3, 3, 5}[rng.IntN(3)], Workers: 2 + rng.IntN(3), Duration: duration, Recovery: RecoveryLimit}
+	return Round{Plan: plan, Coordinators: []int{3, 3, 5}[rng.IntN(3)], Workers: 3 + rng.IntN(2), Duration: duration, Recovery: RecoveryLimit}
 }
 
 func (r Round) String() string {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	submitters = 3
+	submitters = 4
 	readers    = 2
 	inputs     = 6
 )
