@@ -32,6 +32,8 @@ func newUser(t *testing.T) *user {
 			t.Skip(err)
 		}
 	}
+	// This package imports few of the modules that raftmr needs.
+	ct.Run(t, command(t, "go", "mod", "download")).Expect(t, 0)
 	goEnv := func(name string) string {
 		return strings.TrimSpace(ct.Run(t, command(t, "go", "env", name)).Expect(t, 0).Stdout)
 	}
