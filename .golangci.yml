@@ -8,6 +8,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - intrange
     - misspell
     - nilnesserr
@@ -20,6 +21,9 @@ linters:
     errcheck:
       exclude-functions:
         - (*os.File).Close
+    forbidigo:
+      forbid:
+        - { pattern: "^rapid\\.(Make)?Check$", msg: "property.Check has a fixed seed" }
     usetesting:
       os-mkdir-temp: false
     depguard:

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
@@ -78,7 +79,7 @@ func randomLines(seed uint64, count, distinct int) string {
 }
 
 func TestValuesKeepTheirOrderWhateverTheSplitsAndTheMemory(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		text := randomLines(rapid.Uint64().Draw(r, "seed"), 500*rapid.IntRange(0, 10).Draw(r, "lines"), 1<<rapid.IntRange(0, 14).Draw(r, "log2 of keys"))
 		totals, offset := map[string]sequence{}, 0
 		for line := range strings.Lines(text) {

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/mr"
 )
 
@@ -25,7 +26,7 @@ func checkWords(fatalf func(string, ...any), text string) {
 
 func TestWordsAreRunsOfLettersWithTheirMarks(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "Z", " ", "a b ", "@[`{", "é", "\u0301", "猫", "𐐷", "😀", "—", "\xff", "\xe7\x8c", "\x80", "1", strings.Repeat("x", 63)})
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 400).Draw(r, "text"), "")
 		for shift := range 64 {
 			checkWords(r.Fatalf, strings.Repeat("a ", 150)[shift:]+text)

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/internal/taskproto"
 )
 
@@ -23,7 +24,7 @@ func sparse(t testing.TB, name string, size int64) *manifest.Manifest {
 
 func TestLinesDoNotDependOnHowTheInputIsCut(t *testing.T) {
 	p := localPlace(t)
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		contents := rapid.SliceOfN(rapid.StringMatching(`[ab\n]{0,30}`), 1, 4).Draw(r, "files")
 		job := p.job()
 		for i, content := range contents {

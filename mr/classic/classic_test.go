@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
 
@@ -27,7 +28,7 @@ func join(_ string, values []string) string { return strings.Join(values, ",") }
 
 func TestOutputIsThatOfASequentialRun(t *testing.T) {
 	file := rapid.StringMatching(`([a-fé]{0,2}=[12]?\r?\n){0,40}`)
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		files := rapid.MapOfN(rapid.StringMatching(`[a-z]`), file, 1, 3).Draw(r, "files")
 		values := map[string][]string{}
 		for _, name := range slices.Sorted(maps.Keys(files)) {

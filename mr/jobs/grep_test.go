@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/mr/jobs"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
@@ -15,7 +16,7 @@ import (
 func TestGrepAgreesWithMatchingEveryRecord(t *testing.T) {
 	atoms := []string{"a", "b", "ab", "K", "(?i)", "(?i:kab)", "|", "(a|bb)", "b*", "(ab)+", "a?", "(ba){2}", "(ba){0,1}", "^", "$", ".", `\n`, `\r`, ";", `\x{FFFD}`, `\b`, `\B`, "(?m)", "(?s)", `[^a]`, `\pL\pL`}
 	pieces := []string{"a", "b", "A", "k", "\u212a", "\xff", "\n", "\r\n", ";", strings.Repeat("a", 40)}
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		expression := strings.Join(rapid.SliceOfN(rapid.SampledFrom(atoms), 0, 4).Draw(r, "pattern"), "")
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 20, 200).Draw(r, "text"), "")
 		options := pattern(expression)

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 )
@@ -85,7 +86,7 @@ var formats = []taskproto.Options{{}, {LoneCR: true}, {Delimiter: "\r"}, {Delimi
 
 func TestRecordsDoNotDependOnSplitOrBufferSize(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "b", "ab", "\n", "\n\n", "\r", "\r\n", "\ufeff", "\xff"})
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 40).Draw(r, "text"), "")
 		bufferBytes := rapid.IntRange(3, 40).Draw(r, "buffer")
 		header := rapid.SampledFrom([]taskproto.Header{taskproto.HeaderUnset, taskproto.HeaderSkip}).Draw(r, "header")

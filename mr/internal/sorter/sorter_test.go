@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 )
@@ -61,35 +62,37 @@ func draw(shape string, n int, seed uint64) [][]byte {
 func TestSortIsStableWhateverTheKeysAndTheMemory(t *testing.T) {
 	dir := t.TempDir()
 	for shape := range shapes {
-		t.Run(shape, rapid.MakeCheck(func(r *rapid.T) {
-			keys := draw(shape, rapid.IntRange(0, 1500).Draw(r, "keys"), rapid.Uint64().Draw(r, "seed"))
-			size := 1 << rapid.IntRange(11, 20).Draw(r, "log2 of memory")
-			arena := memory.NewArena(size)
-			defer arena.Close()
-			s := New(arena, size, dir, func() {})
-			defer s.Close()
-			if err := add(s, keys, rapid.IntRange(1, 2000).Draw(r, "block")); err != nil {
-				r.Fatal(err)
-			}
-			cursor, err := s.Sort()
-			if err != nil {
-				r.Fatal(err)
-			}
-			order := make([]int, len(keys))
-			for i := range order {
-				order[i] = i
-			}
-			slices.SortStableFunc(order, func(i, j int) int { return bytes.Compare(keys[i], keys[j]) })
-			for at, i := range order {
-				newKey := at == 0 || !bytes.Equal(keys[i], keys[order[at-1]])
-				if !cursor.Next() || !bytes.Equal(cursor.Key, keys[i]) || string(cursor.Value) != strconv.Itoa(i) || cursor.NewKey != newKey {
-					r.Fatalf("pair %d is %.40q, %q; want %.40q, %d", at, cursor.Key, cursor.Value, keys[i], i)
+		t.Run(shape, func(t *testing.T) {
+			property.Check(t, func(r *rapid.T) {
+				keys := draw(shape, rapid.IntRange(0, 1500).Draw(r, "keys"), rapid.Uint64().Draw(r, "seed"))
+				size := 1 << rapid.IntRange(11, 20).Draw(r, "log2 of memory")
+				arena := memory.NewArena(size)
+				defer arena.Close()
+				s := New(arena, size, dir, func() {})
+				defer s.Close()
+				if err := add(s, keys, rapid.IntRange(1, 2000).Draw(r, "block")); err != nil {
+					r.Fatal(err)
 				}
-			}
-			if cursor.Next() || cursor.Err() != nil || s.Pairs != int64(len(keys)) {
-				r.Fatalf("bad end: %v, %d pairs", cursor.Err(), s.Pairs)
-			}
-		}))
+				cursor, err := s.Sort()
+				if err != nil {
+					r.Fatal(err)
+				}
+				order := make([]int, len(keys))
+				for i := range order {
+					order[i] = i
+				}
+				slices.SortStableFunc(order, func(i, j int) int { return bytes.Compare(keys[i], keys[j]) })
+				for at, i := range order {
+					newKey := at == 0 || !bytes.Equal(keys[i], keys[order[at-1]])
+					if !cursor.Next() || !bytes.Equal(cursor.Key, keys[i]) || string(cursor.Value) != strconv.Itoa(i) || cursor.NewKey != newKey {
+						r.Fatalf("pair %d is %.40q, %q; want %.40q, %d", at, cursor.Key, cursor.Value, keys[i], i)
+					}
+				}
+				if cursor.Next() || cursor.Err() != nil || s.Pairs != int64(len(keys)) {
+					r.Fatalf("bad end: %v, %d pairs", cursor.Err(), s.Pairs)
+				}
+			})
+		})
 	}
 }
 

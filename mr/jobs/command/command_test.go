@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/mrtest"
@@ -185,7 +186,7 @@ func TestHadoopSplitsWords(t *testing.T) {
 }
 
 func TestLineEndsDoNotDependOnReads(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[a\r\n]{0,12}`).Draw(t, "text")
 		want := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 		if strings.HasSuffix(want, "a") {

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/raftmr/raftmr/internal/property"
 )
 
 func mustParse(t rapid.TB, options, separator string) *Spec {
@@ -120,7 +122,7 @@ func plainCompare(r fieldRange, separator, a, b string) int {
 func TestEncodingAgreesWithAPlainComparator(t *testing.T) {
 	option := rapid.StringMatching(`-k[1-3](\.[1-3])?n?r?(,[1-3](\.[0-3])?)?`)
 	field := rapid.OneOf(rapid.StringMatching(`-?[019]{0,3}(\.[019]{0,3})?`), rapid.StringMatching(`[\x00-\x02aé-]{0,3}`))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		separator := rapid.SampledFrom([]string{"\t", ".", "<>"}).Draw(t, "separator")
 		spec := mustParse(t, strings.Join(rapid.SliceOfN(option, 1, 3).Draw(t, "options"), " "), separator)
 		key := rapid.Map(rapid.SliceOfN(field, 0, 4), func(fields []string) string { return strings.Join(fields, separator) })
