@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -71,12 +68,4 @@ func (d daemon) watch(subject monitor.Subject) (stop func()) {
 	}
 	d.log.Info("serving metrics", "address", d.metrics.Addr().String())
 	return monitor.Serve(d.metrics, subject, d.identity)
-}
-
-// stopSignals delivers Ctrl-C, SIGTERM and any other signals given, in place of
-// their usual effect.
-func stopSignals(others ...os.Signal) <-chan os.Signal {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, append(others, os.Interrupt, syscall.SIGTERM)...)
-	return signals
 }

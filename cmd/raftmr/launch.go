@@ -57,6 +57,8 @@ func (a *app) launch(ctx context.Context, l *launch) error {
 	if private && !signal.Ignored(syscall.SIGHUP) {
 		others = append(others, syscall.SIGHUP)
 	}
+	// A reader that has gone, as in "raftmr run ... | head -1", must not end the job.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	wanted, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	signals := stopSignals(others...)
