@@ -32,7 +32,8 @@ var formats = []*format{
 	{"gzip", []string{".gz", ".gzip"}, []string{"\x1f\x8b\x08"}, decodeGzip},
 	{"zstd", []string{".zst", ".zstd"}, []string{"\x28\xb5\x2f\xfd", "?\x2a\x4d\x18"}, decodeZstd},
 	{"bzip2", []string{".bz2"}, []string{"BZh?1AY&SY", "BZh?\x17\x72\x45\x38\x50\x90"}, decodeBzip2},
-	{"deflate", []string{".deflate"}, []string{"\x78\x01", "\x78\x9c", "\x78\xda"}, decodeDeflate},
+	// zlib's two bytes can be text: an x before Hive's ^A, or before a Persian letter.
+	{"deflate", []string{".deflate"}, nil, decodeDeflate},
 	{"xz", []string{".xz", ".txz"}, []string{"\xfd7zXZ\x00"}, nil},
 	{"lzma", []string{".lzma"}, nil, nil},
 	{"lzip", []string{".lz"}, []string{"LZIP\x01"}, nil},
