@@ -46,6 +46,11 @@ func TestCommandsAndTheirData(t *testing.T) {
 			at.runCommands(t, dir, "--reducer", `sort -r | tr -d '\n'; echo " $colour $SHAPE"`, "--param", "colour=$(red)", "--env", "SHAPE=a b").Expect(t, 0)
 			wantParts(t, dir, onePart("ézaB $(red) a b\n"))
 		})
+		t.Run("a dot ships what is in the folder", func(t *testing.T) {
+			dir := ct.WriteFiles(t, texts{"in": "", "lib/a": "a\n", "other/b": "b\n"})
+			at.runCommands(t, dir, "--file", ".", "--file", "other/.", "--mapper", "cat lib/a b; ls -A").Expect(t, 0)
+			wantParts(t, dir, onePart("a\nb\nb\nin\nlib\nother\n"))
+		})
 		t.Run("stopping early is reported", func(t *testing.T) {
 			dir := ct.WriteFiles(t, texts{"in": strings.Repeat("line\n", 100_000)})
 			result := at.runCommands(t, dir, "--mapper", "cat", "--reducer", "cat | head -1").Expect(t, 0)

@@ -18,6 +18,7 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/mr/jobs"
 )
 
 // errInterrupted is in the error of a run that a signal ended.
@@ -120,7 +121,7 @@ func (a *app) runOn(ctx, wanted context.Context, c *client.Client, l *launch) er
 		}
 		executable, err := build.Job(wanted, l.source, platform)
 		if errors.Is(err, build.ErrUnknown) {
-			return usageError{err}
+			return usageError{fmt.Errorf("%w. Built in are %s", err, strings.Join(jobs.Names(), ", "))}
 		} else if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/raftmr/raftmr/internal/input"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/taskproto"
@@ -53,8 +54,11 @@ In its place, --mapper and --reducer take shell commands that read and write lin
   raftmr run grep --param pattern='ERROR|FATAL' --input 'logs/**/*.gz' --output errors
   raftmr run ./examples/bytes-per-client --input access.log --output bytes
   raftmr run --mapper 'python3 map.py' --reducer 'python3 reduce.py' --file map.py --file reduce.py --input logs --output out`,
-		Args: cobra.MaximumNArgs(1),
+		Args: f.checkArguments,
 		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("after") && l.Spec.GetAfter() == "" {
+				return usageError{errors.New("--after is empty; was the job before this one submitted?")}
+			}
 			if err := errors.Join(f.applyOptions(l), f.applyProgram(l, args)); err != nil {
 				return usageError{err}
 			}
@@ -96,6 +100,18 @@ In its place, --mapper and --reducer take shell commands that read and write lin
 	return command
 }
 
+// checkArguments explains the extra words that a shell makes of an unquoted glob.
+func (f *runFlags) checkArguments(_ *cobra.Command, args []string) error {
+	const advice = "--input and --file take one path each, so repeat the flag, or quote a glob: --input 'logs/*.gz'"
+	switch {
+	case len(args) > 0 && f.command != taskproto.Command{}:
+		return fmt.Errorf("unexpected argument %q: --mapper and --reducer replace the job's name, and need quotes if they have spaces.\n%s", args[0], advice)
+	case len(args) > 1:
+		return fmt.Errorf("unexpected argument %q after the job %q.\n%s", args[1], args[0], advice)
+	}
+	return nil
+}
+
 func (f *runFlags) applyOptions(l *launch) error {
 	options := &l.Manifest.Options
 	switch {
@@ -117,30 +133,35 @@ func (f *runFlags) applyOptions(l *launch) error {
 		options.Params[key] = value
 	}
 	for _, path := range f.files {
-		absolute, err := filepath.Abs(path)
-		if err != nil {
-			return err
+		if path == "" {
+			return errors.New("--file is empty")
 		}
-		l.Files = append(l.Files, staging.Shipped{Path: path, Name: filepath.Base(absolute)})
+		// As with cp, "." and "folder/." stand for what is in the folder.
+		name := filepath.Base(path)
+		if name == ".." {
+			name = "."
+		}
+		l.Files = append(l.Files, staging.Shipped{Path: path, Name: name})
 	}
 	l.Spec.MaxMapAttempts, l.Spec.MaxReduceAttempts = f.maxAttempts, f.maxAttempts
 	l.Spec.NoMapBackups, l.Spec.NoReduceBackups = f.noBackups, f.noBackups
 	l.Spec.TimeoutMs = (f.timeout + time.Millisecond - 1).Milliseconds()
-	return nil
+	return input.CheckEncoding(l.Manifest.Input.Encoding)
 }
 
 func (f *runFlags) applyProgram(l *launch, args []string) error {
-	hasCommands := f.command != taskproto.Command{}
 	switch {
-	case len(args) == 0 && !hasCommands:
+	case len(args) == 0 && f.command == taskproto.Command{}:
 		return errors.New("name a job (wordcount, index, grep, sort, or Go code), or give --mapper")
+	case l.Manifest.Reducers == 0 && f.command.Combiner+f.command.Reducer != "":
+		return errors.New("with --reducers 0 the job is map-only, and would never run its --reducer or --combiner; leave one or the other out")
+	case len(args) == 0 && l.Manifest.Options.SkipBadRecords > 0:
+		return errors.New("--skip-bad-records is for Go jobs: a command must skip bad lines itself")
 	case len(args) == 0:
 		l.Manifest.Builtin, l.Manifest.Options.Command = commands.Name, &f.command
 		l.nameAfterCommands(&f.command)
 		_, err := mr.Check(commands.Job(""), l.Manifest.Options)
 		return err
-	case hasCommands:
-		return fmt.Errorf("give either the job %q or --mapper and --reducer, not both", args[0])
 	case l.Manifest.Options.KeyFields != 0:
 		return errors.New("--key-fields is for --mapper: a Go job says itself what its keys are")
 	}

@@ -25,6 +25,7 @@ type Shipped struct {
 	// Path is where it is on the client.
 	Path string
 	// Name is its relative path for the task. It defaults to Path's last name.
+	// With "." a folder's contents are in the working directory itself.
 	Name string
 }
 
@@ -80,8 +81,10 @@ func listShipped(files []Shipped) ([]packed, error) {
 		if slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, stat) }) {
 			return nil
 		}
-		seen[name] = packed{path, name, stat}
-		entries = append(entries, seen[name])
+		if name != "." {
+			seen[name] = packed{path, name, stat}
+			entries = append(entries, seen[name])
+		}
 		if stat.Mode().IsRegular() {
 			if total += stat.Size(); total > maxShippedBytes {
 				return fmt.Errorf("%s takes them past the limit of %s; keep large files on shared storage", path, humanize.IBytes(maxShippedBytes))

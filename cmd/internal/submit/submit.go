@@ -60,7 +60,7 @@ func (j *Job) ResolveOutput() (err error) {
 // not exist yet, and are found when it starts.
 func (j *Job) ListInput(ctx context.Context) (err error) {
 	if j.Spec.GetAfter() != "" {
-		return input.CheckEncoding(j.Manifest.Input.Encoding)
+		return nil
 	}
 	j.Manifest.Input.Files, err = input.List(ctx, j.Manifest.Input)
 	return err
