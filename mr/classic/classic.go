@@ -8,11 +8,13 @@ package classic
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"unsafe"
 
+	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
 )
 
@@ -37,14 +39,19 @@ func Main(mapFile MapFunc, reduce ReduceFunc) { mr.Main(Job(mapFile, reduce)) }
 // lines "key value".
 func Job(mapFile MapFunc, reduce ReduceFunc) mr.Program {
 	return mr.Stream{
-		Check: func(mr.Options) (mr.Traits, error) {
-			return mr.Traits{FilePerTask: true, Reducers: defaultReducers}, nil
-		},
+		Check:     check,
 		Map:       mapFile.task,
 		Reduce:    reduce.task,
 		Partition: func(key []byte, n int) int { return int(fnv1a(key)&math.MaxInt32) % n },
 		PartName:  func(index int) string { return "mr-out-" + strconv.Itoa(index) },
 	}
+}
+
+func check(options mr.Options) (mr.Traits, error) {
+	if options.Header == taskproto.HeaderSkip || options.Delimiter != "" || options.SkipBadRecords > 0 {
+		return mr.Traits{}, errors.New("a classic Map gets whole files, not records, so --header skip, --delimiter and --skip-bad-records can't apply; do that in Map")
+	}
+	return mr.Traits{FilePerTask: true, Reducers: defaultReducers}, nil
 }
 
 // fnv1a is hash/fnv's New32a for strings too, with no allocation.

@@ -11,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/raftmr/raftmr/internal/property"
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
 
@@ -61,5 +63,13 @@ func TestMapGetsEachWholeFileOnce(t *testing.T) {
 	got := mrtest.Run(t, Job(keep, join), mrtest.Config{Files: files, SplitBytes: 2, MapOnly: true}).Files
 	if want := map[string]string{"mr-out-0": "../a b seen\n", "mr-out-1": "empty seen\n"}; !maps.Equal(got, want) || !maps.Equal(kept, files) {
 		t.Errorf("Map got %q and the output is %q", kept, got)
+	}
+}
+
+func TestOptionsForRecordsAreRefused(t *testing.T) {
+	for _, options := range []mr.Options{{Header: taskproto.HeaderSkip}, {Delimiter: ";"}, {SkipBadRecords: 1}} {
+		if _, err := mr.Check(Job(pairsOf, join), options); err == nil || !strings.Contains(err.Error(), "whole files") {
+			t.Errorf("%+v: %v", options, err)
+		}
 	}
 }
