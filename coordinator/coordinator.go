@@ -31,6 +31,9 @@ const (
 	pingTimeout = 15 * time.Second
 )
 
+// frameBytes is HTTP/2's least. Each connection keeps a buffer of its largest frame.
+const frameBytes = 16 << 10
+
 // Coordinator is one running node.
 type Coordinator struct {
 	config  store.Config
@@ -68,7 +71,7 @@ func Start(config store.Config) (*Coordinator, error) {
 	c.server = &http.Server{
 		Handler:           c.routes(),
 		ReadHeaderTimeout: pingTimeout,
-		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout, MaxReadFrameSize: frameBytes},
 		ErrorLog:          slog.NewLogLogger(c.log.Handler(), slog.LevelDebug),
 	}
 	var ctx context.Context

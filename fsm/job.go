@@ -12,7 +12,8 @@ import (
 // phaseCount is the number of phases that have tasks.
 const phaseCount = int(wire.Phase_PHASE_CLEANUP)
 
-// Job is a job's record, which snapshots hold, and indexes derived from it.
+// Job is a job's record, which snapshots hold, and indexes derived from it. Its
+// attempts' Stats are nil until they have crossed the wire: see keepStats.
 type Job struct {
 	*wire.JobRecord
 

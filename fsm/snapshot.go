@@ -50,6 +50,9 @@ func Restore(encoded []byte) (*State, error) {
 func (s *State) restoreJob(record *wire.JobRecord) {
 	job := &Job{JobRecord: record, live: map[taskKey][]*wire.Attempt{}}
 	s.jobs[job.ID()], s.all = job, append(s.all, job)
+	for _, attempt := range job.Attempts {
+		keepStats(attempt, attempt.Stats)
+	}
 	if job.Phase == wire.Phase_PHASE_DONE {
 		return
 	}

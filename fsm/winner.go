@@ -18,7 +18,8 @@ const (
 
 // win makes a successful attempt its task's one winner.
 func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
-	attempt.Stats, attempt.Digest = result.GetStats(), result.GetDigest()
+	attempt.Digest = result.GetDigest()
+	keepStats(attempt, result.GetStats())
 	key := keyOf(attempt)
 	for _, rival := range slices.Clone(job.live[key]) {
 		s.end(job, rival, wire.Outcome_OUTCOME_STOPPED)
@@ -79,13 +80,14 @@ func (j *Job) setWinner(key taskKey, winner *wire.Attempt) {
 		tally.Done--
 	}
 	if previous := j.Winner(key.phase, key.task); previous != nil {
-		j.addToTotals(previous, -1)
+		j.addToTotals(previous, statsOf(previous), -1)
 	}
 	task.Winner, task.OutputLost = winner.GetId(), false
 	if winner != nil {
 		tally.Done++
-		j.addToTotals(winner, +1)
-		for _, note := range winner.Stats.GetNotes() {
+		stats := statsOf(winner)
+		j.addToTotals(winner, stats, +1)
+		for _, note := range stats.GetNotes() {
 			j.note(note)
 		}
 	}
@@ -95,8 +97,8 @@ func (j *Job) setWinner(key taskKey, winner *wire.Attempt) {
 	j.reindex(key)
 }
 
-func (j *Job) addToTotals(attempt *wire.Attempt, sign int64) {
-	tally, stats := j.Tally(attempt.Phase), attempt.Stats
+func (j *Job) addToTotals(attempt *wire.Attempt, stats *wire.Stats, sign int64) {
+	tally := j.Tally(attempt.Phase)
 	if tally.Stats == nil {
 		tally.Stats = &wire.Stats{}
 	}

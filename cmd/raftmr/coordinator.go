@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -16,6 +18,10 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/store"
 )
+
+// heapHeadroom is a coordinator's GOGC. Its heap is mostly state that stays, and
+// Go's default would double that.
+const heapHeadroom = 50
 
 // memberFlags say which coordinator of which cluster this is.
 type memberFlags struct {
@@ -62,6 +68,9 @@ func (a *app) coordinate(f coordinatorFlags) error {
 	d, err := a.prepareDaemon(f.daemon, certs.Coordinator, addresses)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapHeadroom)
 	}
 	signals := stopSignals()
 	listener, err := net.Listen("tcp", cmp.Or(f.listen, self.Address))
