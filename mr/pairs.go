@@ -14,6 +14,11 @@ const hotKeyBytes = 64
 type Pairs struct {
 	task   *Task
 	cursor *sorter.Cursor
+	value  []byte
+	newKey bool
+	// If tallied, the current pair comes repeats more times. Copies sums those.
+	tallied         bool
+	repeats, copies int64
 	// total is set in a reduce task, where done of it is the progress.
 	done, total int64
 
@@ -27,16 +32,28 @@ type Pairs struct {
 // Next moves to the next pair, and reports whether there is one.
 func (p *Pairs) Next() bool {
 	t, c := p.task, p.cursor
+	if p.repeats > 0 && t.failure.Load() == nil {
+		p.repeats--
+		p.newKey = false
+		t.Progress()
+		return true
+	}
 	if t.failure.Load() != nil || !c.Next() {
 		if err := c.Err(); err != nil {
 			t.failHost("merging", err)
 		}
 		return false
 	}
-	if c.NewKey {
+	if p.newKey, p.value = c.NewKey, c.Value; p.newKey {
 		p.keyBytes, p.isHot = 0, false
 	}
-	size := int64(len(c.Key) + len(c.Value))
+	if p.tallied {
+		var count uint64
+		p.value, count = untally(c.Value)
+		p.repeats = int64(count) - 1
+		p.copies += p.repeats
+	}
+	size := int64(len(c.Key)+len(p.value)) * (1 + p.repeats)
 	p.done++
 	p.bytes += size
 	if p.keyBytes += size; p.keyBytes > p.hotBytes {
@@ -63,10 +80,10 @@ func (p *Pairs) report() {
 func (p *Pairs) Key() []byte { return p.cursor.Key }
 
 // Value returns the current value, which is valid until Next.
-func (p *Pairs) Value() []byte { return p.cursor.Value }
+func (p *Pairs) Value() []byte { return p.value }
 
 // NewKey reports whether the current pair is its key's first.
-func (p *Pairs) NewKey() bool { return p.cursor.NewKey }
+func (p *Pairs) NewKey() bool { return p.newKey }
 
 func (p *Pairs) summary() (total int64, hot []byte, hotBytes int64) {
 	return p.bytes, bytes.Clone(p.hot), p.hotBytes

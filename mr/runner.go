@@ -100,6 +100,8 @@ func (r *Runner) runMap(t *Task) error {
 		defer out.buffers.Close()
 		if r.stream.Combine != nil {
 			out = out.withCombiner()
+		} else if r.stream.TallyRepeats {
+			out.tally = newTally(r.arena.Take(r.budget.combiner()), out.send)
 		}
 	}
 	if err := r.stream.Map(t, in, out); err != nil || t.Err() != nil {
@@ -122,9 +124,12 @@ func (r *Runner) runReduce(t *Task) error {
 		return nil
 	}
 	stats := &t.result.Stats
-	stats.RecordsIn, stats.Spills, stats.SpilledBytes = s.Pairs, s.Spills, s.SpilledBytes
-	in := &Pairs{task: t, cursor: cursor, total: s.Pairs}
-	defer func() { stats.BytesIn, stats.HotKey, stats.HotKeyBytes = in.summary() }()
+	stats.Spills, stats.SpilledBytes = s.Spills, s.SpilledBytes
+	in := &Pairs{task: t, cursor: cursor, total: s.Pairs, tallied: r.stream.TallyRepeats && r.stream.Combine == nil}
+	defer func() {
+		stats.RecordsIn = s.Pairs + in.copies
+		stats.BytesIn, stats.HotKey, stats.HotKeyBytes = in.summary()
+	}()
 	if r.stream.Reduce != nil {
 		return r.stream.Reduce(t, in)
 	}

@@ -19,6 +19,8 @@ type Sink struct {
 	sampler *partition.Sampler
 	run     *sorter.Buffer
 
+	// tally, if set, stands before buffers.
+	tally *tally
 	// combined takes what Combine makes of run.
 	combined *Sink
 	part     *Output
@@ -49,8 +51,10 @@ func (s *Sink) Emit(key, value []byte) {
 	case s.buffers != nil:
 		t.result.Stats.RecordsOut++
 		t.result.Stats.BytesOut += int64(size)
-		if err := s.buffers.Add(s.reducer(key), key, value); err != nil && t.Err() == nil {
-			t.failHost("writing map output", err)
+		if s.tally != nil {
+			s.tally.add(key, value)
+		} else {
+			s.send(key, value)
 		}
 	case s.run != nil:
 		if !s.run.Add(key, value) {
@@ -65,6 +69,12 @@ func (s *Sink) Emit(key, value []byte) {
 			s.part = t.Output()
 		}
 		s.part.Pair(key, value)
+	}
+}
+
+func (s *Sink) send(key, value []byte) {
+	if err := s.buffers.Add(s.reducer(key), key, value); err != nil && s.task.Err() == nil {
+		s.task.failHost("writing map output", err)
 	}
 }
 
@@ -115,6 +125,9 @@ func (s *Sink) finish() {
 	t := s.task
 	switch {
 	case s.buffers != nil:
+		if s.tally != nil {
+			s.tally.flush()
+		}
 		var err error
 		if t.result.Digest, err = s.buffers.Finish(); err != nil {
 			t.failHost("writing map output", err)

@@ -37,6 +37,9 @@ type Stream struct {
 	// Combine, if set, replaces each memory-full of a map's pairs, which it gets
 	// sorted. It is called from within Sink.Emit, and after Map returns.
 	Combine func(t *Task, in *Pairs, out *Sink) error
+	// TallyRepeats makes a job with no Combine faster where long stretches of pairs
+	// share a value, such as ("word", "1"). Reduce still gets every pair, in order.
+	TallyRepeats bool
 	// Reduce does a reduce task. The default writes each pair to the task's part.
 	Reduce func(t *Task, in *Pairs) error
 	// Group and Partition are as in [Job].

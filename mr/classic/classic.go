@@ -7,7 +7,6 @@
 package classic
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -39,11 +38,12 @@ func Main(mapFile MapFunc, reduce ReduceFunc) { mr.Main(Job(mapFile, reduce)) }
 // lines "key value".
 func Job(mapFile MapFunc, reduce ReduceFunc) mr.Program {
 	return mr.Stream{
-		Check:     check,
-		Map:       mapFile.task,
-		Reduce:    reduce.task,
-		Partition: func(key []byte, n int) int { return int(fnv1a(key)&math.MaxInt32) % n },
-		PartName:  func(index int) string { return "mr-out-" + strconv.Itoa(index) },
+		Check:        check,
+		Map:          mapFile.task,
+		Reduce:       reduce.task,
+		TallyRepeats: true,
+		Partition:    func(key []byte, n int) int { return int(fnv1a(key)&math.MaxInt32) % n },
+		PartName:     func(index int) string { return "mr-out-" + strconv.Itoa(index) },
 	}
 }
 
@@ -54,11 +54,11 @@ func check(options mr.Options) (mr.Traits, error) {
 	return mr.Traits{FilePerTask: true, Reducers: defaultReducers}, nil
 }
 
-// fnv1a is hash/fnv's New32a for strings too, with no allocation.
-func fnv1a[T string | []byte](key T) uint32 {
+// fnv1a is hash/fnv's New32a, with no allocation.
+func fnv1a(key []byte) uint32 {
 	h := uint32(2166136261)
-	for i := range len(key) {
-		h = (h ^ uint32(key[i])) * 16777619
+	for _, b := range key {
+		h = (h ^ uint32(b)) * 16777619
 	}
 	return h
 }
@@ -72,7 +72,9 @@ func (mapFile MapFunc) task(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
 		// Nothing else refers to these bytes, so the string needs no copy.
 		pairs := mapFile(in.Segment().Name, unsafe.String(unsafe.SliceData(contents), len(contents)))
 		if t.Info().Reducers > 0 {
-			emitRuns(pairs, sink)
+			for _, pair := range pairs {
+				sink.Emit(lend(pair.Key), lend(pair.Value))
+			}
 			continue
 		}
 		var line []byte
@@ -84,28 +86,29 @@ func (mapFile MapFunc) task(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
 	return nil
 }
 
+// lend returns a string's bytes, which Emit only reads.
+func lend(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
+
 func (reduce ReduceFunc) task(t *mr.Task, pairs *mr.Pairs) error {
 	var line []byte
+	var values []string
 	for more := pairs.Next(); more; {
 		key := string(pairs.Key())
-		var values []string
+		// Growing the job's own slice would copy a common key's values many times.
+		values = values[:0]
 		var value string
 		for same := true; same; same = more && !pairs.NewKey() {
-			count, n := binary.Uvarint(pairs.Value())
-			if text := pairs.Value()[n:]; string(text) != value {
-				value = string(text)
+			if string(pairs.Value()) != value {
+				value = string(pairs.Value())
 			}
-			values = slices.Grow(values, int(count))
-			for range count {
-				values = append(values, value)
-			}
+			values = append(values, value)
 			more = pairs.Next()
 		}
 		// After a failure the values may be only some of the key's.
 		if err := t.Err(); err != nil {
 			return err
 		}
-		line = appendLine(line[:0], key, reduce(key, values))
+		line = appendLine(line[:0], key, reduce(key, slices.Clone(values)))
 		t.Output().Line(line)
 	}
 	return nil

@@ -29,6 +29,7 @@ func Job(shipped string) mr.Program {
 			Check:          func(mr.Options) (mr.Traits, error) { return j.traits, nil },
 			Map:            j.mapTask,
 			Reduce:         j.reduceTask,
+			TallyRepeats:   true,
 			Partition:      j.order.partitioner(),
 			OmitEmptyParts: j.hadoop != nil && j.hadoop.LazyOutput,
 		}

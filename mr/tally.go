@@ -1,0 +1,74 @@
+package mr
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/raftmr/raftmr/mr/internal/combine"
+)
+
+const (
+	// A value that starts with tallyMark goes on with a count, and stands for
+	// that many copies of the rest. No UTF-8 text starts so.
+	tallyMark = 0xff
+	// Counting begins once minStreak pairs in a row have had one value, of at
+	// most maxTalliedBytes.
+	minStreak       = 64
+	maxTalliedBytes = 1 << 10
+)
+
+// tally sends repeated pairs as one, with a count; see [Stream.TallyRepeats].
+// It counts keys only while the value stays the same, and sends them all before
+// any other value, so each key's values keep their order.
+type tally struct {
+	counts *combine.Table[uint64]
+	value  []byte
+	streak int
+	marked []byte
+	out    func(key, value []byte)
+}
+
+func newTally(space []byte, out func(key, value []byte)) *tally {
+	t := &tally{out: out}
+	t.counts = combine.New(space, Sum[uint64], func(key []byte, count uint64) { t.send(key, t.value, count) })
+	return t
+}
+
+func (t *tally) add(key, value []byte) {
+	switch {
+	case !bytes.Equal(value, t.value):
+		if t.flush(); len(value) <= maxTalliedBytes {
+			t.value = append(t.value[:0], value...)
+		}
+	case t.streak == minStreak:
+		t.counts.Add(key, 1)
+		return
+	default:
+		t.streak++
+	}
+	t.send(key, value, 1)
+}
+
+func (t *tally) flush() {
+	if t.streak == minStreak {
+		t.counts.Flush()
+	}
+	t.streak = 0
+}
+
+func (t *tally) send(key, value []byte, count uint64) {
+	if count > 1 || (len(value) > 0 && value[0] == tallyMark) {
+		t.marked = append(binary.AppendUvarint(append(t.marked[:0], tallyMark), count), value...)
+		value = t.marked
+	}
+	t.out(key, value)
+}
+
+// untally reverses send.
+func untally(sent []byte) (value []byte, count uint64) {
+	if len(sent) == 0 || sent[0] != tallyMark {
+		return sent, 1
+	}
+	count, n := binary.Uvarint(sent[1:])
+	return sent[1+n:], count
+}
