@@ -44,7 +44,7 @@ func execute() (err error) {
 	defer stop()
 	root := &cobra.Command{Use: "jepsen-tests", Short: "Check raftmr's promises under faults", SilenceUsage: true, SilenceErrors: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(b.shortCommand(), b.soakCommand())
+	root.AddCommand(b.shortCommand(), b.soakCommand(), b.bugsCommand(), b.failoverCommand())
 	return root.ExecuteContext(ctx)
 }
 

@@ -66,7 +66,11 @@ func TestDeposedLeaderCannotAppendInItsSuccessorsTerm(t *testing.T) {
 
 		c.network.heal()
 		eventually(t, func() error { return unless(c.missing(old) == 0, "the old leader has not caught up") })
-		return !slices.Equal(old.state.all(), successor.state.all())
+		differ := !slices.Equal(old.state.all(), successor.state.all())
+		if differ {
+			t.Logf("the replicas hold %v and %v", old.state.all(), successor.state.all())
+		}
+		return differ
 	})
 }
 

@@ -44,13 +44,15 @@ func (t *trial) judge(ctx context.Context) error {
 	reading, cancel := context.WithTimeout(ctx, t.Round.Recovery)
 	defer cancel()
 	evidence, err := t.collect(reading)
+	if err == nil {
+		t.Violations = append(t.Violations, check.Jobs(evidence)...)
+	}
 	if !recovered {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	t.Violations = append(t.Violations, check.Jobs(evidence)...)
 	t.holds(check.Leftovers, t.leftovers(reading, evidence))
 	return t.replay(ctx, ledgers)
 }

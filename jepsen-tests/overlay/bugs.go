@@ -1,0 +1,104 @@
+package overlay
+
+// Bug is a fault planted on purpose, to show that a checker can fail.
+type Bug struct {
+	Name string
+	// Checker is the one that must catch it.
+	Checker string
+	Edits   []Edit
+	// Faults bring it out in a real cluster. A bug whose window is too narrow
+	// for chance names a Test that stages it: the arguments of `go test`.
+	Faults, Test []string
+}
+
+var (
+	leaderKills = []string{"kill the leader"}
+	leaderCuts  = []string{"cut the leader off from its followers"}
+	lostOutput  = []string{"corrupt map output"}
+	simulation  = []string{"./jepsen-tests/sim", "-run=MillionSteps"}
+)
+
+// Bugs are planted one at a time, in the probed build.
+var Bugs = []Bug{
+	{Name: "assignment-before-commit", Checker: "durable", Faults: leaderCuts, Edits: []Edit{{
+		File: "coordinator/dispatch/dispatch.go", Old: "\treturn batch\n", New: `
+			now, _ := state.Snapshot()
+			guess, _ := fsm.Restore(now)
+			effects, _ := guess.Apply(0, proto.CloneOf(batch.Entry))
+			d.order(fsm.Effects{Assigned: effects.Assigned})
+			return batch
+		`,
+	}}},
+	{Name: "no-deduplication", Checker: "linearizable", Faults: []string{"lose the leader's replies"}, Edits: []Edit{{
+		File: "fsm/submit.go", Old: "known != nil {", New: "known != nil && known.State.Ended() {",
+	}}},
+	{Name: "unconfirmed-read", Checker: "linearizable", Faults: leaderCuts, Edits: []Edit{{
+		File: "coordinator/jobs.go", Old: "l.term.Verify(ctx) != nil", New: "false",
+	}}},
+	{Name: "stale-attempt-accepted", Checker: "exactly-once", Test: simulation, Edits: []Edit{{
+		File: "fsm/winner.go", Old: "s.stopAttempts(job, func(attempt *wire.Attempt) bool { return attempt.Phase == wire.Phase_PHASE_REDUCE })", New: "",
+	}}},
+	{Name: "no-digest-check", Checker: "exactly-once", Faults: lostOutput, Edits: []Edit{{
+		File: "fsm/winner.go", Old: "!bytes.Equal(previous.Digest, attempt.Digest)", New: "bytes.Equal(nil, attempt.Digest)",
+	}}},
+	{Name: "no-shuffle-checksum", Checker: "oracle", Faults: lostOutput, Edits: []Edit{{
+		File: "internal/shuffle/block.go", Old: "crc32.ChecksumIEEE(payload) != le.Uint32(r.header[4:])", New: "false",
+	}}},
+	{Name: "rerun-counted-twice", Checker: "oracle", Faults: lostOutput, Edits: []Edit{{
+		File: "fsm/winner.go", Old: "j.addToTotals(previous, -1)", New: "",
+	}}},
+	{Name: "heartbeat-guard-removed", Checker: "replicas", Test: []string{"./store", "-run=DeposedLeaderCannotAppend/^guarded"}, Edits: []Edit{{
+		File: "store/transport.go", Old: "!t.node.config.guarded(guardHeartbeats)", New: "true",
+	}}},
+	{Name: "snapshot-lacks-a-field", Checker: "replicas", Faults: leaderKills, Edits: []Edit{{
+		File: "fsm/snapshot.go", Old: "snapshot.GetLeaderChanges()", New: "nil",
+	}}},
+	{Name: "restore-forgets-workers", Checker: "crashes", Faults: leaderKills, Edits: []Edit{{
+		File: "fsm/snapshot.go", Old: "s.join(info)", New: "_ = info",
+	}}},
+	{Name: "new-leader-forgets-maps", Checker: "one-winner", Faults: leaderKills, Edits: []Edit{{
+		File: "fsm/state.go", Old: "\tcluster := id.Cluster(lead.GetCluster())\n", New: `
+			cluster := id.Cluster(lead.GetCluster())
+			for _, job := range s.live {
+				if job.Phase == wire.Phase_PHASE_MAP {
+					job.setWinner(taskKey{job.Phase, 0}, nil)
+				}
+			}
+		`,
+	}}},
+	{Name: "new-leader-restarts-tasks", Checker: "no-rework", Faults: leaderKills, Edits: []Edit{{
+		File: "fsm/state.go", Old: "\tcluster := id.Cluster(lead.GetCluster())\n", New: `
+			cluster := id.Cluster(lead.GetCluster())
+			for _, job := range s.live {
+				s.stopAttempts(job, func(*wire.Attempt) bool { return true })
+			}
+		`,
+	}}},
+	{Name: "lost-order-not-resent", Checker: "liveness", Test: simulation, Edits: []Edit{{
+		File: "coordinator/dispatch/session.go", Old: "s.held[live.Ref()] == nil {", New: "false {",
+	}}},
+	{Name: "commit-never-retried", Checker: "outcome", Faults: []string{"crash in commit: decided"}, Edits: []Edit{{
+		File: "fsm/worker.go", Old: "hurt[job] = true\n\t\ts.end(job, attempt, wire.Outcome_OUTCOME_WORKER_LOST)\n", New: `
+			s.end(job, attempt, wire.Outcome_OUTCOME_WORKER_LOST)
+			if attempt.Phase == wire.Phase_PHASE_COMMIT {
+				s.fail(job, "its worker was lost", 0)
+				continue
+			}
+		`,
+	}}},
+	{Name: "output-moved-file-by-file", Checker: "atomic", Faults: []string{"crash in commit: published"}, Edits: []Edit{{
+		File: "internal/staging/local_commit.go", Old: `renameErr := os.Rename(l.path(decisionName+"/"+assembledName), l.Output)`, New: `
+			assembled := l.path(decisionName + "/" + assembledName)
+			parts, _ := os.ReadDir(assembled)
+			_ = os.Mkdir(l.Output, 0o700)
+			for _, part := range parts {
+				_ = os.Rename(filepath.Join(assembled, part.Name()), filepath.Join(l.Output, part.Name()))
+				step("renamed")
+			}
+			renameErr := os.Remove(assembled)
+		`,
+	}}},
+	{Name: "finished-job-not-forgotten", Checker: "leftovers", Faults: []string{"kill a follower"}, Edits: []Edit{{
+		File: "coordinator/dispatch/dispatch.go", Old: "s.forget(job)", New: "_, _ = s, job",
+	}}},
+}
