@@ -120,6 +120,22 @@ func TestStreamingWritesHadoopsParts(t *testing.T) {
 	})
 }
 
+func TestStreamingTakesAnEmptyFolderForNoRecords(t *testing.T) {
+	inBothPlaces(t, func(t *testing.T, at place) {
+		for options, want := range map[string]texts{
+			"-mapper wc~-l": onePart(""),
+			"-mapper wc~-l -inputformat NLineInputFormat": onePart(""),
+			"-mapper wc~-l -reducer NONE":                 onePart(""),
+			"-mapper cat -input other":                    onePart("x\t\n"),
+		} {
+			dir := ct.WriteFiles(t, texts{"in/_SUCCESS": "", "other": "x\n"})
+			at.runIn(t, dir, streamingArgs("-input in/* "+options)...).Expect(t, 5, "matches no file")
+			at.runIn(t, dir, streamingArgs(options)...).Expect(t, 0)
+			wantParts(t, dir, want)
+		}
+	})
+}
+
 func TestStreamingCompressesWithHadoopsDefaultCodec(t *testing.T) {
 	t.Parallel()
 	dir := ct.WriteFiles(t, texts{"in": "b\na\n"})

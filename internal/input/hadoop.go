@@ -70,9 +70,6 @@ func (p *Plan) cutByLines(ctx context.Context, linesPerMap int) error {
 			return err
 		}
 	}
-	if p.Maps() == 0 { // A job has at least one map.
-		p.addTask(piece{})
-	}
 	return nil
 }
 

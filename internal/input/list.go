@@ -54,7 +54,7 @@ func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, e
 		if err != nil {
 			return nil, err
 		}
-		if len(files) == first {
+		if len(files) == first && (in.Hadoop == nil || !isFolder(ctx, in.Dir, pattern)) {
 			return nil, badf("%s matches no file (names that start with _ or . are skipped unless named outright)", pattern)
 		}
 		slices.SortFunc(files[first:], func(a, b manifest.File) int { return strings.Compare(a.Name, b.Name) })
@@ -118,6 +118,13 @@ func expand(ctx context.Context, dir, pattern string, add func(name string, info
 		}
 		return add(blob.Join(base, path), info)
 	})
+}
+
+// isFolder reports whether a pattern is a folder's own name. Hadoop takes an
+// empty one for an input with no records.
+func isFolder(ctx context.Context, dir, pattern string) bool {
+	info, err := statTyped(ctx, dir, pattern)
+	return err == nil && info.Kind == blob.Folder
 }
 
 // statTyped describes a path as typed. The location is set even on error.

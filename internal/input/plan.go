@@ -39,7 +39,8 @@ type piece struct {
 
 func emptyPlan(job *manifest.Manifest) (*Plan, error) {
 	charset, err := charsetByName(job.Input.Encoding)
-	return &Plan{input: job.Input, options: job.Options, charset: charset, listed: len(job.Input.Files) == 0}, err
+	listed := len(job.Input.Files) == 0 && !job.Input.Empty
+	return &Plan{input: job.Input, options: job.Options, charset: charset, listed: listed}, err
 }
 
 // Maps returns the number of map tasks.

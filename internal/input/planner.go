@@ -69,6 +69,9 @@ func NewPlan(ctx context.Context, job *manifest.Manifest, traits taskproto.Trait
 	if err != nil {
 		return nil, err
 	}
+	if p.Maps() == 0 { // A job has at least one map.
+		p.addTask()
+	}
 	p.noteRepeats()
 	return p, nil
 }

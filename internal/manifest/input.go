@@ -9,6 +9,8 @@ type Input struct {
 	// Files is the client's listing. A job that waits for another has none, and
 	// its plan task makes one.
 	Files []File
+	// Empty means that the client did list the input, and found no file.
+	Empty bool
 	// SplitBytes is the size of a map task's input; 0 sizes it by the input.
 	SplitBytes int64
 	NoSplit    bool

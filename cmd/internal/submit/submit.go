@@ -63,6 +63,7 @@ func (j *Job) ListInput(ctx context.Context) (err error) {
 		return nil
 	}
 	j.Manifest.Input.Files, err = input.List(ctx, j.Manifest.Input)
+	j.Manifest.Input.Empty = len(j.Manifest.Input.Files) == 0
 	return err
 }
 
