@@ -157,6 +157,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{"-files a/x#../x", "plain file name", ExitFailed},
 		{"-files absent.py", "absent.py", ExitFileNotFound},
 		{"-conf absent.xml", "absent.xml", ExitFileNotFound},
+		{"-conf a/x", "is empty", ExitInvalid},
 		{"-conf bad.xml", "bad.xml", ExitInvalid},
 		{"-conf more.xml", "<include>", ExitInvalid},
 		{"-files a/x,b/x", "both be called x", ExitInvalid},

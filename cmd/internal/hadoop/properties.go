@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -80,7 +81,9 @@ func (p properties) readFile(path string) error {
 	}
 	decoder := xml.NewDecoder(file)
 	decoder.CharsetReader = charset.NewReaderLabel
-	if err := decoder.Decode(&conf); err != nil {
+	if err := decoder.Decode(&conf); errors.Is(err, io.EOF) {
+		return invalid("-conf %s has no <configuration>: it is empty, or is not XML", path)
+	} else if err != nil {
 		return invalid("-conf %s: %w", path, err)
 	}
 	if len(conf.Others) > 0 {
