@@ -115,6 +115,7 @@ func TestWhatFailsAnAttempt(t *testing.T) {
 		"yes | head -1 && echo skipped":        "&& or set -e",
 		"set -e; yes | head -1; echo skipped":  "&& or set -e",
 		"grep absent":                          "grep PATTERN || [ $? = 1 ]",
+		"cat not-shipped":                      "--file",
 		"no-such-program":                      "--file",
 		"head -c 67108865 /dev/zero":           "longer than the limit of 64 MiB",
 	} {
@@ -166,6 +167,23 @@ func TestEachTaskHasAFreshFolderOfTheShippedFiles(t *testing.T) {
 	for _, mapper := range []string{"no-shebang", "./no-shebang", "no-shebang | cat"} {
 		config := mrtest.Config{Files: map[string]string{"a": "", "b": ""}, MapOnly: true, Options: mr.Options{Command: &commands{Mapper: mapper}}}
 		expectText(t, mrtest.Run(t, Job(shipped), config).Text(), strings.Repeat(".:\nno-shebang\n\n", 2))
+	}
+}
+
+func TestAScriptThatMissesItsInterpreterSaysWhy(t *testing.T) {
+	for script, want := range map[string]string{
+		"#!/usr/bin/env sh\r\ncat\r\n":   "CRLF line ends",
+		"\ufeff#!/usr/bin/env x\nf(1)\n": "byte-order mark",
+		"print(1)\n":                     "no #! line",
+	} {
+		shipped := t.TempDir()
+		if err := os.WriteFile(filepath.Join(shipped, "m.py"), []byte(script), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		config := mrtest.Config{Files: map[string]string{"a": ""}, Options: mr.Options{Command: &commands{Mapper: "m.py"}}}
+		if _, err := mrtest.Try(t, Job(shipped), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: error %v, want %q", script, err, want)
+		}
 	}
 }
 

@@ -6,10 +6,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/pipe"
@@ -123,23 +121,4 @@ func (a *attempt) watchReading(stdin *os.File) (stop func()) {
 		close(done)
 		watcher.Wait()
 	}
-}
-
-var grepCommand = regexp.MustCompile(`\b([efz]?grep|rg)\b`)
-
-// hint says what to do about the failures that surprise people most.
-func (a *attempt) hint(status int, seen symptoms) string {
-	switch {
-	case seen.brokenPipe:
-		return "\nPython fails when a later stage stops reading. To end quietly instead, start with: import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)"
-	case status == 1 && grepCommand.MatchString(a.text) && a.hadoop != nil:
-		return "\ngrep exits 1 when nothing matches. To accept that, add: -D stream.non.zero.exit.is.failure=false"
-	case status == 1 && grepCommand.MatchString(a.text):
-		return "\ngrep exits 1 when nothing matches. To accept that, write: { grep PATTERN || [ $? = 1 ]; }"
-	case status == 127 && a.hadoop == nil:
-		return "\nA command runs in a folder that holds only what --file ships."
-	case status == 128+int(syscall.SIGPIPE) && a.hadoop == nil:
-		return "\nSIGPIPE ended a stage, and && or set -e then skipped the rest. Follow a pipeline that stops early with ; instead."
-	}
-	return ""
 }

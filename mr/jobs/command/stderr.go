@@ -20,6 +20,8 @@ type symptoms struct {
 	brokenPipe bool
 	// binaryInput means that grep held lines back, though it exits 0.
 	binaryInput bool
+	// missingFile means that a file or a Python module was not found.
+	missingFile bool
 }
 
 // readStderr acts on a command's reports and passes its other lines, of any
@@ -37,6 +39,7 @@ func (a *attempt) readStderr(r io.Reader) (seen symptoms) {
 		}
 		seen.brokenPipe = seen.brokenPipe || bytes.HasPrefix(piece, []byte("BrokenPipeError:"))
 		seen.binaryInput = seen.binaryInput || bytes.HasSuffix(piece, []byte("grep: (standard input): binary file matches\n"))
+		seen.missingFile = seen.missingFile || bytes.Contains(piece, []byte("No such file or directory")) || bytes.HasPrefix(piece, []byte("ModuleNotFoundError:"))
 		lineStart = !partial
 
 		// The log is up to date whenever the next read could wait.
