@@ -106,6 +106,19 @@ func TestSourceInAModuleIsBuiltThere(t *testing.T) {
 	}
 }
 
+func TestAModuleThatLacksRaftmrIsToldHowToAddIt(t *testing.T) {
+	for _, module := range []string{"own", "example.com/own"} {
+		workspace(t, tree{
+			"go.mod":     "module " + module + "\n",
+			"lib/lib.go": "package lib\n",
+			"main.go":    strings.Replace(goJob, "\nfunc", "import _ \""+module+"/lib\"\nfunc", 1),
+		})
+		if _, err := Job(t.Context(), ".", here); err == nil || !strings.Contains(err.Error(), "go mod edit -replace") {
+			t.Errorf("module %s: error %v", module, err)
+		}
+	}
+}
+
 func TestBuiltJobIsUsedAsItIs(t *testing.T) {
 	workspace(t, tree{"job.go": goJob})
 	built := mustBuild(t, "job.go")

@@ -21,6 +21,8 @@ func isClassicImport(path string) bool {
 	return ok && slices.Contains(classicModules, module)
 }
 
+const howToRequire = "In the module, run: go mod edit -replace " + raftmr.Module + "=PATH/TO/CLONE && go mod tidy"
+
 const classicPackage = `package mr
 
 import "` + raftmr.Module + `/mr/classic"
@@ -55,7 +57,7 @@ func writeModule(src *source, dir string) (string, error) {
 			if src.classic() {
 				return "", fmt.Errorf("%s imports %s, but a classic job may import only its mr package and the standard library", src.name, path)
 			}
-			return "", fmt.Errorf("%s imports %s, so it must be in a module whose go.mod requires that package and %s", src.name, path, raftmr.Module)
+			return "", fmt.Errorf("%s imports %s, so it must be in a module whose go.mod requires that package and %s. %s", src.name, path, raftmr.Module, howToRequire)
 		}
 	}
 	files, goLine, err := carriedSource()

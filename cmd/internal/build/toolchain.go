@@ -53,7 +53,11 @@ func compile(ctx context.Context, src *source, platform, tempDir string) (*Execu
 		if len(output) == 0 {
 			return nil, fmt.Errorf("building %s: %w", src.name, err)
 		}
-		return nil, fmt.Errorf("%s does not compile:\n%s", src.name, diagnostics(string(output), cmd.Dir))
+		problems := diagnostics(string(output), cmd.Dir)
+		if cmd.Dir != src.dir && !src.classic() && strings.Contains(problems, " is not in std") {
+			problems += "\nA job can import its own packages only if its go.mod requires raftmr. " + howToRequire
+		}
+		return nil, fmt.Errorf("%s does not compile:\n%s", src.name, problems)
 	}
 	exe, err := inspect(out, src.name)
 	if err == nil {
