@@ -137,3 +137,31 @@ func TestAStaleComplaintLosesNothing(t *testing.T) {
 	j.finish(slow, &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: []uint32{source, 999}})
 	j.wantRunnable(reduce, 0, 1)
 }
+
+// A reducer finds damage one map at a time, so a bad disk starves it many times.
+func TestLostOutputCountsAgainstItsMapAndNotTheReducers(t *testing.T) {
+	const maps = 2 * fsm.MaxFaults
+	j := newLog(t).planned("j", maps, 2)
+	for task := range uint32(maps) {
+		j.run(mapping, task, "b", counted("digest", "maps", 1))
+	}
+	starveBoth := func(task uint32) {
+		missing := []uint32{j.Winner(mapping, id.Task(task)).GetId()}
+		for _, reducer := range []uint32{j.assign(reduce, 0, "a", false), j.assign(reduce, 1, "a", false)} {
+			j.finish(reducer, &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: missing, Message: "damaged"})
+		}
+	}
+	for task := range uint32(maps) {
+		starveBoth(task)
+		j.run(mapping, task, "a", counted("digest", "maps", 1))
+	}
+	j.want(running, reduce)
+	for range fsm.MaxFaults - 2 {
+		starveBoth(0)
+		j.run(mapping, 0, "a", counted("digest", "maps", 1))
+	}
+	starveBoth(0)
+	if j.want(failed, cleanup); j.Failure != "damaged\n(the cluster failed map 0 30 times)" {
+		t.Errorf("the failure is %q", j.Failure)
+	}
+}

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -126,14 +127,18 @@ func (j *Job) note(note string) {
 	}
 }
 
-// starve notes the map output that a reducer could not get.
+// starve notes the map output that a reducer could not get. Each loss counts
+// against its own map, since one reducer may meet any number of them in turn.
 func (s *State) starve(job *Job, reducer *wire.Attempt, result *wire.Result) {
 	for _, missing := range result.GetMissing() {
-		if source := job.Attempt(id.Attempt(missing)); source != nil && job.loseOutput(source) && job.Refuge == "" {
-			job.Refuge = reducer.Worker
+		if source := job.Attempt(id.Attempt(missing)); source != nil && job.loseOutput(source) {
+			job.Refuge = cmp.Or(job.Refuge, reducer.Worker)
+			s.countFault(job, source, result.GetMessage())
 		}
 	}
-	s.countFault(job, reducer, result.GetMessage())
+	if len(result.GetMissing()) == 0 && job.Complete(wire.Phase_PHASE_MAP) {
+		s.countFault(job, reducer, result.GetMessage())
+	}
 }
 
 // loseOutput marks a map attempt's output as gone, if the job was relying on it.
