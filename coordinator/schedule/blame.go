@@ -19,13 +19,15 @@ const (
 type jobMemory struct {
 	strikes      map[id.Worker]int
 	avoidUntilMS map[id.Worker]int64
+	// apart holds the reduces that could not reach the refuge from elsewhere.
+	apart map[id.Task]bool
 	// strandedMS is when the job was first seen to fit no worker, or 0.
 	strandedMS int64
 }
 
 func (s *Scheduler) remember(job id.Job) *jobMemory {
 	if s.jobs[job] == nil {
-		s.jobs[job] = &jobMemory{strikes: map[id.Worker]int{}, avoidUntilMS: map[id.Worker]int64{}}
+		s.jobs[job] = &jobMemory{strikes: map[id.Worker]int{}, avoidUntilMS: map[id.Worker]int64{}, apart: map[id.Task]bool{}}
 	}
 	return s.jobs[job]
 }
@@ -53,10 +55,11 @@ func (s *Scheduler) Observe(entry *wire.Entry, effects fsm.Effects) {
 			}
 		}
 		// A worker that can't reach the refuge would have its maps made again
-		// for every reducer that it is given.
+		// for every reducer that it is given. So might all the others, if it is
+		// the refuge that is cut off.
 		onRefuge := func(source uint32) bool { return job.Attempt(id.Attempt(source)).GetWorker() == job.GetRefuge() }
 		if worker != id.Worker(job.GetRefuge()) && slices.ContainsFunc(missing[ended.Ref()], onRefuge) {
-			memory.avoidUntilMS[worker] = entry.GetNowMs() + avoidMS
+			memory.avoidUntilMS[worker], memory.apart[ended.Task()] = entry.GetNowMs()+avoidMS, true
 		}
 	}
 	for _, job := range effects.Retired {

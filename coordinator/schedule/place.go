@@ -74,7 +74,8 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 				return c.Attempt(id.Attempt(failed)).GetWorker() == s.Info.GetId()
 			})
 		}
-	case record.GetOutputLost() && r.state.Worker(id.Worker(c.Winner(c.phase, task).GetWorker())) != nil:
+	case record.GetOutputLost() && r.state.Worker(id.Worker(c.Winner(c.phase, task).GetWorker())) != nil,
+		c.phase == wire.Phase_PHASE_REDUCE && c.memory.apart[task]:
 		preferred = func(s *seat) bool { return s.Info.GetId() == c.GetRefuge() }
 	case c.phase == wire.Phase_PHASE_CLEANUP:
 		// To a worker that never saw the staging folder, it looks clean already.

@@ -239,6 +239,35 @@ func TestWorkersThatCannotReachEachOtherStillFinish(t *testing.T) {
 	}
 }
 
+// The worker that is cut off is the first to complain, so the maps go to it. A
+// large cluster has more workers to try the reducer on than a task has faults.
+func TestAReducerFollowsItsMapsToAWorkerThatIsCutOff(t *testing.T) {
+	workers := strings.Fields("a b c d e f g h i j k l")
+	r := newRig(t, 1, "cut off")
+	for _, worker := range workers {
+		r.apply(&wire.Command{Kind: &wire.Command_Join{Join: &wire.WorkerInfo{Id: worker, Slots: 1}}})
+		r.workers = slices.Insert(r.workers, len(r.workers)-1, id.Worker(worker))
+	}
+	job := r.planned("j", 1)
+	r.decide()
+	r.step("a", success, longMS)
+	r.step("a", success, longMS)
+	r.finish(r.on("b")[0], &wire.Result{Outcome: wire.Outcome_OUTCOME_RETURNED})
+	r.apply(&wire.Command{Kind: &wire.Command_Assign{Assign: &wire.Assign{Job: "j", Phase: wire.Phase_PHASE_REDUCE, Task: 1, Worker: "cut off"}}})
+	for ; job.GetPhase() < wire.Phase_PHASE_COMMIT; r.decide() {
+		for _, attempt := range slices.Collect(job.Live) {
+			result, source := &wire.Result{Outcome: success, RanMs: 5000, Digest: []byte("digest")}, job.Winner(wire.Phase_PHASE_MAP, 0)
+			if attempt.GetPhase() == wire.Phase_PHASE_REDUCE && (attempt.GetWorker() == "cut off") != (source.GetWorker() == "cut off") {
+				result.Outcome, result.Missing = wire.Outcome_OUTCOME_STARVED, []uint32{source.GetId()}
+			}
+			r.finish(fsm.Change{Job: job, Attempt: attempt}, result)
+		}
+	}
+	if job.GetPhase() != wire.Phase_PHASE_COMMIT || job.GetRefuge() != "cut off" {
+		t.Errorf("the job, whose refuge is %q, failed: %s", job.GetRefuge(), job.GetFailure())
+	}
+}
+
 func TestAJobFailsWhenNoWorkerFitsOrTimeIsUp(t *testing.T) {
 	for want, spec := range map[string]*wire.JobSpec{
 		"built for plan9/arm": {Id: "j", Platform: "plan9/arm"},
