@@ -58,7 +58,7 @@ func (w *world) request() {
 
 func (w *world) submit(live []*fsm.Job) {
 	j := &job{
-		id: id.Job(fmt.Sprintf("%016x", len(w.jobs))), maps: uint32(w.between(1, 14)), reduces: uint32(w.between(0, 5)),
+		id: id.Job(fmt.Sprintf("%016x", len(w.jobs))), maps: pick(w, []uint32{1, 2, 3, 5, 8, 13, 70}), reduces: uint32(w.between(0, 5)),
 		paceMS: pick(w, []int64{4, 40, 400}), random: w.rng.IntN(2) == 0, doomed: !w.gentle && w.unlucky(20), wrote: map[uint32][]byte{},
 	}
 	spec := &wire.JobSpec{Id: string(j.id), Output: string(j.id)}
@@ -132,9 +132,13 @@ func (k *worker) pause(durationMS int64) {
 	k.after(durationMS, func() { k.after(1, func() { set("") }) })
 }
 
+// corrupt damages one map's output in each job or, as a failing disk would, all.
 func (k *worker) corrupt() {
+	all := k.world.unlucky(5)
 	for _, job := range slices.Sorted(maps.Keys(k.jobs)) {
-		if outputs := k.jobs[job].outputs; len(outputs) > 0 {
+		if outputs := k.jobs[job].outputs; all {
+			clear(outputs)
+		} else if len(outputs) > 0 {
 			delete(outputs, pick(k.world, slices.Sorted(maps.Keys(outputs))))
 		}
 	}

@@ -42,6 +42,8 @@ type world struct {
 	// calm means that the faults have stopped. In a gentle world they never
 	// give cause to run a task twice.
 	calm, gentle bool
+	// walled names a host that never reaches the other workers, even in the calm.
+	walled string
 
 	raft
 	workers []*worker
@@ -70,8 +72,11 @@ func Run(seed uint64, steps int) (result Result, err error) {
 		result = w.Result
 	}()
 	w.startRaft()
-	for place := range 2 + w.rng.IntN(4) {
+	for place := range pick(w, []int{2, 3, 3, 4, 5, 12}) {
 		w.workers = append(w.workers, w.newWorker(fmt.Sprint("host", place)))
+	}
+	if seed%4 == 1 {
+		w.walled = "host0"
 	}
 	w.every(20, 400, w.request)
 	w.every(20, 600, w.fault)

@@ -8,6 +8,12 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
+// A reducer waits this long for a worker that is out of reach.
+const (
+	peerPatienceMS = 5000
+	outOfReach     = "a worker is out of reach"
+)
+
 // start runs an attempt. Its work takes effect at one moment, and its result
 // comes at a later one, so a fault can fall between the two.
 func (k *worker) start(h *held) {
@@ -19,6 +25,7 @@ func (k *worker) start(h *held) {
 	if w.unlucky(300) {
 		duration = 15_000
 	}
+	before := w.between(0, duration)
 	var work func()
 	work = func() {
 		// A commit that was dropped may be past stopping.
@@ -30,14 +37,18 @@ func (k *worker) start(h *held) {
 			k.after(50, work)
 			return
 		}
-		k.after(w.latency(), func() {
+		delay := duration - before + w.latency()
+		if result.GetMessage() == outOfReach {
+			delay = peerPatienceMS
+		}
+		k.after(delay, func() {
 			if k.find(h.ref()) == h {
 				k.end(h, result)
 				k.fillSlots()
 			}
 		})
 	}
-	k.after(duration, work)
+	k.after(before, work)
 }
 
 // work returns nil while it has to wait for a leader.
@@ -98,22 +109,42 @@ func (k *worker) runReduce(h *held, job *job) *wire.Result {
 	}
 	var fetched []byte
 	for _, winner := range cache.winners {
-		if fetched = append(fetched, winner.GetDigest()...); !k.canFetch(job, winner) {
-			result.Missing = append(result.Missing, winner.GetId())
+		if failure := k.fetch(job, winner, cache.winners); failure != nil {
+			return failure
 		}
-	}
-	if len(result.Missing) > 0 {
-		return result
+		fetched = append(fetched, winner.GetDigest()...)
 	}
 	job.wrote[h.GetAttempt()] = fetched
 	return &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Stats: &wire.Stats{Counters: map[string]int64{"tasks": 1}}}
 }
 
-func (k *worker) canFetch(job *job, winner *wire.Attempt) bool {
-	return slices.ContainsFunc(k.world.workers, func(host *worker) bool {
-		inReach := host == k || k.world.nowMS >= max(k.aloneMS, host.aloneMS, host.frozenMS)
-		return host.info.GetId() == winner.GetWorker() && inReach && host.jobs[job.id] != nil && host.jobs[job.id].outputs[winner.GetId()]
-	})
+// fetch returns nil if it gets a map's output whole. Damage shows one map at a
+// time, and a host that doesn't answer is missed with all that it has.
+func (k *worker) fetch(job *job, source *wire.Attempt, all []*wire.Attempt) *wire.Result {
+	w, result := k.world, &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED}
+	at := slices.IndexFunc(w.workers, func(host *worker) bool { return host.info.GetId() == source.GetWorker() })
+	if at >= 0 && k.reaches(w.workers[at]) {
+		if kept := w.workers[at].jobs[job.id]; kept != nil && kept.outputs[source.GetId()] {
+			return nil
+		}
+		result.Missing = []uint32{source.GetId()}
+		return result
+	}
+	if at >= 0 {
+		result.Message = outOfReach
+	}
+	for _, winner := range all {
+		if winner.GetWorker() == source.GetWorker() {
+			result.Missing = append(result.Missing, winner.GetId())
+		}
+	}
+	return result
+}
+
+func (k *worker) reaches(host *worker) bool {
+	w := k.world
+	walled := k.info.GetName() == w.walled || host.info.GetName() == w.walled
+	return host == k || !walled && w.nowMS >= max(k.aloneMS, host.aloneMS, host.frozenMS)
 }
 
 func (k *worker) runCommit(job *job) *wire.Result {
