@@ -76,9 +76,10 @@ func untidyLines(t *testing.T, random *rand.Rand, count, width int) (files texts
 			text.WriteString(line + []string{"\n", "\r\n"}[random.IntN(2)])
 		}
 		saved := text.String()
-		if file == 1 {
+		switch file {
+		case 1:
 			saved = gzipMember(t, saved)
-		} else if file == 2 {
+		case 2:
 			saved = strings.TrimRight(saved, "\r\n")
 		}
 		files[fmt.Sprint("in/", file)] = saved
