@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -119,6 +120,26 @@ func TestAFlippedBitRunsOnlyItsMapAgain(t *testing.T) {
 			t.Errorf("after a flip at %v the maps ran %d and %d times, want 2 and 1", place, s.starts("map-0"), s.starts("map-1"))
 		}
 	}
+}
+
+func TestADiskThatSpoilsEveryMapsOutputFailsNoJob(t *testing.T) {
+	t.Parallel()
+	const maps = 34 // more than the faults that one task may have
+	s := newScene(t, ct.Binary, 1, 1)
+	for task := range maps - 1 {
+		s.open(fmt.Sprint("map-", task))
+	}
+	s.input = ct.WriteFiles(t, map[string]string{"a": records(0, maps)})
+	wait := ct.Begin(t, s.client(s.job("cat", "cat", 1, "--split-size", "4")...))
+	s.awaitStart(fmt.Sprint("map-", maps-1))
+	for _, path := range s.Workers[0].MapOutputs() {
+		ct.Must(t, rig.FlipBit(path, 0.11))
+	}
+	s.open("map", "reduce")
+	if job := wait().Expect(t, 0).Job(t); job.Maps.Attempts != 2*maps-1 || job.Reduces.Attempts != maps {
+		t.Errorf("want each spoilt map found in its turn, got %+v", job)
+	}
+	s.wantOutput(map[string]string{"part-00000": records(0, maps), "_SUCCESS": ""})
 }
 
 func TestAFailingJobCostsItsWorkersNothing(t *testing.T) {

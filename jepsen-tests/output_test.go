@@ -1,14 +1,11 @@
 package main
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/raftmr/raftmr/internal/blob/s3test"
 	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/jepsen-tests/network"
@@ -90,26 +87,4 @@ func TestACancelledJobsFilesNeverReachItsRerun(t *testing.T) {
 	s.wantCountedOnce(ct.Run(t, s.client(s.job("cat", "cat", 1)...)))
 	s.finishStalled(worker)
 	s.wantOutput(allRecords)
-}
-
-func TestSlowStorageIsNotAStuckTask(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it starts an S3 server")
-	}
-	t.Cleanup(s3test.Stop)
-	bucket := s3test.New(t)
-	bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.URL.Query().Get("partNumber") == "1" && strings.HasSuffix(r.URL.Path, "part-00000") {
-			time.Sleep(5 * time.Second)
-		}
-		server.ServeHTTP(w, r)
-	})
-	s := newScene(t, ct.Binary, 1, 1)
-	// This is more than the worker will buffer, so the task has to wait for storage.
-	const size = 48_000_000
-	job := []string{"run", "--input", s.input, "--output", bucket.URL + "/out", "--task-timeout", "3s", "--max-attempts", "1"}
-	ct.Run(t, s.client(append(job, "--mapper", "cat", "--reducer", "cat >/dev/null; yes $(printf %0999d 0) | head -n 48000")...)).Expect(t, 0)
-	if got := len(bucket.Objects()["out/part-00000"]); got != size {
-		t.Errorf("the output has %d bytes, want %d", got, size)
-	}
 }

@@ -48,7 +48,8 @@ func Output(job *workload.Job, files workload.Files, counters map[string]int64) 
 	}
 	parts := maps.Clone(files)
 	delete(parts, successFile)
-	lines, right := job.Input.Lines, false
+	var right bool
+	lines := job.Input.Lines
 	switch job.Kind {
 	case workload.Sort:
 		right = joined(parts) == strings.Join(slices.Sorted(slices.Values(lines)), "\n")+"\n"

@@ -20,10 +20,11 @@ var coordinatorFaults = []fault{
 	{"freeze the leader", 2, 0, onLeader(freezeCoordinator)},
 	{"freeze a follower", 1, 0, onFollower(freezeCoordinator)},
 	{"fill a coordinator's disk", 1, 0, onCoordinator(fillCoordinatorDisk)},
+	{"stall a coordinator's disk", 2, needsProbes, onCoordinator(stallDisk)},
 	{"wipe a coordinator's disk", 1, 0, onCoordinator(wipe)},
 	{"replace a coordinator", 1, 0, onCoordinator(replace)},
-	{"damage a snapshot", 1, needsProbes, onCoordinator(damageSnapshot)},
-	{"leave a follower behind a snapshot", 1, needsProbes, onFollower(leaveBehind)},
+	{"damage a snapshot", 2, needsProbes, onCoordinator(damageSnapshot)},
+	{"leave a follower behind a snapshot", 2, needsProbes, onFollower(leaveBehind)},
 	{"set a clock wrong", 2, needsProbes, jumpClock},
 }
 
@@ -75,6 +76,18 @@ func fillCoordinatorDisk(t *turn, node *rig.Node) error {
 		return err
 	}
 	return missed
+}
+
+// stallDisk sometimes lasts until a leader gives way.
+func stallDisk(t *turn, node *rig.Node) error {
+	stall := filepath.Join(node.ProbeDir, probe.StallFile)
+	if err := os.WriteFile(stall, nil, 0o600); err != nil {
+		return err
+	}
+	if t.hold(100, 1000); t.rng.IntN(6) == 0 {
+		t.hold(5000, 5500)
+	}
+	return os.Remove(stall)
 }
 
 // loseDisk doesn't wait for the node to rejoin: the next faults meet it half way.

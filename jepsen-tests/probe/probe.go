@@ -23,6 +23,8 @@ const (
 	SkewFile = "skew"
 	// CrashPrefix and a step of publishing name a file that kills the node there.
 	CrashPrefix = "crash-"
+	// StallFile holds up the writes to the log for as long as it exists.
+	StallFile = "stall"
 	// LedgerFile gets a LedgerLine for each entry applied.
 	LedgerFile = "ledger"
 )
@@ -48,6 +50,13 @@ func Step(name string) {
 	if os.Remove(path(CrashPrefix+name)) == nil {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
+	}
+}
+
+// AwaitDisk returns once the disk is not stalled.
+func AwaitDisk() {
+	for syscall.Access(path(StallFile), 0) == nil {
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

@@ -2,10 +2,12 @@ package operating_test
 
 import (
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/raftmr/raftmr/internal/blob/s3test"
 	"github.com/raftmr/raftmr/internal/cluster"
@@ -85,5 +87,26 @@ func TestAJobOnS3SurvivesALeaderKillAndLeaksNoCredential(t *testing.T) {
 				t.Errorf("%s holds %s", name, secret)
 			}
 		}
+	}
+}
+
+func TestSlowStorageIsNotAStuckTask(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits out a task timeout")
+	}
+	bucket := s3test.New(t)
+	bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.URL.Query().Get("partNumber") == "1" && strings.HasSuffix(r.URL.Path, "part-00000") {
+			time.Sleep(5 * time.Second)
+		}
+		server.ServeHTTP(w, r)
+	})
+	input := ct.WriteFiles(t, map[string]string{"a": "a\n"})
+	// This is more than the worker will buffer, so the task has to wait for storage.
+	const size = 48_000_000
+	job := []string{"run", "--input", input, "--output", bucket.URL + "/out", "--task-timeout", "3s", "--max-attempts", "1"}
+	ct.Run(t, ct.Command(t, append(job, "--mapper", "cat", "--reducer", "cat >/dev/null; yes $(printf %0999d 0) | head -n 48000")...)).Expect(t, 0)
+	if got := len(bucket.Objects()["out/part-00000"]); got != size {
+		t.Errorf("the output has %d bytes, want %d", got, size)
 	}
 }
