@@ -18,6 +18,9 @@ import (
 )
 
 func TestSixHostsShareNothingButS3(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts an S3 server of its own")
+	}
 	if !isolated(t) {
 		return
 	}

@@ -19,6 +19,9 @@ import (
 )
 
 func TestThePageFromTopToBottom(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it restarts every process several times")
+	}
 	t.Parallel()
 	s := open(t)
 	if status := s.run(s.client, "raftmr status").Stdout; strings.Count(status, "follower") != 2 || !strings.Contains(status, "2 workers") {

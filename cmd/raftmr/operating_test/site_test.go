@@ -150,7 +150,7 @@ func (s *site) roll(from string, authorities ...string) {
 		s.install(m, from, authorities...)
 		ct.Must(s.t, m.Stop())
 		ct.Must(s.t, m.Start())
-		s.awaitReady(m)
+		s.awaitReady(s.daemons()...)
 	}
 	stop()
 }
