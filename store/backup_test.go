@@ -35,6 +35,46 @@ func TestBackupRestoresIntoANewCluster(t *testing.T) {
 	}
 }
 
+func TestRestoringOnSeveralHostsLeavesNoRivalClusters(t *testing.T) {
+	t.Parallel()
+	old := startCluster(t, 1, nil)
+	_, term := old.leader(old.hosts...)
+	var backup bytes.Buffer
+	check(t, term.Backup(t.Context(), &backup))
+
+	c := newCluster(t, 3, nil)
+	first, second := c.hosts[0], c.hosts[1]
+	for _, h := range []*host{first, second} {
+		_, err := Restore(h.dir, h.peer(), bytes.NewReader(backup.Bytes()), new(list))
+		check(t, err)
+	}
+	c.start(first)
+	c.write(1, first)
+	untouched(t, second.dir, func() {
+		c.start(second)
+		wantError(t, second.failure(), ErrOtherCluster, "keep one restored")
+	})
+	c.write(1, first)
+}
+
+func TestRecoveredNodeYieldsToAMajorityThatComesBack(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, nil)
+	c.write(1, c.hosts...)
+	c.settle(c.hosts...)
+	for _, h := range c.hosts {
+		h.kill()
+	}
+	hasty := c.hosts[0]
+	_, err := Recover(hasty.dir, new(list))
+	check(t, err)
+	c.start(hasty)
+	c.leader(hasty)
+	c.start(c.except(hasty)...)
+	wantError(t, hasty.failure(), ErrOtherCluster, "")
+	c.write(1, c.except(hasty)...)
+}
+
 func TestBadBackupIsRefusedAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, nil)

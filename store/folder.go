@@ -52,7 +52,7 @@ func lockFolder(path string) (*folder, error) {
 		return nil, fmt.Errorf("lock the data folder %s: %w", path, err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("the data folder %s is %w: stop that one, or give this one its own --data", path, ErrInUse)
+		return nil, fmt.Errorf("the data folder %s is %w: stop that one first, or check --data", path, ErrInUse)
 	}
 	return &folder{path, lock}, nil
 }

@@ -119,7 +119,7 @@ func (n *node) noteCaller(h hello) {
 
 // checkCompany asks the listed peers whether this node's folder still belongs
 // with them, and returns the cards of those in its cluster.
-func (n *node) checkCompany(enough func(card) bool) ([]card, error) {
+func (n *node) checkCompany(seats roster, enough func(card) bool) ([]card, error) {
 	me := n.identity.load()
 	cards, _ := n.survey(n.ctx, n.config.otherAddresses(), enough) // the absent have no say
 	count := map[id.Cluster]int{}
@@ -133,7 +133,24 @@ func (n *node) checkCompany(enough func(card) bool) ([]card, error) {
 				n.config.Dir, ErrOtherCluster, me.Cluster, c.Cluster)
 		}
 	}
+	if err := n.checkRivals(seats, cards); err != nil {
+		return nil, err
+	}
 	return slices.DeleteFunc(cards, func(c card) bool { return c.Cluster != me.Cluster }), nil
+}
+
+// checkRivals stops a cluster's only member if a peer that lists it follows
+// another cluster's leader. Restore and Recover make such members, and each
+// would lead a cluster of its own behind the same addresses.
+func (n *node) checkRivals(seats roster, cards []card) error {
+	own := n.identity.load().Cluster
+	for _, c := range cards {
+		if len(seats) == 1 && c.Leader != "" && c.Cluster != own && slices.Contains(c.Listed, n.config.Name) {
+			return fmt.Errorf("%s is running in %w (%s) than the data folder %s (%s): keep one restored or recovered folder, and start the other coordinators on empty ones",
+				nameOf(c.ID), ErrOtherCluster, c.Cluster, n.config.Dir, own)
+		}
+	}
+	return nil
 }
 
 // checkSeated looks for this node in a roster that some member has seen commit.

@@ -67,7 +67,7 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	if n.folder, err = lockFolder(config.Dir); err != nil {
 		return nil, err
 	}
-	seated, err := n.load()
+	seats, seated, err := n.load()
 	if err != nil {
 		n.folder.unlock()
 		return nil, err
@@ -76,7 +76,7 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	n.api = newQueue(n.ctx, config.Listener.Addr())
 	n.waitingFor.set(errors.New("starting"))
 	n.tasks.Go(n.listen)
-	n.tasks.Go(func() { n.fail(n.run(seated, erased[R]{state})) })
+	n.tasks.Go(func() { n.fail(n.run(seats, seated, erased[R]{state})) })
 	go func() {
 		<-n.ctx.Done()
 		_ = config.Listener.Close()
@@ -87,8 +87,8 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	return &Node[R]{n}, nil
 }
 
-// load checks the data folder, and reports whether it has a seat in a cluster.
-func (n *node) load() (seated bool, err error) {
+// load checks the data folder, and reports whether it has a seat in a cluster, and among whom.
+func (n *node) load() (seats roster, seated bool, err error) {
 	// A node that lost its folder has forgotten what it acknowledged. Under
 	// its old id it would help to elect a peer that lacks those entries too.
 	fresh := newServerID(n.config.Name)
@@ -97,39 +97,39 @@ func (n *node) load() (seated bool, err error) {
 	}
 	me, err := n.folder.claim(fresh)
 	if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	if n.identity.set(me); me.Cluster == "" {
-		return false, nil
+		return nil, false, nil
 	}
 	alone := len(n.config.Peers) == 1
 	stored, err := readState(n.folder.stateDir(me.ID))
 	switch {
 	case errors.Is(err, ErrDamaged) && alone:
-		return false, fmt.Errorf("%w: restore a backup into an empty folder", err)
+		return nil, false, fmt.Errorf("%w: restore a backup into an empty folder", err)
 	case errors.Is(err, ErrDamaged):
 		// The folder stays as it is until a leader, and so a majority that
 		// needs nothing from it, has admitted the new id.
 		n.config.Logger.Error("will fetch a new copy of the state from the other coordinators", "reason", err)
 		n.identity.set(identity{ID: fresh, Cluster: me.Cluster})
-		return false, nil
+		return nil, false, nil
 	case err != nil:
-		return false, err
+		return nil, false, err
 	case alone && len(stored.roster().current()) > 1 && n.config.guarded(guardGrowth):
-		return false, fmt.Errorf("the cluster has %d coordinators, but --peers lists only %s, which would found a second cluster if it lost its disk: list them all",
+		return nil, false, fmt.Errorf("the cluster has %d coordinators, but --peers lists only %s, which would found a second cluster if it lost its disk: list them all",
 			len(stored.roster().current()), n.config.Name)
 	}
-	return true, nil
+	return stored.roster(), true, nil
 }
 
 // run is the node's life. It returns why that ended.
-func (n *node) run(seated bool, state StateMachine[any]) error {
+func (n *node) run(seats roster, seated bool, state StateMachine[any]) error {
 	me := n.identity.load()
 	var company []card
 	var err error
 	if seated {
 		// Ask before the first write, to leave another cluster's folder untouched.
-		company, err = n.checkCompany(func(c card) bool { return c.Cluster == me.Cluster })
+		company, err = n.checkCompany(seats, func(c card) bool { return c.Cluster == me.Cluster })
 	} else {
 		n.findSeat()
 	}

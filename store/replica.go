@@ -125,12 +125,12 @@ func (r *replica) ownPulse() pulse {
 	return p
 }
 
-// seekCompany calls the listed peers while there is no leader. They may have
-// moved, or formed another cluster.
+// seekCompany calls the listed peers while there is no leader, or some of them
+// are not members. They may have moved, or formed another cluster.
 func (r *replica) seekCompany() {
 	for pause(r.ctx, time.Second, nil) {
-		if r.pulse.load().Orphan {
-			company, err := r.checkCompany(nil)
+		if seats := r.roster(); r.pulse.load().Orphan || len(seats) < len(r.config.Peers) {
+			company, err := r.checkCompany(seats, nil)
 			if err != nil {
 				r.fail(err)
 			}
