@@ -220,7 +220,9 @@ func (s Survey) explain() error {
 	switch {
 	case s.Cluster == "" && len(down) > 0:
 		return fmt.Errorf("%w: it forms once all %d coordinators are up; start %s", ErrNoLeader, total, missing)
-	case s.Cluster != "" && voting <= total/2 && len(down) > 0:
+	case s.Cluster == "":
+		return fmt.Errorf("%w: it has not formed yet; if this lasts, check that the coordinators have the same --peers and can reach each other; their logs say which", ErrNoLeader)
+	case voting <= total/2 && len(down) > 0:
 		return fmt.Errorf("%w: it needs %d of its %d coordinators and has %d; start %s", ErrNoLeader, total/2+1, total, voting, strings.Join(down, " or "))
 	default:
 		return fmt.Errorf("%w yet; if this lasts, check that the coordinators can reach each other", ErrNoLeader)
