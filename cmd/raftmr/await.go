@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,11 +19,16 @@ const diagnosisTimeout = 3 * time.Second
 // follow shows a job's progress until it has ended. If wanted ends first, it
 // cancels the job and goes on until that is done.
 func (a *app) follow(ctx, wanted context.Context, c *client.Client, job id.Job) (*wire.JobStatus, error) {
-	progress := report.NewProgress(a.stderr)
+	progress := report.NewProgress(a.stderr, func() error { return c.Survey(ctx).Problem })
 	defer progress.Close()
 	defer context.AfterFunc(wanted, func() {
 		progress.Notice("Cancelling the job. Interrupt again to leave without waiting.")
-		if _, err := c.Cancel(ctx, job); err != nil && ctx.Err() == nil {
+		_, err := c.Cancel(ctx, job)
+		// The wait outlasts any lack of a leader, so the cancelling must too.
+		for errors.Is(err, client.ErrNoLeader) || errors.Is(err, client.ErrUnreachable) {
+			_, err = c.Cancel(ctx, job)
+		}
+		if err != nil && ctx.Err() == nil {
 			progress.Notice("Not cancelled: " + err.Error())
 		}
 	})()

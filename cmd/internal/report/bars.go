@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -99,8 +100,13 @@ func drawBars(rows []row, columns int) []string {
 	for _, r := range rows {
 		line := r.phase.Word() + "..."
 		if filled := int(r.fraction * float64(width)); r.details != nil {
-			line = fmt.Sprintf("%-6s %s%s %3d%%  %s", r.phase.Word(), strings.Repeat("█", filled), strings.Repeat("░", width-filled),
-				int(100*r.fraction), strings.Join(r.details, "  "))
+			bar := fmt.Sprintf("%-6s %s%s %3d%%", r.phase.Word(), strings.Repeat("█", filled), strings.Repeat("░", width-filled), int(100*r.fraction))
+			// Details go whole, and the time left goes last.
+			for dropped := range len(r.details) + 1 {
+				if line = strings.Join(append([]string{bar}, r.details[dropped:]...), "  "); utf8.RuneCountInString(line) < columns {
+					break
+				}
+			}
 		}
 		bars = append(bars, fmt.Sprintf("%.*s", columns-1, line))
 	}

@@ -48,11 +48,25 @@ type Progress struct {
 	plainPhase wire.Phase
 }
 
-// NewProgress returns a Progress that writes to stderr.
-func NewProgress(stderr io.Writer) *Progress {
+// NewProgress returns a Progress that writes to stderr. It calls whyNoLeader,
+// which returns nil if there is one, when updates stop coming.
+func NewProgress(stderr io.Writer, whyNoLeader func() error) *Progress {
 	p := &Progress{out: stderr, columns: func() int { return columnsOf(stderr) }, said: map[string]bool{}}
-	p.silence = time.AfterFunc(leaderSilence, func() { p.Notice("No leader answers. Tasks go on; waiting for one to be elected.") })
+	p.silence = time.AfterFunc(leaderSilence, func() { p.stall(whyNoLeader()) })
 	return p
+}
+
+// stall tells of the leader's silence, and takes away bars that no longer hold.
+func (p *Progress) stall(cause error) {
+	line := "The leader is slow to answer. Still waiting."
+	if cause != nil {
+		line = "Still waiting, but " + cause.Error() + "."
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.draw([]string{line}, nil)
+	}
 }
 
 // Update shows the job's latest status.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -26,8 +27,10 @@ func running(ms int64, changes ...func(*wire.JobStatus)) *wire.JobStatus {
 	return status
 }
 
+func noQuorum() error { return errors.New("n2 and n3 are down") }
+
 func watch(w io.Writer, columns int, statuses ...*wire.JobStatus) {
-	p := NewProgress(w)
+	p := NewProgress(w, noQuorum)
 	p.columns = func() int { return columns }
 	for _, status := range statuses {
 		p.Update(status)
@@ -83,7 +86,7 @@ Lost 2 workers, whose tasks will run again.
 func TestSilenceIsToldUntilClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w strings.Builder
-		p := NewProgress(&w)
+		p := NewProgress(&w, noQuorum)
 		for range 10 {
 			p.Update(running(0))
 			time.Sleep(time.Second)
@@ -92,13 +95,13 @@ func TestSilenceIsToldUntilClosed(t *testing.T) {
 		p.Update(running(0))
 		p.Close()
 		time.Sleep(time.Minute)
-		expect(t, w.String(), "No leader answers. Tasks go on; waiting for one to be elected.\n")
+		expect(t, w.String(), "Still waiting, but n2 and n3 are down.\n")
 	})
 }
 
 func TestBarsAreRedrawnInPlaceAndTakenAway(t *testing.T) {
 	var w strings.Builder
-	p := NewProgress(&w)
+	p := NewProgress(&w, noQuorum)
 	p.columns = func() int { return 68 }
 	p.Update(running(50_000))
 	p.Notice("hello")
@@ -115,6 +118,13 @@ func TestBarsNeverWrap(t *testing.T) {
 			t.Fatalf("%q wraps at %d columns", bar, columns)
 		}
 	}
+}
+
+func TestANarrowBarKeepsTheTimeLeftWhole(t *testing.T) {
+	rows := []row{{phase: wire.Phase_PHASE_MAP, fraction: 0.5, details: []string{"50/100 tasks", "1.0 MiB/s", "1m03s left"}}}
+	expect(t, drawBars(rows, 50)[0], "map    ████░░░░  50%  1.0 MiB/s  1m03s left")
+	expect(t, drawBars(rows, 40)[0], "map    ████░░░░  50%  1m03s left")
+	expect(t, drawBars(rows, 28)[0], "map    ████░░░░  50%")
 }
 
 func TestSummary(t *testing.T) {
