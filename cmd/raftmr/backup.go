@@ -52,9 +52,9 @@ func (a *app) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore FILE --id NAME --peers NAME=HOST:PORT,... --data DIR",
 		Short: "Begin a new cluster from a backup",
-		Long: `Begin a new cluster from a backup. Stop every coordinator of the old one first.
+		Long: `Begin a new cluster from a backup, or from stdin if FILE is -. Stop every coordinator of the old one first.
 
-Run this for one coordinator, with its usual flags and an empty folder. Then start them all, the others
+Run this for just one coordinator, with its usual flags and an empty folder. Then start them all, the others
 on empty folders. A job that the backup caught unfinished fails, unless its output was published.`,
 		Example:     `  raftmr admin restore raftmr.backup --id n1 --peers n1=host1:7100,n2=host2:7100,n3=host3:7100 --data /var/lib/raftmr`,
 		Args:        cobra.ExactArgs(1),
@@ -64,11 +64,13 @@ on empty folders. A job that the backup caught unfinished fails, unless its outp
 			if err != nil {
 				return err
 			}
-			backup, err := os.Open(args[0])
-			if err != nil {
-				return err
+			backup := os.Stdin
+			if args[0] != "-" {
+				if backup, err = os.Open(args[0]); err != nil {
+					return err
+				}
+				defer backup.Close()
 			}
-			defer backup.Close()
 			return a.announce(coordinator.Restore(f.data, self, backup))
 		},
 	}

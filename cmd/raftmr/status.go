@@ -18,7 +18,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Show the cluster's coordinators and workers.
 
 Without a leader it shows what the coordinators that answer know, says what is missing, and exits 1.`,
-		Example: `  raftmr status --cluster 127.0.0.1:7001
+		Example: `  raftmr status --cluster 127.0.0.1:7101
   raftmr status --json | jq -r .leader`,
 		Args: cobra.NoArgs,
 		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {

@@ -24,7 +24,7 @@ func (a *app) uiCommand() *cobra.Command {
 
 It uses your client certificate and follows the leader. The address holds a random token:
 whoever has it can see and cancel jobs, until this command ends.`,
-		Example: `  raftmr ui --cluster 127.0.0.1:7001
+		Example: `  raftmr ui --cluster 127.0.0.1:7101
   raftmr ui --listen 127.0.0.1:8080`,
 		Args: cobra.NoArgs,
 		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {

@@ -22,7 +22,7 @@ func (a *app) workerCommand() *cobra.Command {
 
 Ctrl-C or SIGTERM lets running tasks finish first; a second one stops at once.
 Every flag can also come from a variable: --data from RAFTMR_DATA, and so on.`,
-		Example:     `  raftmr worker --cluster 127.0.0.1:7102 --data w1`,
+		Example:     `  raftmr worker --cluster 127.0.0.1:7101 --data w1`,
 		Args:        cobra.NoArgs,
 		Annotations: allFromEnvironment,
 		RunE:        func(command *cobra.Command, _ []string) error { return a.work(command.Context(), config, f) },
