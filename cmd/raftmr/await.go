@@ -32,7 +32,11 @@ func (a *app) follow(ctx, wanted context.Context, c *client.Client, job id.Job) 
 			progress.Notice("Not cancelled: " + err.Error())
 		}
 	})()
-	return c.Wait(ctx, job, progress.Update)
+	status, err := c.Wait(ctx, job, progress.Update)
+	if errors.Is(err, client.ErrClusterChanged) {
+		err = fmt.Errorf("%w; `raftmr job show %s` says what became of the job", err, job)
+	}
+	return status, err
 }
 
 // conclude prints an ended job's result, and fails unless the job succeeded.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -67,18 +68,57 @@ func TestAFailedJobSaysWhyAndGivesTheFailingLogFirst(t *testing.T) {
 	raftmr(2, "job", "frobnicate")
 }
 
+// overhear starts a command, and returns what reads its stderr so far.
+func overhear(t *testing.T, command *exec.Cmd) (said func() string) {
+	t.Helper()
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	ct.Must(t, err)
+	defer stderr.Close()
+	command.Stderr = stderr
+	ct.Must(t, command.Start())
+	return func() string { text, _ := os.ReadFile(stderr.Name()); return string(text) }
+}
+
+func TestAnInterruptedRunCancelsItsJobOnceALeaderIsBack(t *testing.T) {
+	t.Parallel()
+	c := ct.Start(t, 3, 0)
+	run := c.Command(ct.Context(t), "run", "wordcount", "--input", zipfInput(t, 1, 1000), "--output", newOutput(t))
+	said := overhear(t, run)
+	ct.Eventually(t, "the job is submitted", func() bool { return strings.Contains(said(), "runs on the cluster") })
+	c.Coordinators[0].Kill()
+	c.Coordinators[1].Kill()
+	ct.Eventually(t, "the cause is told", func() bool { return strings.Contains(said(), "needs 2 of its 3") })
+	ct.Must(t, run.Process.Signal(syscall.SIGINT))
+	asker(t, c)(1, "job", "list") // outlasts the first try at cancelling
+	ct.Must(t, c.Coordinators[0].Start())
+	if run.Wait() == nil {
+		t.Error("an interrupted run passed for a success")
+	}
+	wantMatch(t, said(), "was cancelled")
+}
+
+func TestStatusPointsToRecoveryWhenMostDisksAreLost(t *testing.T) {
+	t.Parallel()
+	c := ct.Start(t, 3, 0)
+	for _, p := range c.Coordinators[1:] {
+		p.Kill()
+		ct.Must(t, os.RemoveAll(p.Dir))
+	}
+	for _, p := range c.Coordinators[1:] {
+		ct.Must(t, p.Start())
+	}
+	ct.Eventually(t, "status names the remedy", func() bool {
+		return strings.Contains(ct.Run(t, c.Command(ct.Context(t), "status")).Stderr, "admin recover")
+	})
+}
+
 func TestWaitingIsInterruptedWithoutHarmToTheJob(t *testing.T) {
 	t.Parallel()
 	c := ct.Start(t, 1, 0)
 	raftmr := asker(t, c)
 	job := raftmr(0, "run", "wordcount", "--input", zipfInput(t, 1, 1000), "--output", newOutput(t), "--detach", "--json").Job(t).ID
-	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
-	ct.Must(t, err)
-	defer stderr.Close()
-	said := func() string { text, _ := os.ReadFile(stderr.Name()); return string(text) }
 	wait := c.Command(ct.Context(t), "job", "wait", job)
-	wait.Stderr = stderr
-	ct.Must(t, wait.Start())
+	said := overhear(t, wait)
 	ct.Eventually(t, "the lack of workers is told", func() bool { return strings.Contains(said(), "No worker is connected") })
 	ct.Must(t, wait.Process.Signal(syscall.SIGINT))
 	if wait.Wait() == nil {

@@ -206,7 +206,7 @@ func rank(view *wire.ClusterView) uint64 {
 }
 
 func (s Survey) explain() error {
-	var down []string
+	var down, joining []string
 	voting := 0
 	for _, node := range s.Coordinators {
 		switch node.Role {
@@ -214,6 +214,8 @@ func (s Survey) explain() error {
 			down = append(down, fmt.Sprintf("%s (%s: %s)", node.ID, node.Address, node.Problem))
 		case RoleFollower:
 			voting++
+		case RoleJoining:
+			joining = append(joining, string(node.ID))
 		}
 	}
 	total, missing := len(s.Coordinators), strings.Join(down, ", ")
@@ -224,6 +226,9 @@ func (s Survey) explain() error {
 		return fmt.Errorf("%w: it has not formed yet; if this lasts, check that the coordinators have the same --peers and can reach each other; their logs say which", ErrNoLeader)
 	case voting <= total/2 && len(down) > 0:
 		return fmt.Errorf("%w: it needs %d of its %d coordinators and has %d; start %s", ErrNoLeader, total/2+1, total, voting, strings.Join(down, " or "))
+	case voting <= total/2:
+		return fmt.Errorf("%w: too few coordinators hold its log, as %s can't join without a leader; if this lasts, start them on their old --data, or see `raftmr admin recover --help`",
+			ErrNoLeader, strings.Join(joining, " and "))
 	default:
 		return fmt.Errorf("%w yet; if this lasts, check that the coordinators can reach each other", ErrNoLeader)
 	}
@@ -234,6 +239,9 @@ func unreachable(peers []*peer) error {
 	for _, p := range peers {
 		if errors.Is(p.err, certs.ErrUntrusted) {
 			return fmt.Errorf("the coordinator at %s is not trusted: %w; point --certs at that cluster's certificates", p.address, cause(p.err))
+		}
+		if p.view.GetLeader() != "" {
+			return fmt.Errorf("%w; start this command again to follow that one", ErrClusterChanged)
 		}
 		problems = append(problems, p.address+": "+p.problem())
 	}

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -45,7 +46,9 @@ func Load(dir string, role Role) (*Identity, error) {
 	files := folder{}
 	for _, name := range []string{authorityName + ".crt", string(role) + ".crt", string(role) + ".key"} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			return nil, fmt.Errorf("%w; give it and its folder to the user who runs raftmr", err)
+		} else if err != nil {
 			return nil, fmt.Errorf("%w; copy it from the folder that `raftmr certs` made for this cluster", err)
 		}
 		files[name] = content
