@@ -63,11 +63,7 @@ func newBench(ctx context.Context, o options) (_ *bench, err error) {
 	if b.cluster, err = startCluster(ctx, b.binary, b.scratch, slots); err != nil {
 		return nil, err
 	}
-	identity, err := client.LoadIdentity(b.cluster.Certs)
-	if err != nil {
-		return nil, err
-	}
-	b.client, err = client.New(client.Config{Addresses: b.cluster.Addresses(), Identity: identity})
+	b.client, err = client.Open(b.cluster.Certs, b.cluster.Addresses()...)
 	return b, err
 }
 

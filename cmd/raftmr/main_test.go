@@ -27,9 +27,7 @@ func zipfInput(t *testing.T, files int, totalBytes int64) string {
 func newOutput(t *testing.T) string { return filepath.Join(t.TempDir(), "out") }
 
 func clientOf(t *testing.T, c *cluster.Cluster) *client.Client {
-	identity, err := client.LoadIdentity(c.Certs)
-	ct.Must(t, err)
-	api, err := client.New(client.Config{Addresses: c.Addresses(), Identity: identity})
+	api, err := client.Open(c.Certs, c.Addresses()...)
 	ct.Must(t, err)
 	t.Cleanup(api.Close)
 	return api

@@ -24,6 +24,9 @@ import (
 // retryPause separates two calls to a leader that turned the first away.
 const retryPause = 20 * time.Millisecond
 
+// JobID lets programs outside this module name a job.
+type JobID = id.Job
+
 // ErrClusterChanged means that the addresses now lead to another cluster, such
 // as one restored from a backup. A new Client will follow that one.
 var ErrClusterChanged = errors.New("the coordinators now belong to another cluster; it was formed anew or restored")
@@ -78,6 +81,16 @@ type Client struct {
 
 // LoadIdentity reads the client certificate from a folder made by `raftmr certs`.
 func LoadIdentity(dir string) (*certs.Identity, error) { return certs.Load(dir, certs.Client) }
+
+// Open is New for the usual case: a folder of certificates, and calls that wait
+// for a leader until their context ends.
+func Open(certsDir string, addresses ...string) (*Client, error) {
+	identity, err := LoadIdentity(certsDir)
+	if err != nil {
+		return nil, err
+	}
+	return New(Config{Addresses: addresses, Identity: identity})
+}
 
 // New starts looking for the leader, and returns at once.
 func New(config Config) (*Client, error) {

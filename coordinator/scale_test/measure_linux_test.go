@@ -49,9 +49,7 @@ func diskOf(t *testing.T, p *cluster.Process) (bytes int64) {
 }
 
 func clientOf(t *testing.T, c *cluster.Cluster) *client.Client {
-	identity, err := client.LoadIdentity(c.Certs)
-	ct.Must(t, err)
-	api, err := client.New(client.Config{Addresses: c.Addresses(), Identity: identity})
+	api, err := client.Open(c.Certs, c.Addresses()...)
 	ct.Must(t, err)
 	t.Cleanup(api.Close)
 	return api

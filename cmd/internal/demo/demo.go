@@ -64,11 +64,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer d.processes.Close()
-	identity, err := client.LoadIdentity(d.processes.Certs)
-	if err != nil {
-		return err
-	}
-	if d.client, err = client.New(client.Config{Addresses: d.processes.Addresses(), Identity: identity}); err != nil {
+	if d.client, err = client.Open(d.processes.Certs, d.processes.Addresses()...); err != nil {
 		return err
 	}
 	defer d.client.Close()

@@ -57,9 +57,7 @@ func raftmr(t *testing.T, c *cluster.Cluster, args ...string) ct.Result {
 }
 
 func clientOf(t *testing.T, c *cluster.Cluster) *client.Client {
-	identity, err := client.LoadIdentity(c.Certs)
-	ct.Must(t, err)
-	api, err := client.New(client.Config{Addresses: c.Addresses(), Identity: identity})
+	api, err := client.Open(c.Certs, c.Addresses()...)
 	ct.Must(t, err)
 	t.Cleanup(api.Close)
 	return api
