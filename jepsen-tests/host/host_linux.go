@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -77,3 +78,6 @@ func SmallDisk(sizeBytes int) (*os.File, error) {
 	}
 	return os.NewFile(uintptr(root), fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), root)), nil
 }
+
+// Tether makes a command end with this process, however that ends.
+func Tether(cmd *exec.Cmd) { cmd.SysProcAttr = &unix.SysProcAttr{Pdeathsig: unix.SIGKILL} }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"os/exec"
 )
 
 // FarEnd needs Linux.
@@ -16,3 +17,6 @@ func ForbidWrites(int, bool) error { return errors.ErrUnsupported }
 
 // SmallDisk needs Linux.
 func SmallDisk(int) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// Tether does nothing here.
+func Tether(*exec.Cmd) {}

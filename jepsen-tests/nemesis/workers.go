@@ -37,6 +37,12 @@ func wipeWorker(t *turn, node *rig.Node) error {
 	node.Kill()
 	// Its task processes may write for a moment longer.
 	_ = t.await(findLimit, func() bool { return os.RemoveAll(node.Dir) == nil })
+	// A new worker at the old address hides the death, which then takes a silence to find.
+	if t.rng.IntN(4) > 0 {
+		if err := node.Move(); err != nil {
+			return err
+		}
+	}
 	return restart(t, node)
 }
 

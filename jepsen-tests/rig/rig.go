@@ -125,7 +125,9 @@ func (r *Rig) arguments(n *Node) []string {
 func (r *Rig) Command(ctx context.Context, args ...string) *exec.Cmd {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.cluster.Command(ctx, args...)
+	cmd := r.cluster.Command(ctx, args...)
+	host.Tether(cmd)
+	return cmd
 }
 
 // Crashes describes each time that a node ended unasked, or panicked.
