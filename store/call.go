@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -127,10 +128,11 @@ func (n *node) survey(ctx context.Context, addresses []string, enough func(card)
 	}
 	asking.Wait()
 	cards = slices.DeleteFunc(cards, func(c card) bool { return c.ID == "" })
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+	// A wrong certificate is told first, since waiting won't mend it.
+	if i := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, certs.ErrUntrusted) }); i >= 0 {
 		return cards, errs[i]
 	}
-	return cards, nil
+	return cards, cmp.Or(errs...)
 }
 
 // answer serves a connection from another coordinator.

@@ -155,6 +155,9 @@ func errExists(output string) error {
 }
 
 func (a Area) errNotVisible() error {
+	if blob.IsS3(a.Staging) {
+		return fmt.Errorf("%w %s; the worker's own AWS_* variables or profile must let it read and write the client's bucket", ErrNotVisible, a.shell())
+	}
 	return fmt.Errorf("%w %s; the output must be on storage that the client and every worker share, in a folder that they all can write to",
 		ErrNotVisible, a.shell())
 }

@@ -67,7 +67,7 @@ func (h history) lostWork() []Finding {
 	}
 	cause, advice := "Map output was damaged or out of reach", "Check the workers' disks, and that they can reach each other's --advertise addresses."
 	if n := h.job.GetWorkersLost(); n > 0 {
-		cause, advice = "The job lost "+words.Count(n, "worker"), "The result is the same. The leader's log says how each was lost; a worker that is sent SIGTERM finishes its tasks first."
+		cause, advice = "The job lost "+words.Count(n, "worker"), "The result is the same. The leader's log says how each was lost; restart workers between jobs if you can, as their map output goes with them."
 	}
 	return found(LostWork, fmt.Sprintf("%s, so %s of work on %s had to be done again.", cause, words.Millis(sum(lost, ranMS)+remadeMS), words.Count(len(lost)+remade, "task")),
 		advice)
