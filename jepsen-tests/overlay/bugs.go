@@ -45,7 +45,7 @@ var Bugs = []Bug{
 		File: "internal/shuffle/block.go", Old: "crc32.ChecksumIEEE(payload) != le.Uint32(r.header[4:])", New: "false",
 	}}},
 	{Name: "rerun-counted-twice", Checker: "oracle", Faults: lostOutput, Edits: []Edit{{
-		File: "fsm/winner.go", Old: "j.addToTotals(previous, -1)", New: "",
+		File: "fsm/winner.go", Old: "j.addToTotals(previous, statsOf(previous), -1)", New: "",
 	}}},
 	{Name: "heartbeat-guard-removed", Checker: "replicas", Test: []string{"./store", "-run=DeposedLeaderCannotAppend/^guarded"}, Edits: []Edit{{
 		File: "store/transport.go", Old: "!t.node.config.guarded(guardHeartbeats)", New: "true",
