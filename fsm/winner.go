@@ -132,8 +132,12 @@ func (j *Job) note(note string) {
 func (s *State) starve(job *Job, reducer *wire.Attempt, result *wire.Result) {
 	for _, missing := range result.GetMissing() {
 		if source := job.Attempt(id.Attempt(missing)); source != nil && job.loseOutput(source) {
-			job.Refuge = cmp.Or(job.Refuge, reducer.Worker)
-			s.countFault(job, source, result.GetMessage())
+			if source.Worker != reducer.Worker {
+				job.Refuge = cmp.Or(job.Refuge, reducer.Worker)
+			} else if job.Refuge == reducer.Worker {
+				job.Refuge = "" // its own disk is at fault
+			}
+			s.countFault(job, source, cmp.Or(result.GetMessage(), "its output was lost"))
 		}
 	}
 	if len(result.GetMissing()) == 0 && job.Complete(wire.Phase_PHASE_MAP) {

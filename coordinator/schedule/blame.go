@@ -54,15 +54,27 @@ func (s *Scheduler) Observe(entry *wire.Entry, effects fsm.Effects) {
 				}
 			}
 		}
-		// A worker that can't reach the refuge would have its maps made again
-		// for every reducer that it is given. So might all the others, if it is
-		// the refuge that is cut off.
-		onRefuge := func(source uint32) bool { return job.Attempt(id.Attempt(source)).GetWorker() == job.GetRefuge() }
-		if worker != id.Worker(job.GetRefuge()) && slices.ContainsFunc(missing[ended.Ref()], onRefuge) {
-			memory.avoidUntilMS[worker], memory.apart[ended.Task()] = entry.GetNowMs()+avoidMS, true
-		}
+		memory.noteMissing(ended, missing[ended.Ref()], entry.GetNowMs())
 	}
 	for _, job := range effects.Retired {
 		delete(s.jobs, job)
+	}
+}
+
+// noteMissing learns from the map attempts whose output a reducer could not get.
+func (m *jobMemory) noteMissing(reducer fsm.Change, missing []uint32, nowMS int64) {
+	missedOn := func(host string) bool {
+		return slices.ContainsFunc(missing, func(source uint32) bool { return reducer.Job.Attempt(id.Attempt(source)).GetWorker() == host })
+	}
+	switch worker := reducer.Attempt.GetWorker(); {
+	case missedOn(worker):
+		// Its own disk is at fault, which clears those who missed output there.
+		clear(m.apart)
+		m.avoidUntilMS = map[id.Worker]int64{id.Worker(worker): nowMS + avoidMS}
+	case missedOn(reducer.Job.GetRefuge()):
+		// A worker that can't reach the refuge would have its maps made again
+		// for every reducer that it is given. So might all the others, if it is
+		// the refuge that is cut off.
+		m.avoidUntilMS[id.Worker(worker)], m.apart[reducer.Task()] = nowMS+avoidMS, true
 	}
 }

@@ -68,7 +68,7 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 	var preferred func(*seat) bool
 	record := c.Task(c.phase, task)
 	switch {
-	case len(record.GetFailed()) > 0 && !r.mayGoBack(c, task):
+	case lastFailed(c, task).GetId() > record.GetWinner() && !r.mayGoBack(c, task):
 		preferred = func(s *seat) bool {
 			return !slices.ContainsFunc(record.GetFailed(), func(failed uint32) bool {
 				return c.Attempt(id.Attempt(failed)).GetWorker() == s.Info.GetId()
@@ -96,7 +96,14 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 func (r *round) mayGoBack(c *claim, task id.Task) bool {
 	record := c.Task(c.phase, task)
 	lastChance := record.GetFailures()+1 == c.FailureLimit(c.phase) || record.GetFaults()+1 == fsm.MaxFaults
-	return !lastChance && r.nowMS-lastFailed(c, task).GetEndedMs() >= elsewhereMS
+	return !lastChance && !r.failedWithin(lastFailed(c, task), elsewhereMS)
+}
+
+// failedWithin is false for a time in the future. That came from another
+// leader's clock, and is no reason to wait.
+func (r *round) failedWithin(failed *wire.Attempt, spanMS int64) bool {
+	agoMS := r.nowMS - failed.GetEndedMs()
+	return agoMS >= 0 && agoMS < spanMS
 }
 
 // lastFailed is nil for a task that has never failed.
@@ -121,9 +128,7 @@ func (r *round) resting(c *claim, task id.Task) bool {
 	if doublings < 0 {
 		return false
 	}
-	// A time in the future came from another leader's clock, and is no reason to wait.
-	rested := r.nowMS - last.GetEndedMs()
-	return rested >= 0 && rested < min(int64(firstRetryMS)<<min(doublings, 10), maxRetryMS)
+	return r.failedWithin(last, min(int64(firstRetryMS)<<min(doublings, 10), maxRetryMS))
 }
 
 // seatsFor returns the workers that can run the job, less those that it avoids

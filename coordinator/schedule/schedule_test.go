@@ -268,6 +268,53 @@ func TestAReducerFollowsItsMapsToAWorkerThatIsCutOff(t *testing.T) {
 	}
 }
 
+func TestMapsLeaveAWorkerThatDamagesItsOwnOutput(t *testing.T) {
+	r := newRig(t, 1, "rotten", "sound")
+	job := r.planned("j", 1)
+	for r.decide(); job.GetPhase() < wire.Phase_PHASE_COMMIT; r.decide() {
+		for _, held := range slices.Concat(r.on("rotten"), r.on("sound")) {
+			result, source := &wire.Result{Outcome: success, RanMs: longMS, Digest: []byte("digest")}, job.Winner(wire.Phase_PHASE_MAP, 0)
+			if held.Attempt.GetPhase() == wire.Phase_PHASE_REDUCE && source.GetWorker() == "rotten" {
+				result.Outcome, result.Missing = wire.Outcome_OUTCOME_STARVED, []uint32{source.GetId()}
+			}
+			r.finish(held, result)
+		}
+	}
+	if job.GetPhase() != wire.Phase_PHASE_COMMIT {
+		t.Errorf("the job failed: %s", job.GetFailure())
+	}
+}
+
+func TestAClockSetBackKeepsNoRetryWaiting(t *testing.T) {
+	r := newRig(t, 1, "a", "b")
+	r.nowMS = 3_600_000
+	job := r.planned("j", 2)
+	r.decide()
+	r.step("a", failure, 1)
+	r.nowMS = 1
+	if r.decide(); job.LiveCount() != 2 {
+		t.Error("the retry waits for the busy worker until the clock has caught up")
+	}
+}
+
+func TestAMapThatHasSinceSucceededMayGoBackToTheRefuge(t *testing.T) {
+	r := newRig(t, 1, "a")
+	job := r.planned("j", 1)
+	job.Spec.MaxMapAttempts = 3
+	r.decide()
+	r.step("a", failure, 1)
+	r.apply(&wire.Command{Kind: &wire.Command_Join{Join: &wire.WorkerInfo{Id: "b", Slots: 1}}})
+	r.workers = append(r.workers, "b")
+	// Its next attempt is its last, which would rather be anywhere but on a.
+	r.step("a", failure, 1)
+	r.step("b", success, longMS)
+	r.step("b", success, longMS)
+	r.finish(r.on("a")[0], &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: []uint32{job.Winner(wire.Phase_PHASE_MAP, 0).GetId()}})
+	if r.decide(); job.GetRefuge() != "a" || len(r.on("a")) != 1 {
+		t.Errorf("the refuge is %q, and the map went to %v", job.GetRefuge(), slices.Collect(job.Live))
+	}
+}
+
 func TestAJobFailsWhenNoWorkerFitsOrTimeIsUp(t *testing.T) {
 	for want, spec := range map[string]*wire.JobSpec{
 		"built for plan9/arm": {Id: "j", Platform: "plan9/arm"},
