@@ -42,8 +42,9 @@ type world struct {
 	// calm means that the faults have stopped. In a gentle world they never
 	// give cause to run a task twice.
 	calm, gentle bool
-	// walled names a host that never reaches the other workers, even in the calm.
-	walled string
+	// Two faults last into the calm. The walled host never reaches the other
+	// workers, and the rotten one damages all map output on its disk.
+	walled, rotten string
 
 	raft
 	workers []*worker
@@ -75,8 +76,11 @@ func Run(seed uint64, steps int) (result Result, err error) {
 	for place := range pick(w, []int{2, 3, 3, 4, 5, 12}) {
 		w.workers = append(w.workers, w.newWorker(fmt.Sprint("host", place)))
 	}
-	if seed%4 == 1 {
+	switch {
+	case seed%4 == 1:
 		w.walled = "host0"
+	case seed%4 == 2 && len(w.workers) > 3: // or it might be the only one up
+		w.rotten = "host0"
 	}
 	w.every(20, 400, w.request)
 	w.every(20, 600, w.fault)

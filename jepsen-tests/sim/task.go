@@ -86,7 +86,7 @@ func (k *worker) runMap(h *held, job *job) *wire.Result {
 	if job.random {
 		content = byte(k.world.rng.IntN(256))
 	}
-	k.jobs[job.id].outputs[h.GetAttempt()] = true
+	k.jobs[job.id].outputs[h.GetAttempt()] = k.info.GetName() != k.world.rotten
 	result := &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Stats: &wire.Stats{Counters: map[string]int64{"tasks": 1, "content": int64(content)}}}
 	if job.wrote[h.GetAttempt()] = []byte{content}; job.reduces > 0 {
 		result.Digest = []byte{content}
