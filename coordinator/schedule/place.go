@@ -115,9 +115,12 @@ func lastFailed(c *claim, task id.Task) *wire.Attempt {
 	return c.Attempt(id.Attempt(failed[len(failed)-1]))
 }
 
-// resting reports whether a task failed too recently to be tried again.
+// resting reports whether a task failed, or lost its output, too recently to be tried again.
 func (r *round) resting(c *claim, task id.Task) bool {
 	record, last := c.Task(c.phase, task), lastFailed(c, task)
+	if record.GetOutputLost() && record.GetWinner() > last.GetId() {
+		last = c.Winner(c.phase, task)
+	}
 	if last == nil {
 		return false
 	}

@@ -285,6 +285,24 @@ func TestMapsLeaveAWorkerThatDamagesItsOwnOutput(t *testing.T) {
 	}
 }
 
+func TestOutputThatIsAlwaysLostIsMadeAgainWithAGrowingPause(t *testing.T) {
+	r := newRig(t, 1, "rotten")
+	job := r.planned("j", 1)
+	for r.decide(); !job.GetState().Ended(); r.decide() {
+		r.nowMS += 100
+		for _, held := range r.on("rotten") {
+			result := &wire.Result{Outcome: success, Digest: []byte("digest")}
+			if held.Attempt.GetPhase() == wire.Phase_PHASE_REDUCE {
+				result.Outcome, result.Missing = wire.Outcome_OUTCOME_STARVED, []uint32{job.Winner(wire.Phase_PHASE_MAP, 0).GetId()}
+			}
+			r.finish(held, result)
+		}
+	}
+	if r.nowMS < 120_000 {
+		t.Errorf("the job gave up on a better worker after %d ms", r.nowMS)
+	}
+}
+
 func TestAClockSetBackKeepsNoRetryWaiting(t *testing.T) {
 	r := newRig(t, 1, "a", "b")
 	r.nowMS = 3_600_000
