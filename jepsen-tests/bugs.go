@@ -83,7 +83,7 @@ func (b builder) huntInCluster(ctx context.Context, bug overlay.Bug) (proof stri
 // in the words of the right checker.
 func (b builder) huntInTest(ctx context.Context, bug overlay.Bug) (proof string, err error) {
 	test := func(flags ...string) ([]byte, error) {
-		cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"test", "-short", "-vet=off"}, flags, bug.Test)...)
+		cmd := exec.CommandContext(ctx, "go", slices.Concat([]string{"test", "-vet=off"}, flags, bug.Test)...)
 		cmd.Dir = b.root
 		return cmd.CombinedOutput()
 	}

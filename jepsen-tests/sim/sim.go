@@ -76,10 +76,10 @@ func Run(seed uint64, steps int) (result Result, err error) {
 	for place := range pick(w, []int{2, 3, 3, 4, 5, 12}) {
 		w.workers = append(w.workers, w.newWorker(fmt.Sprint("host", place)))
 	}
-	switch {
-	case seed%4 == 1:
+	switch seed % 4 {
+	case 1:
 		w.walled = "host0"
-	case seed%4 == 2 && len(w.workers) > 3: // or it might be the only one up
+	case 2:
 		w.rotten = "host0"
 	}
 	w.every(20, 400, w.request)

@@ -22,6 +22,9 @@ func (k *worker) start(h *held) {
 	w.ran[h.ref()], h.startedMS = true, w.nowMS
 	k.send(k.describe(h, &wire.Report{}))
 	duration := w.between(1, w.jobs[h.ref().Job].paceMS)
+	if h.GetPhase() == wire.Phase_PHASE_REDUCE {
+		duration *= w.between(1, 8)
+	}
 	if w.unlucky(300) {
 		duration = 15_000
 	}
