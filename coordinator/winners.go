@@ -18,7 +18,7 @@ const (
 	winnersPerPage = 4096
 	// pagesInFlight bounds the copies of pages on their way out. Every worker
 	// asks at the same moment, as the last map ends.
-	pagesInFlight = 64
+	pagesInFlight = 32
 )
 
 // winnerPages caches a job's map winners, which every reducing worker asks for.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/hashicorp/raft"
 
@@ -22,11 +23,13 @@ func (t *Term[R]) Backup(ctx context.Context, w io.Writer) error {
 	if _, err := await(ctx, t.replica.raft.Snapshot); err != nil {
 		return fmt.Errorf("take a snapshot: %w", err)
 	}
-	s, err := loadSnapshot(t.replica.disk.dir)
+	file, err := os.Open(filepath.Join(t.replica.disk.dir, snapshotFile))
 	if err != nil {
 		return err
 	}
-	return s.write(w)
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
 }
 
 // Rebirth describes the cluster that Restore or Recover made.

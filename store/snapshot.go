@@ -50,19 +50,25 @@ func (s *snapshot) write(w io.Writer) error {
 	return err
 }
 
+// readSnapshot reads no further than the start of a file that is something else.
 func readSnapshot(r io.Reader) (*snapshot, error) {
 	var all bytes.Buffer
-	if _, err := io.CopyN(&all, r, int64(len(snapshotMagic))); err != nil && !errors.Is(err, io.EOF) {
+	_, err := io.CopyN(&all, r, int64(len(snapshotMagic)))
+	if all.String() == snapshotMagic {
+		_, err = all.ReadFrom(r)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if all.String() != snapshotMagic {
+	return parseSnapshot(all.Bytes())
+}
+
+func parseSnapshot(all []byte) (*snapshot, error) {
+	if !bytes.HasPrefix(all, []byte(snapshotMagic)) {
 		return nil, errors.New("it is not a raftmr snapshot")
 	}
-	if _, err := all.ReadFrom(r); err != nil {
-		return nil, err
-	}
 	var s snapshot
-	line, rest, _ := bytes.Cut(all.Bytes()[len(snapshotMagic):], []byte("\n"))
+	line, rest, _ := bytes.Cut(all[len(snapshotMagic):], []byte("\n"))
 	err := json.Unmarshal(line, &s.snapshotHeader)
 	if s.Format > snapshotFormat {
 		return nil, fmt.Errorf("the snapshot has format %d, and this raftmr reads format %d: run a newer raftmr", s.Format, snapshotFormat)
@@ -70,20 +76,20 @@ func readSnapshot(r io.Reader) (*snapshot, error) {
 	if err != nil || s.Bytes < 0 || len(rest)-sha256.Size != s.Bytes {
 		return nil, errors.New("the snapshot is cut short or garbled")
 	}
-	if sha256.Sum256(all.Bytes()[:all.Len()-sha256.Size]) != [sha256.Size]byte(rest[s.Bytes:]) {
+	if sha256.Sum256(all[:len(all)-sha256.Size]) != [sha256.Size]byte(rest[s.Bytes:]) {
 		return nil, errors.New("the snapshot fails its checksum")
 	}
 	s.state = rest[:s.Bytes]
 	return &s, nil
 }
 
+// loadSnapshot makes one allocation, of the file's size.
 func loadSnapshot(dir string) (*snapshot, error) {
-	f, err := os.Open(filepath.Join(dir, snapshotFile))
+	all, err := os.ReadFile(filepath.Join(dir, snapshotFile))
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	return readSnapshot(f)
+	return parseSnapshot(all)
 }
 
 // save replaces the folder's snapshot atomically.

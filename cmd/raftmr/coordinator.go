@@ -21,7 +21,7 @@ import (
 
 // heapHeadroom is a coordinator's GOGC. Its heap is mostly state that stays, and
 // Go's default would double that.
-const heapHeadroom = 50
+const heapHeadroom = 25
 
 // memberFlags say which coordinator of which cluster this is.
 type memberFlags struct {

@@ -41,6 +41,9 @@ type Config struct {
 	MemoryFile string
 	// Patience is how long a call waits without a leader; 0 means for ever.
 	Patience time.Duration
+	// Leniency multiplies the time allowed for dials and pings, and between
+	// them, where the network or this machine is slow. 0 means 1.
+	Leniency int
 	// Options apply to every call to a leader.
 	Options []connect.ClientOption
 }

@@ -45,13 +45,14 @@ func (c *Client) watch(address string) *peer {
 	if p := c.peers[address]; p != nil {
 		return p
 	}
+	lenient := func(d time.Duration) time.Duration { return d * time.Duration(max(1, c.config.Leniency)) }
 	p := &peer{address: address, transport: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:         (&net.Dialer{Timeout: lenient(dialTimeout)}).DialContext,
 		TLSClientConfig:     c.config.Identity.ClientConfig(certs.Coordinator),
-		TLSHandshakeTimeout: dialTimeout,
+		TLSHandshakeTimeout: lenient(dialTimeout),
 		DisableCompression:  true,
 		Protocols:           new(http.Protocols),
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: lenient(pingAfter), PingTimeout: lenient(pingTimeout)},
 	}}
 	p.transport.Protocols.SetHTTP2(true)
 	var ctx context.Context
@@ -67,7 +68,7 @@ func (c *Client) watch(address string) *peer {
 			c.observe(p, nil, err)
 			select {
 			case <-ctx.Done():
-			case <-time.After(pause):
+			case <-time.After(lenient(pause)):
 			}
 		}
 	})

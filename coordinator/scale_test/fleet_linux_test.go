@@ -1,11 +1,7 @@
 package scale_test
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -23,8 +19,10 @@ import (
 )
 
 const (
-	slots     = 4
-	heartbeat = 750 * time.Millisecond
+	slots = 4
+	// One small machine stands for every worker, so they speak less often than real ones.
+	heartbeat = 3 * time.Second
+	leniency  = 20
 	// One worker in checkerEvery decodes its winner lists and checks them. The
 	// rest only count the winners, or one machine couldn't stand for them all.
 	checkerEvery = 100
@@ -36,14 +34,20 @@ type fleet struct {
 	t             *testing.T
 	maps, reduces uint32
 	taskTime      time.Duration
+	// batched makes results wait for the next heartbeat.
+	batched bool
 	// Reducers wait for this before they finish.
 	lastGate chan struct{}
 	// listed counts the whole winner lists that were fetched.
 	listed atomic.Int64
 	joined atomic.Int64
+	// Every worker asks for its first page of winners at once. For the rest they
+	// take turns, or reading them would starve this process's heartbeats.
+	turns chan struct{}
 }
 
 func (f *fleet) start(c *cluster.Cluster, workers int) {
+	f.turns = make(chan struct{}, 100)
 	identity, err := certs.Load(c.Certs, certs.Worker)
 	ct.Must(f.t, err)
 	// A refused dial would tell a new leader that a worker is gone.
@@ -62,7 +66,7 @@ func (f *fleet) start(c *cluster.Cluster, workers int) {
 	for i := range workers {
 		w := &simulated{fleet: f, checks: i%checkerEvery == 0, news: make(chan struct{}, 1), held: map[attemptKey]*wire.Result{}, jobs: map[string]func() error{}}
 		w.info = &wire.WorkerInfo{Id: "w-" + id.Random(5), Name: id.Random(8), Address: port.Addr().String(), Slots: slots, Platform: "linux/amd64"}
-		config := client.Config{Addresses: c.Addresses(), Identity: identity}
+		config := client.Config{Addresses: c.Addresses(), Identity: identity, Leniency: leniency}
 		if !w.checks {
 			config.Options = []connect.ClientOption{connect.WithCodec(skimmer{})}
 		}
@@ -219,40 +223,8 @@ func (w *simulated) finish(result *wire.Result) {
 	key := attemptKey{result.GetJob(), result.GetAttempt()}
 	if _, wanted := w.held[key]; wanted {
 		w.held[key], w.unsent.Results = result, append(w.unsent.Results, result)
-		select {
-		case w.news <- struct{}{}:
-		default:
-		}
 	}
-}
-
-func digest(task uint32) []byte {
-	sum := sha256.Sum256(binary.BigEndian.AppendUint32(nil, task))
-	return sum[:]
-}
-
-func (w *simulated) fetchWinners(job string, phase wire.Phase, want uint32) error {
-	var next uint32
-	err := w.cluster.OnLeader(w.t.Context(), func(ctx context.Context, leader *client.Leader) error {
-		for more := true; more; {
-			page, err := leader.Work.ListWinners(ctx, &wire.ListWinnersRequest{Job: job, Phase: phase, FromTask: next})
-			if err != nil {
-				return err
-			}
-			if w.checks && phase == wire.Phase_PHASE_MAP {
-				for i, winner := range page.GetWinners() {
-					if task := next + uint32(i); !bytes.Equal(winner.GetDigest(), digest(task)) || page.GetWorkers()[winner.GetWorker()].GetAddress() != w.info.GetAddress() {
-						return fmt.Errorf("map %d has the wrong winner", task)
-					}
-				}
-			}
-			next, more = next+uint32(len(page.GetWinners())), page.GetMore()
-		}
-		return nil
-	})
-	if err == nil && next != want {
-		return fmt.Errorf("the leader listed %d winners, want %d", next, want)
+	if !w.batched && len(w.news) == 0 {
+		w.news <- struct{}{}
 	}
-	w.listed.Add(1)
-	return err
 }

@@ -88,7 +88,7 @@ func TestALargeJobFitsInMemoryAndSurvivesALeaderKill(t *testing.T) {
 	t.Parallel()
 	workers, f := 40, &fleet{t: t, maps: 5_000, reduces: 100, taskTime: 10 * time.Millisecond, lastGate: make(chan struct{})}
 	if full {
-		workers, f.maps, f.reduces, f.taskTime = 2_000, 200_000, 5_000, 2*time.Second
+		workers, f.maps, f.reduces, f.taskTime, f.batched = 2_000, 200_000, 5_000, 2*time.Second, true
 	}
 	c := ct.Start(t, 3, 0)
 	api, peaks := clientOf(t, c), map[string]int64{}
@@ -116,8 +116,8 @@ func TestALargeJobFitsInMemoryAndSurvivesALeaderKill(t *testing.T) {
 	leader := ct.Leader(t, c)
 	notePeak(leader)
 	leader.Kill()
-	ct.Must(t, leader.Start())
 	await("every worker has the winners", func(*wire.JobStatus) bool { return f.listed.Load() == int64(workers) })
+	ct.Must(t, leader.Start())
 	ct.Run(t, c.Command(t.Context(), "admin", "backup", filepath.Join(t.TempDir(), "backup"))).Expect(t, 0)
 	close(f.lastGate)
 
