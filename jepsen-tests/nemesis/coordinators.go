@@ -1,12 +1,15 @@
 package nemesis
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/jepsen-tests/overlay"
 	"github.com/raftmr/raftmr/jepsen-tests/probe"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
@@ -117,17 +120,28 @@ func damageSnapshot(t *turn, node *rig.Node) error {
 	})
 }
 
+// leaveBehind lengthens the log with submissions that are logged and refused,
+// so that it strikes however slowly the jobs go.
 func leaveBehind(t *turn, node *rig.Node) error {
 	node.Kill()
+	ctx, cancel := context.WithTimeout(t.ctx, 8*time.Second)
+	defer cancel()
 	applied := func() (index uint64) {
 		for _, other := range t.Coordinators {
-			index = max(index, other.Ask(t.ctx).GetAppliedIndex())
+			index = max(index, other.Ask(ctx).GetAppliedIndex())
 		}
 		return index
 	}
-	left := applied()
-	missed := t.await(5*time.Second, func() bool { return applied() > left+overlay.SnapshotLag })
-	return errors.Join(missed, node.Start())
+	for goal := applied() + overlay.SnapshotLag; applied() <= goal && ctx.Err() == nil; {
+		for range 16 {
+			_, _ = t.Client.Submit(ctx, &wire.JobSpec{Id: string(id.NewJob()), Output: "/none", Staging: "/none", After: "no such job"})
+		}
+	}
+	missed := ctx.Err() != nil
+	if err := node.Start(); err != nil || !missed {
+		return err
+	}
+	return errMissed
 }
 
 // jumpClock is the one fault that stays: clocks disagree for the rest of the round.
