@@ -50,7 +50,7 @@ var Bugs = []Bug{
 	{Name: "heartbeat-guard-removed", Checker: "replicas", Test: []string{"./store", "-run=DeposedLeaderCannotAppend/^guarded"}, Edits: []Edit{{
 		File: "store/transport.go", Old: "!t.node.config.guarded(guardHeartbeats)", New: "true",
 	}}},
-	{Name: "snapshot-lacks-a-field", Checker: "replicas", Faults: leaderKills, Edits: []Edit{{
+	{Name: "snapshot-lacks-a-field", Checker: "replicas", Faults: []string{"leave a follower behind a snapshot"}, Edits: []Edit{{
 		File: "fsm/snapshot.go", Old: "snapshot.GetLeaderChanges()", New: "nil",
 	}}},
 	{Name: "restore-forgets-workers", Checker: "crashes", Faults: leaderKills, Edits: []Edit{{
