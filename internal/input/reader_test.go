@@ -181,7 +181,8 @@ func TestS3SplitDownloadsLittleMoreThanItself(t *testing.T) {
 	})
 	text, _, err := readSplit(t, plan.Split(1))
 	check(t, err)
-	if len(text) < split-9 || asked.Load() > split+512<<10 {
+	// A slow task lets the download run a full pipe ahead, in ranges that double.
+	if len(text) < split-9 || asked.Load() > split+2<<20 {
 		t.Errorf("asked for %d bytes to read %d", asked.Load(), len(text))
 	}
 }
