@@ -27,8 +27,8 @@ def word():
 
 
 def index(lines):
-    pairs = lines.select(word(), F.col("_metadata.file_path").alias("file"))
-    files = F.array_join(F.array_sort(F.collect_set("file")), ",")
+    pairs = lines.select(word(), F.col("_metadata.file_path").alias("file")).distinct()
+    files = F.array_join(F.array_sort(F.collect_list("file")), ",")
     return pairs.groupBy("word").agg(F.replace(files, F.lit("file:"), F.lit("")).alias("files"))
 
 
