@@ -5,11 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/raftmr/raftmr/internal/id"
 )
+
+// newcomerGrace is how long Add waits for a coordinator that may be starting.
+const newcomerGrace = 3 * time.Second
+
+var errUnreached = errors.New("the leader can't reach")
 
 // Add gives a seat to the coordinator running at p's address, and waits until
 // it has caught up and votes. If it has a member's name, it replaces that
@@ -20,6 +26,9 @@ func (t *Term[R]) Add(ctx context.Context, p Peer) error {
 		return fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	server, err := t.admit(ctx, p)
+	for began := time.Now(); errors.Is(err, errUnreached) && time.Since(began) < newcomerGrace && pause(ctx, pulseInterval, nil); {
+		server, err = t.admit(ctx, p)
+	}
 	if err != nil {
 		return err
 	}
@@ -51,7 +60,7 @@ func (t *term) admit(ctx context.Context, p Peer) (raft.ServerID, error) {
 	c, err := r.ask(ctx, p.Address, purposeAsk)
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("%w: the leader can't reach %s: %w", ErrRefused, p.Name, err)
+		return "", fmt.Errorf("%w: %w %s: %w", ErrRefused, errUnreached, p.Name, err)
 	case nameOf(c.ID) != p.Name:
 		return "", fmt.Errorf("%w: the coordinator at %s is %s, not %s", ErrRefused, p.Address, nameOf(c.ID), p.Name)
 	case c.Cluster != "" && c.Cluster != r.identity.load().Cluster:
