@@ -160,7 +160,7 @@ func (r *radix) sortTied(entries []entry, depth uint32) {
 		}
 		if uint8(entries[0].prefix) == goesOn {
 			// Two ties in a row suggest a long shared part: pass it in one step.
-			depth += r.sharedBytes(entries, depth+goesOn)
+			depth += r.sharedBytes(entries, depth+prefixBytes)
 		}
 	}
 }

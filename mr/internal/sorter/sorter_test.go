@@ -30,6 +30,13 @@ var shapes = map[string]func(random *rand.Rand, i int) []byte{
 		}
 		return key
 	},
+	// Each group ties for a long way, up to one byte near its end.
+	"nearly equal": func(r *rand.Rand, _ int) []byte {
+		group := r.IntN(200)
+		key := fmt.Appendf(nil, "%-*d", 4+group%60, group)
+		key[max(len(key)-1-group/60, 3)] += byte(r.IntN(3))
+		return key[:len(key)-r.IntN(20)/19]
+	},
 	"some huge": func(r *rand.Rand, _ int) []byte {
 		return fmt.Appendf(nil, "%*d", 5000*(r.IntN(100)/99), r.IntN(50))
 	},
