@@ -3,6 +3,7 @@ package mr_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,13 +43,17 @@ func runOnFullHost(t *testing.T, job mr.Program, task taskproto.Task, input []by
 
 func TestAFailedWriteIsBlamedOnTheHostAndStopsTheReading(t *testing.T) {
 	const lines = 1 << 20
+	var input []byte
+	for n := range lines {
+		input = fmt.Appendln(input, n)
+	}
 	for reducers := range 2 {
 		read := 0
 		job := mr.Job[mr.None]{Map: func(m *mr.Mapper[mr.None], line []byte) error {
 			read++
 			return identity.Map(m, line)
 		}}
-		failure, _ := runOnFullHost(t, job, taskproto.Task{Kind: taskproto.Map, Reducers: reducers}, bytes.Repeat([]byte("line\n"), lines))
+		failure, _ := runOnFullHost(t, job, taskproto.Task{Kind: taskproto.Map, Reducers: reducers}, input)
 		if failure == nil || failure.Blame != taskproto.BlameHost || !strings.HasPrefix(failure.Message, errFull.Error()) || read == lines {
 			t.Errorf("with %d reducers: got %+v after %d lines", reducers, failure, read)
 		}

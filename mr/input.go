@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 
 	"github.com/raftmr/raftmr/mr/internal/records"
 )
@@ -79,6 +80,9 @@ type Input struct {
 	reader  *records.Reader
 	index   int
 	segment Segment
+	// file is the one opened last, from location.
+	file     *os.File
+	location string
 	// These are stored bytes, for the estimate of progress.
 	doneBytes, totalBytes int64
 }
@@ -110,8 +114,24 @@ func (in *Input) NextFile() bool {
 	return true
 }
 
-func (in *Input) open(offset int64) (io.ReadCloser, error) {
-	return in.task.host.OpenInput(in.index, offset)
+// open spares asking the worker for a file that it has, as for each window of a sample.
+func (in *Input) open(offset int64) (io.Reader, error) {
+	if in.file != nil && in.location == in.segment.Location {
+		if _, err := in.file.Seek(offset, io.SeekStart); err == nil { // A pipe can't.
+			return in.file, nil
+		}
+	}
+	in.close()
+	file, err := in.task.host.OpenInput(in.index, offset)
+	in.file, in.location = file, in.segment.Location
+	return file, err
+}
+
+func (in *Input) close() {
+	if in.file != nil {
+		_ = in.file.Close() // It was only read.
+		in.file = nil
+	}
 }
 
 // Segment returns the current file's name, and the part of it that is read.

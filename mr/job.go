@@ -67,6 +67,7 @@ func (j Job[V]) stream(Options) Stream {
 	values, err := newValueCodec(j.Codec)
 	typed := &typedJob[V]{Job: j, values: values}
 	s := Stream{Map: typed.runMap, Reduce: typed.runReduce, Group: j.Group, Partition: j.Partition}
+	s.TallyRepeats = j.Combine == nil && !j.DropRepeats
 	if j.Combine != nil && !values.suitsTable() {
 		s.Combine = typed.combineRun
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr/internal/direct"
 )
 
 const (
@@ -23,8 +24,11 @@ type Output struct {
 	name   string
 	buffer []byte
 	file   *os.File
+	// direct, if set, does the writing, and buffer is one of its chunks.
+	direct *direct.Writer
 	// discard is set where output has nowhere to go.
 	discard        bool
+	isPart         bool
 	lines, written int64
 }
 
@@ -40,7 +44,7 @@ func (t *Task) Output() *Output {
 			name = r.stream.PartName(int(t.info.Index))
 		}
 		t.part = t.output(name)
-		if t.part.buffer == nil {
+		if t.part.isPart = true; t.part.buffer == nil {
 			t.part.buffer = r.arena.Take(r.budget.ioBuffer())[:0]
 		}
 	}
@@ -140,27 +144,58 @@ func (o *Output) put(p []byte) {
 	for len(p) > cap(o.buffer)-len(o.buffer) {
 		n := cap(o.buffer) - len(o.buffer)
 		o.buffer, p = append(o.buffer, p[:n]...), p[n:]
-		o.flush()
+		o.makeRoom()
 	}
 	o.buffer = append(o.buffer, p...)
 }
 
+// makeRoom is for a full buffer. A part that outgrows its first is written past the page cache.
+func (o *Output) makeRoom() {
+	if r := o.task.runner; o.isPart && o.file == nil && o.open() {
+		if writer, chunk := direct.Start(o.file, r.arena.Take(r.budget.directChunks())); writer != nil {
+			o.direct, o.buffer = writer, append(chunk, o.buffer...)
+			return
+		}
+	}
+	o.flush()
+}
+
+// open creates the file if need be, and reports whether writing is of any use.
+func (o *Output) open() bool {
+	if o.file == nil && !o.discard && o.task.Err() == nil {
+		var err error
+		o.file, err = o.task.host.CreateOutput(o.name)
+		o.check(err)
+	}
+	return !o.discard && o.task.Err() == nil
+}
+
 func (o *Output) flush() {
-	t, data := o.task, o.buffer
-	o.buffer = o.buffer[:0]
-	if o.discard || t.Err() != nil {
+	data := o.buffer
+	if o.buffer = data[:0]; !o.open() || len(data) == 0 {
 		return
 	}
 	var err error
-	if o.file == nil {
-		o.file, err = t.host.CreateOutput(o.name)
-	}
-	if err == nil && len(data) > 0 {
+	if o.direct != nil {
+		o.buffer, err = o.direct.Swap(data)
+	} else {
 		_, err = o.file.Write(data)
 	}
 	o.check(err)
 	o.written += int64(len(data))
-	t.Progress()
+	o.task.Progress()
+}
+
+func (o *Output) close() {
+	if o.direct != nil {
+		o.written += int64(len(o.buffer))
+		o.check(o.direct.Finish(o.buffer))
+	} else if !o.isPart || len(o.buffer) > 0 || !o.task.runner.stream.OmitEmptyParts {
+		o.flush()
+	}
+	if o.file != nil {
+		o.check(o.file.Close())
+	}
 }
 
 func (o *Output) check(err error) {
@@ -174,12 +209,7 @@ func (o *Output) check(err error) {
 
 func (t *Task) closeOutputs() {
 	for _, o := range t.outputs {
-		if o != t.part || len(o.buffer) > 0 || !t.runner.stream.OmitEmptyParts {
-			o.flush()
-		}
-		if o.file != nil {
-			o.check(o.file.Close())
-		}
+		o.close()
 		t.result.Stats.RecordsOut += o.lines
 		t.result.Stats.BytesOut += o.written
 	}

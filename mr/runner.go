@@ -23,7 +23,8 @@ const (
 )
 
 // budget divides a process's arena. A map task takes one I/O buffer, the
-// partitions' share and the combiner's; a reduce task one I/O buffer and the sorter's.
+// partitions' share and the combiner's; a reduce task one I/O buffer, the sorter's share
+// and the chunks of its output.
 type budget int
 
 // newBudget leaves a part for the Go runtime and the engine's bookkeeping.
@@ -32,10 +33,11 @@ func newBudget(options Options) budget {
 	return budget(total - max(total/8, min(total/2, runtimeBytes)))
 }
 
-func (b budget) ioBuffer() int   { return min(ioBufferBytes, int(b)/16) }
-func (b budget) partitions() int { return int(b) / 8 }
-func (b budget) combiner() int   { return int(b) / 4 * 3 }
-func (b budget) sorter() int     { return int(b) - 2*b.ioBuffer() }
+func (b budget) ioBuffer() int     { return min(ioBufferBytes, int(b)/16) }
+func (b budget) partitions() int   { return int(b) / 8 }
+func (b budget) combiner() int     { return int(b) / 4 * 3 }
+func (b budget) directChunks() int { return min(int(b)/16, 16<<20) }
+func (b budget) sorter() int       { return int(b) - 2*b.ioBuffer() - b.directChunks() }
 
 // Runner does a job's tasks one at a time. It is the engine behind [Main] and
 // package mrtest; a job has no need of it.
@@ -90,7 +92,7 @@ func (r *Runner) run(t *Task) error {
 
 func (r *Runner) runMap(t *Task) error {
 	in := newInput(t)
-	defer in.reader.Close()
+	defer in.close()
 	out := newSink(t)
 	switch {
 	case t.info.Kind == taskproto.Sample:

@@ -51,7 +51,7 @@ func (s *Sink) Emit(key, value []byte) {
 	case s.buffers != nil:
 		t.result.Stats.RecordsOut++
 		t.result.Stats.BytesOut += int64(size)
-		if s.tally != nil {
+		if s.tally != nil && !s.tally.passes(value) {
 			s.tally.add(key, value)
 		} else {
 			s.send(key, value)

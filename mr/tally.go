@@ -15,6 +15,10 @@ const (
 	// most maxTalliedBytes.
 	minStreak       = 64
 	maxTalliedBytes = 1 << 10
+	// Nobody asked for a tally, so where it finds nothing it should cost nothing.
+	// It rests longer than a combiner, and also after minStreak short streaks.
+	restFactor        = 4
+	changingRestPairs = 4096
 )
 
 // tally sends repeated pairs as one, with a count; see [Stream.TallyRepeats].
@@ -24,6 +28,10 @@ type tally struct {
 	counts *combine.Table[uint64]
 	value  []byte
 	streak int
+	// shortStreaks counts those since the last rest.
+	shortStreaks int
+	// rest is how many more pairs go uncounted. Counts is empty meanwhile.
+	rest   int
 	marked []byte
 	out    func(key, value []byte)
 }
@@ -34,14 +42,31 @@ func newTally(space []byte, out func(key, value []byte)) *tally {
 	return t
 }
 
+// passes reports whether a pair with this value can go out as it is, with no call of add.
+func (t *tally) passes(value []byte) bool {
+	if t.rest == 0 || len(value) > 0 && value[0] == tallyMark {
+		return false
+	}
+	t.rest--
+	return true
+}
+
 func (t *tally) add(key, value []byte) {
 	switch {
+	case t.rest > 0:
+		t.rest--
 	case !bytes.Equal(value, t.value):
+		if t.streak < minStreak {
+			if t.shortStreaks++; t.shortStreaks == minStreak {
+				t.rest, t.shortStreaks = changingRestPairs, 0
+			}
+		}
 		if t.flush(); len(value) <= maxTalliedBytes {
 			t.value = append(t.value[:0], value...)
 		}
 	case t.streak == minStreak:
 		t.counts.Add(key, 1)
+		t.rest = restFactor * t.counts.TakeRest()
 		return
 	default:
 		t.streak++

@@ -30,7 +30,7 @@ type agenda struct {
 	// queue is in the leader's order. It may have attempts that no longer wait.
 	queue   []*held
 	waiting int
-	// running has one attempt for each busy slot, dropped ones included.
+	// running has the attempts that are in a slot or syncing, dropped ones included.
 	running map[*held]struct{}
 	// unsent has the ended attempts that this stream hasn't reported.
 	unsent []*held
@@ -55,7 +55,7 @@ func keyOf(r reference) key { return key{id.Job(r.GetJob()), id.Attempt(r.GetAtt
 
 type keptJob struct {
 	*job.Job
-	// users counts the job's attempts that are in a slot.
+	// users counts the job's running attempts.
 	users sync.WaitGroup
 	// hasOutput means that reducers may come for something.
 	hasOutput bool
@@ -65,7 +65,7 @@ type keptJob struct {
 type held struct {
 	assignment *wire.Assignment
 	job        *keptJob
-	// attempt is set while it is in a slot, and result once it has ended.
+	// attempt is set while it runs, and result once it has ended.
 	attempt *job.Attempt
 	result  *wire.Result
 	// announced means that this stream has reported its start.
@@ -128,7 +128,7 @@ func (a *agenda) next(ctx context.Context) *held {
 	return nil
 }
 
-// finish frees the attempt's slot.
+// finish ends a running attempt.
 func (a *agenda) finish(h *held, result *wire.Result) {
 	defer h.job.users.Done()
 	a.mu.Lock()

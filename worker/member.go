@@ -69,7 +69,10 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 	ctx, leave := context.WithCancel(ctx)
 	var crew sync.WaitGroup
 	for range w.Slots {
-		crew.Go(func() { m.runSlot(ctx) })
+		// Two take turns in a slot, so that it doesn't idle while output is synced.
+		var slot sync.Mutex
+		crew.Go(func() { m.workIn(ctx, &slot) })
+		crew.Go(func() { m.workIn(ctx, &slot) })
 	}
 	crew.Go(func() { m.keepWatch(ctx) })
 	crew.Go(func() { m.explainSilence(ctx) })
@@ -88,23 +91,34 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 	return err
 }
 
-func (m *member) runSlot(ctx context.Context) {
+func (m *member) workIn(ctx context.Context, slot *sync.Mutex) {
 	// Only the agenda stops an attempt, and then it wants no result. One that
 	// ctx stopped might be reported as failed.
 	ctx = context.WithoutCancel(ctx)
-	for h := m.agenda.next(ctx); h != nil; h = m.agenda.next(ctx) {
-		result := h.job.Run(h.attempt)
-		k := keyOf(result)
-		if err := m.logs.Save(k.job, k.attempt, &h.attempt.Log); err != nil {
-			m.Logger.Warn("could not keep a task's log", "job", k.job, "attempt", k.attempt, "error", err)
+	for {
+		slot.Lock()
+		h := m.agenda.next(ctx)
+		if h == nil {
+			slot.Unlock()
+			return
 		}
-		// A job's own failures are for its owner, not for the worker's operator.
-		switch outcome := result.GetOutcome(); outcome {
-		case wire.Outcome_OUTCOME_FAULTED, wire.Outcome_OUTCOME_DECLINED, wire.Outcome_OUTCOME_STARVED:
-			m.Logger.Warn("attempt "+outcome.Word(), "job", k.job, "attempt", k.attempt, "phase", h.assignment.GetPhase().Word(), "cause", result.GetMessage())
-		}
-		m.agenda.finish(h, result)
+		leave := sync.OnceFunc(slot.Unlock)
+		m.conclude(h, h.job.Run(h.attempt, leave))
+		leave()
 	}
+}
+
+func (m *member) conclude(h *held, result *wire.Result) {
+	k := keyOf(result)
+	if err := m.logs.Save(k.job, k.attempt, &h.attempt.Log); err != nil {
+		m.Logger.Warn("could not keep a task's log", "job", k.job, "attempt", k.attempt, "error", err)
+	}
+	// A job's own failures are for its owner, not for the worker's operator.
+	switch outcome := result.GetOutcome(); outcome {
+	case wire.Outcome_OUTCOME_FAULTED, wire.Outcome_OUTCOME_DECLINED, wire.Outcome_OUTCOME_STARVED:
+		m.Logger.Warn("attempt "+outcome.Word(), "job", k.job, "attempt", k.attempt, "phase", h.assignment.GetPhase().Word(), "cause", result.GetMessage())
+	}
+	m.agenda.finish(h, result)
 }
 
 // keepWatch counts ticks instead of reading a clock, so that a machine which

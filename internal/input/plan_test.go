@@ -51,7 +51,7 @@ func TestDefaultSizesFollowTheInput(t *testing.T) {
 	for _, c := range []struct {
 		bytes          int64
 		maps, reducers int
-	}{{0, 1, 1}, {1 << 20, 1, 1}, {20e6, 5, 4}, {1e9, 8, 15}, {100 << 30, 800, 1600}} {
+	}{{0, 1, 1}, {1 << 20, 1, 1}, {20e6, 5, 4}, {1e9, 8, 16}, {100 << 30, 800, 1600}} {
 		plan := planOf(t, sparse(t, "a", c.bytes))
 		if plan.Maps() != c.maps || plan.Reducers != c.reducers || plan.Bytes() != c.bytes {
 			t.Errorf("%+v: %d maps, %d reducers", c, plan.Maps(), plan.Reducers)

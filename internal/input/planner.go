@@ -102,8 +102,11 @@ func reducers(asked int, traits taskproto.Traits, data int64) int {
 	case asked == manifest.ReducersDefault && traits.Reducers > 0:
 		return traits.Reducers
 	}
-	n := max(1, min(ceilDiv(data, smallTaskBytes), fewReducers), ceilDiv(data, largeReduceBytes))
-	return int(min(n, manyReducers))
+	if n := ceilDiv(data, smallTaskBytes); n < fewReducers {
+		return int(max(n, 1))
+	}
+	// A multiple of fewReducers leaves fewer slots idle in the last round.
+	return int(min(ceilDiv(data, fewReducers*largeReduceBytes)*fewReducers, manyReducers))
 }
 
 // cutAndPack cuts files larger than size, and packs neighbouring smaller ones

@@ -6,7 +6,14 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
+	"sync"
 )
+
+// writeBytes is the size and so the alignment of a file's writes, which lets the
+// kernel keep it in large pages: those cost far less to fill, read and free.
+const writeBytes = 256 << 10
+
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writeBytes) }}
 
 // Writer writes one map's output file.
 type Writer struct {
@@ -18,7 +25,9 @@ type Writer struct {
 
 // NewWriter starts a file with the given number of partitions.
 func NewWriter(file io.Writer, partitions int) *Writer {
-	return &Writer{out: bufio.NewWriterSize(file, 16<<10), extents: make([][]Extent, partitions), digest: sha256.New()}
+	out := writeBuffers.Get().(*bufio.Writer)
+	out.Reset(file)
+	return &Writer{out: out, extents: make([][]Extent, partitions), digest: sha256.New()}
 }
 
 // WriteBlock adds a block, whose payload is pieces, to the end of a partition.
@@ -45,8 +54,9 @@ func (w *Writer) WriteBlock(partition int, pieces ...[]byte) error {
 	return nil
 }
 
-// Finish writes the index and returns the file's digest.
+// Finish writes the index and returns the file's digest. It is the last call.
 func (w *Writer) Finish() ([]byte, error) {
+	defer writeBuffers.Put(w.out)
 	digest := w.digest.Sum(nil)
 	var directory, list []byte
 	var total uint32

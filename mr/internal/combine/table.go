@@ -157,6 +157,13 @@ func (t *Table[V]) overflow() {
 	clear(t.slots)
 }
 
+// TakeRest returns how many pairs the table would now pass straight on, and
+// leaves that to the caller. If there are any, the table is empty.
+func (t *Table[V]) TakeRest() (pairs int) {
+	pairs, t.resting = t.resting, 0
+	return pairs
+}
+
 // empty sends out every slot's pair, and leaves clearing them to the caller.
 func (t *Table[V]) empty() {
 	for i := range t.slots {

@@ -7,6 +7,7 @@ package partition
 import (
 	"errors"
 	"os"
+	"unsafe"
 
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/mr/internal/memory"
@@ -46,6 +47,10 @@ func (b *Buffers) Add(partition int, key, value []byte) error {
 		}
 	}
 	*block = shuffle.AppendPair(*block, key, value)
+	// The processor can't follow this many streams of writes by itself.
+	if next := (*block)[len(*block):cap(*block)]; len(next) > 2*memory.CacheLineBytes {
+		memory.Prefetch(unsafe.Pointer(&next[memory.CacheLineBytes]), unsafe.Pointer(&next[2*memory.CacheLineBytes]))
+	}
 	return b.err
 }
 

@@ -16,8 +16,9 @@ const overshootBytes = 4 << 10
 
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
-// Opener returns a file's bytes from an offset to its end.
-type Opener func(offset int64) (io.ReadCloser, error)
+// Opener returns a file's bytes from an offset to its end. What it returned
+// before is not read again.
+type Opener func(offset int64) (io.Reader, error)
 
 // Error is a fault of the input, not of reading it.
 type Error struct {
@@ -38,7 +39,7 @@ type Reader struct {
 	open    Opener
 	segment taskproto.Segment
 	state   state
-	source  io.ReadCloser
+	source  io.Reader
 	// unread is at offset in the file. A record that starts at limit or later
 	// is another segment's.
 	unread        []byte
@@ -63,16 +64,7 @@ func NewReader(format *Format, header taskproto.Header, arena *memory.Arena, buf
 
 // Start moves to a segment.
 func (r *Reader) Start(segment taskproto.Segment, open Opener) {
-	r.Close()
 	r.segment, r.open, r.state = segment, open, unopened
-}
-
-// Close closes the current file.
-func (r *Reader) Close() {
-	if r.source != nil {
-		_ = r.source.Close() // It was only read.
-		r.source = nil
-	}
 }
 
 // Next returns the segment's next block, which is valid until the next call, or io.EOF.

@@ -25,8 +25,8 @@ func read(text string, options taskproto.Options, splitBytes, bufferBytes int) (
 	reader := NewReader(NewFormat(options.Delimiter, options.LoneCR), options.Header, arena, bufferBytes)
 	var all []string
 	for offset := 0; offset < len(text); offset += splitBytes {
-		reader.Start(taskproto.Segment{Offset: int64(offset), Length: int64(min(splitBytes, len(text)-offset))}, func(from int64) (io.ReadCloser, error) {
-			return io.NopCloser(iotest.HalfReader(strings.NewReader(text[from:]))), nil
+		reader.Start(taskproto.Segment{Offset: int64(offset), Length: int64(min(splitBytes, len(text)-offset))}, func(from int64) (io.Reader, error) {
+			return iotest.HalfReader(strings.NewReader(text[from:])), nil
 		})
 		for {
 			block, err := reader.Next()
@@ -133,8 +133,8 @@ func TestTheLongestRecordPassesAndALongerOneIsRefusedAtOnce(t *testing.T) {
 	defer arena.Close()
 	reader := NewReader(lines, taskproto.HeaderUnset, arena, 1<<20)
 	rest := &endless{}
-	reader.Start(taskproto.Segment{Whole: true}, func(int64) (io.ReadCloser, error) {
-		return io.NopCloser(io.MultiReader(io.LimitReader(&endless{}, MaxBytes), strings.NewReader("\r\n"), rest)), nil
+	reader.Start(taskproto.Segment{Whole: true}, func(int64) (io.Reader, error) {
+		return io.MultiReader(io.LimitReader(&endless{}, MaxBytes), strings.NewReader("\r\n"), rest), nil
 	})
 	block, err := reader.Next()
 	if err != nil {

@@ -56,7 +56,6 @@ func (r *Reader) enterFile() error {
 }
 
 func (r *Reader) openAt(offset int64) error {
-	r.Close()
 	source, err := r.open(offset)
 	if err != nil {
 		return err

@@ -23,6 +23,8 @@ type Attempt struct {
 	// abort stops it. A cause, if given, outranks the errors that stopping brings.
 	abort context.CancelCauseFunc
 	pulse pulse.Pulse
+	// onlyStoring is Run's argument.
+	onlyStoring func()
 
 	mu       sync.Mutex
 	fraction float64

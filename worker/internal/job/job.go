@@ -78,8 +78,10 @@ func (j *Job) Close() {
 	_ = folder.Remove(j.dir) // what stays goes when the worker stops or starts
 }
 
-// Run does an attempt, and returns early if it is stopped.
-func (j *Job) Run(a *Attempt) *wire.Result {
+// Run does an attempt, and returns early if it is stopped. It calls onlyStoring
+// if there comes a point when all that is left is to wait for storage.
+func (j *Job) Run(a *Attempt, onlyStoring func()) *wire.Result {
+	a.onlyStoring = onlyStoring
 	defer a.Stop()
 	result := &wire.Result{Job: string(j.id), Attempt: uint32(a.id()), Outcome: wire.Outcome_OUTCOME_SUCCEEDED}
 	if err := j.runPhase(a.ctx, a, result); err != nil {

@@ -63,6 +63,7 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 		result.stats, err = wireStats(result.Stats)
 	}
 	if err == nil && t.output != nil {
+		t.attempt.onlyStoring()
 		err = t.output.Finish()
 	}
 	if err == nil {

@@ -1,0 +1,82 @@
+// Package direct writes a large file past the page cache.
+//
+// Output has to reach the disk before its task ends. A stop in the cache would
+// cost a copy and a fresh page for every 4 KiB, and would push out the map
+// output that reducers have yet to read.
+package direct
+
+import (
+	"cmp"
+	"os"
+	"sync/atomic"
+	"unsafe"
+)
+
+const (
+	// chunkBytes is the size of a write. One at a time is enough to busy a disk.
+	chunkBytes = 2 << 20
+	// alignment suits the addresses, offsets and lengths of any disk.
+	alignment = 4096
+)
+
+// Writer writes chunks in the background while its caller fills the next.
+type Writer struct {
+	file       *os.File
+	full, free chan []byte
+	done       chan struct{}
+	err        atomic.Pointer[error]
+}
+
+// Start takes over an empty file, and returns the first chunk to fill. If the
+// file or the space doesn't suit, it returns nil and changes nothing.
+func Start(file *os.File, space []byte) (*Writer, []byte) {
+	if len(space) < 2*chunkBytes+alignment || !suits(file) || bypassCache(file, true) != nil {
+		return nil, nil
+	}
+	space = space[-uintptr(unsafe.Pointer(&space[0]))%alignment:]
+	chunks := len(space) / chunkBytes
+	w := &Writer{file: file, full: make(chan []byte, chunks), free: make(chan []byte, chunks), done: make(chan struct{})}
+	for i := range chunks {
+		w.free <- space[i*chunkBytes:][:0:chunkBytes]
+	}
+	go w.writeChunks()
+	return w, <-w.free
+}
+
+func (w *Writer) writeChunks() {
+	defer close(w.done)
+	for chunk := range w.full {
+		if w.failure() == nil {
+			if _, err := w.file.Write(chunk); err != nil {
+				w.err.Store(&err)
+			}
+		}
+		w.free <- chunk[:0]
+	}
+}
+
+func (w *Writer) failure() error {
+	if err := w.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Swap takes a full chunk and returns an empty one, with the error of any earlier write.
+func (w *Writer) Swap(chunk []byte) ([]byte, error) {
+	w.full <- chunk
+	return <-w.free, w.failure()
+}
+
+// Finish takes the last chunk, of any length, and waits until all is written.
+func (w *Writer) Finish(chunk []byte) error {
+	aligned := len(chunk) &^ (alignment - 1)
+	w.full <- chunk[:aligned]
+	close(w.full)
+	<-w.done
+	if err := cmp.Or(w.failure(), bypassCache(w.file, false)); err != nil {
+		return err
+	}
+	_, err := w.file.Write(chunk[aligned:])
+	return err
+}
