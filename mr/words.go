@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
-	"sync"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -14,10 +12,41 @@ import (
 // is fastest on a whole [Block.Text].
 func Words(text []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		scanner := wordScanner{text: text}
-		for scanner.scan() {
-			for i := 0; i+1 < scanner.count; i += 2 {
-				start, end := scanner.edges[uint8(i)], scanner.edges[uint8(i+1)]
+		var scanner WordScanner
+		for word := range scanner.Words(text) {
+			if !yield(word) {
+				return
+			}
+		}
+	}
+}
+
+const chunkBytes = 64
+
+// window is a chunk, and the rest of a character that starts in it.
+type window [chunkBytes + utf8.UTFMax]byte
+
+// WordScanner is [Words] for a job that must also know whether its text is
+// UTF-8, which costs nothing on the way. The zero value is ready for one text.
+type WordScanner struct {
+	text []byte
+	at   int
+	// inWord is 1 if the byte before at is in a word. Spill has the bits of a
+	// letter that began before at.
+	inWord, spill uint64
+	// strays counts the bytes so far that are no part of a valid character.
+	strays int
+	// edges are starts and ends in turn. An odd one out waits for the next scan.
+	edges [256]int
+	count int
+}
+
+// Words yields the words of text.
+func (s *WordScanner) Words(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for s.text = text; s.scan(); {
+			for i := 0; i+1 < s.count; i += 2 {
+				start, end := s.edges[uint8(i)], s.edges[uint8(i+1)]
 				if !yield(text[start:end:end]) {
 					return
 				}
@@ -26,39 +55,28 @@ func Words(text []byte) iter.Seq[[]byte] {
 	}
 }
 
-const chunkBytes = 64
+// Valid reports, after the last word, whether all of the text was UTF-8.
+func (s *WordScanner) Valid() bool { return s.strays == 0 }
 
-// wordScanner finds where words start and end. It works on a bit for each byte,
-// because a branch at each word's end would be mispredicted.
-type wordScanner struct {
-	text []byte
-	at   int
-	// inWord is 1 if the byte before at is in a word. Spill has the bits of a
-	// letter that began before at.
-	inWord, spill uint64
-	// edges are starts and ends in turn. An odd one out waits for the next scan.
-	edges [256]int
-	count int
-}
-
-// scan finds more edges, or reports the end of the text.
-func (s *wordScanner) scan() bool {
+// scan finds more edges, or reports the end of the text. It works on a bit for
+// each byte, because a branch at each word's end would be mispredicted.
+func (s *WordScanner) scan() bool {
 	if s.at > len(s.text) {
 		return false
 	}
 	count := s.count & 1
 	s.edges[0] = s.edges[uint8(s.count-1)]
 	for ; s.at <= len(s.text) && count <= len(s.edges)-chunkBytes-8; s.at += chunkBytes {
-		var letters, wide uint64
-		if rest := s.text[s.at:]; len(rest) >= chunkBytes {
-			letters, wide = classify((*[chunkBytes]byte)(rest))
+		var text *window
+		if rest := s.text[s.at:]; len(rest) >= len(text) {
+			text = (*window)(rest)
 		} else {
-			var padded [chunkBytes]byte
-			copy(padded[:], rest)
-			letters, wide = classify(&padded)
+			text = new(window)
+			copy(text[:], rest)
 		}
-		if wide != 0 {
-			letters = s.addWideLetters(letters, wide)
+		letters, ascii := asciiLetters(text)
+		if !ascii {
+			letters = s.addWideLetters(text, letters)
 		}
 		changes := letters ^ (letters<<1 | s.inWord)
 		s.inWord = letters >> 63
@@ -85,8 +103,8 @@ const (
 	topBits  = 0x80 * eachByte
 )
 
-// classify returns a bit for each ASCII letter, and one for each byte that isn't ASCII.
-func classify(chunk *[chunkBytes]byte) (letters, wide uint64) {
+// asciiLetters returns a bit for each ASCII letter of a chunk, and whether it is all ASCII.
+func asciiLetters(chunk *window) (letters uint64, ascii bool) {
 	var all uint64
 	for i := 0; i < chunkBytes; i += 8 {
 		word := binary.LittleEndian.Uint64(chunk[i:])
@@ -95,68 +113,10 @@ func classify(chunk *[chunkBytes]byte) (letters, wide uint64) {
 		inRange := (lower + (0x80-'a')*eachByte) &^ (lower + (0x7f-'z')*eachByte)
 		letters = letters>>8 | gatherTopBits(inRange&^word)
 	}
-	if all&topBits != 0 {
-		for i := 0; i < chunkBytes; i += 8 {
-			wide = wide>>8 | gatherTopBits(binary.LittleEndian.Uint64(chunk[i:]))
-		}
-	}
-	return letters, wide
+	return letters, all&topBits == 0
 }
 
 // gatherTopBits moves the top bit of each byte into the top byte.
 func gatherTopBits(word uint64) uint64 {
 	return (word & topBits * 0x0002040810204081) & (0xff << 56)
 }
-
-// addWideLetters adds the bits of letters beyond ASCII, and of marks that follow a letter.
-func (s *wordScanner) addWideLetters(letters, wide uint64) uint64 {
-	classes := runeClasses()
-	letters, wide, s.spill = letters|s.spill, wide&^s.spill, 0
-	for wide != 0 {
-		i := bits.TrailingZeros64(wide)
-		r, size := utf8.DecodeRune(s.text[s.at+i:])
-		span := uint64(1)<<size - 1
-		wide &^= span << i
-		var class runeClass
-		if int(r) < len(classes) {
-			class = classes[r]
-		} else {
-			class = classOf(r)
-		}
-		if class == letter || class == mark && (letters<<1|s.inWord)>>i&1 != 0 {
-			letters |= span << i
-			s.spill = span >> (64 - i)
-		}
-	}
-	return letters
-}
-
-type runeClass uint8
-
-const (
-	letter runeClass = iota + 1
-	mark
-)
-
-func classOf(r rune) runeClass {
-	switch {
-	case unicode.IsLetter(r):
-		return letter
-	case unicode.IsMark(r):
-		return mark
-	}
-	return 0
-}
-
-// runeClasses has the class of each rune in the Basic Multilingual Plane.
-var runeClasses = sync.OnceValue(func() *[1 << 16]runeClass {
-	var classes [1 << 16]runeClass
-	for class, table := range map[runeClass]*unicode.RangeTable{letter: unicode.Letter, mark: unicode.Mark} {
-		for _, span := range table.R16 {
-			for r := int(span.Lo); r <= int(span.Hi); r += int(span.Stride) {
-				classes[r] = class
-			}
-		}
-	}
-	return &classes
-})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -16,8 +17,12 @@ var wordPattern = regexp.MustCompile(`\pL[\pL\pM]*`)
 
 func checkWords(fatalf func(string, ...any), text string) {
 	var got []string
-	for word := range mr.Words([]byte(text)) {
+	var scanner mr.WordScanner
+	for word := range scanner.Words([]byte(text)) {
 		got = append(got, string(word))
+	}
+	if scanner.Valid() != utf8.ValidString(text) {
+		fatalf("the scanner says that %q is valid: %v", text, scanner.Valid())
 	}
 	if want := wordPattern.FindAllString(text, -1); !slices.Equal(got, want) {
 		fatalf("words of %q: got %q, want %q", text, got, want)
@@ -25,9 +30,15 @@ func checkWords(fatalf func(string, ...any), text string) {
 }
 
 func TestWordsAreRunsOfLettersWithTheirMarks(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "Z", " ", "a b ", "@[`{", "é", "\u0301", "猫", "𐐷", "😀", "—", "\xff", "\xe7\x8c", "\x80", "1", strings.Repeat("x", 63)})
+	valid := []string{"a", "Z", " ", "a b ", "@[`{", "é", "×", "\u0301", "\u093f", "猫", "𐐷", "😀", "—", "\ufffd", "1", strings.Repeat("x", 63)}
+	// Among these are overlong forms of letters, and a surrogate.
+	invalid := []string{"\xff", "\xe7\x8c", "\x80", "\xd0", "\xc1\x81", "\xe0\x90\xb6", "\xed\xa0\x80"}
 	property.Check(t, func(r *rapid.T) {
-		text := strings.Join(rapid.SliceOfN(pieces, 0, 400).Draw(r, "text"), "")
+		pieces := rapid.SliceOfN(rapid.SampledFrom(valid), 0, 400).Draw(r, "pieces")
+		for _, stray := range rapid.SliceOfN(rapid.SampledFrom(invalid), 0, 3).Draw(r, "strays") {
+			pieces = slices.Insert(pieces, rapid.IntRange(0, len(pieces)).Draw(r, "place"), stray)
+		}
+		text := strings.Join(pieces, "")
 		for shift := range 64 {
 			checkWords(r.Fatalf, strings.Repeat("a ", 150)[shift:]+text)
 		}

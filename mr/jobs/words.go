@@ -13,11 +13,11 @@ import (
 func WordCount() mr.Program {
 	return mr.Job[int64]{
 		MapBlock: func(m *mr.Mapper[int64], block *mr.Block) error {
-			text, err := validText(block)
-			for word := range mr.Words(text) {
+			var scanner mr.WordScanner
+			for word := range scanner.Words(block.Text()) {
 				m.Emit(word, 1)
 			}
-			return err
+			return checkText(&scanner, block)
 		},
 		Combine: mr.Sum[int64],
 	}
@@ -30,11 +30,11 @@ func Index() mr.Program {
 	return mr.Job[string]{
 		MapBlock: func(m *mr.Mapper[string], block *mr.Block) error {
 			name := m.InputName()
-			text, err := validText(block)
-			for word := range mr.Words(text) {
+			var scanner mr.WordScanner
+			for word := range scanner.Words(block.Text()) {
 				m.Emit(word, name)
 			}
-			return err
+			return checkText(&scanner, block)
 		},
 		DropRepeats: true,
 		Reduce: func(r *mr.Reducer[string], word []byte) error {
@@ -55,19 +55,19 @@ func Index() mr.Program {
 	}
 }
 
-// validText refuses text in another encoding, whose words would be cut at every accent.
-func validText(block *mr.Block) ([]byte, error) {
-	if text := block.Text(); utf8.Valid(text) {
-		return text, nil
+// checkText refuses text in another encoding, whose words would be cut at every accent.
+func checkText(scanner *mr.WordScanner, block *mr.Block) error {
+	if scanner.Valid() {
+		return nil
 	}
 	for record := range block.Records() {
 		for at := 0; at < len(record); {
 			r, size := utf8.DecodeRune(record[at:])
 			if r == utf8.RuneError && size == 1 {
-				return nil, mr.BadInput(fmt.Errorf("the text is not UTF-8: byte %d of a line is %#x; name its encoding, as in --encoding windows-1252", at+1, record[at]))
+				return mr.BadInput(fmt.Errorf("the text is not UTF-8: byte %d of a line is %#x; name its encoding, as in --encoding windows-1252", at+1, record[at]))
 			}
 			at += size
 		}
 	}
-	return nil, errors.New("the text is not UTF-8, though each of its records is")
+	return errors.New("the text is not UTF-8, though each of its records is")
 }
