@@ -16,7 +16,8 @@ const (
 	minStreak       = 64
 	maxTalliedBytes = 1 << 10
 	// Nobody asked for a tally, so where it finds nothing it should cost nothing.
-	// It rests longer than a combiner, and also after minStreak short streaks.
+	// It rests sooner and longer than a combiner, and also after minStreak short streaks.
+	keysToJudge       = 2 << 10
 	restFactor        = 4
 	changingRestPairs = 4096
 )
@@ -39,6 +40,7 @@ type tally struct {
 func newTally(space []byte, out func(key, value []byte)) *tally {
 	t := &tally{out: out}
 	t.counts = combine.New(space, Sum[uint64], func(key []byte, count uint64) { t.send(key, t.value, count) })
+	t.counts.KeysToJudge = keysToJudge
 	return t
 }
 

@@ -85,12 +85,14 @@ func (t *Table[V]) Add(key []byte, value V) {
 
 // drain moves the batch into the table.
 func (t *Table[V]) drain() {
-	t.added += t.waiting
 	if len(t.staged) > 0 && len(t.longKeys) > 0 {
 		t.fetchLongKeys()
 	}
 	for i := 0; i < t.waiting; i++ {
-		if i = t.foldHits(i); i < t.waiting {
+		from := i
+		i = t.foldHits(i)
+		if t.added += i - from; i < t.waiting {
+			t.added++
 			t.insert(&t.keys[i], t.values[i])
 		}
 	}

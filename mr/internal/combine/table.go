@@ -22,10 +22,9 @@ const (
 	fastGrowthSlots = 1 << 20
 	// A table that fills with fewer than one repeat in poorRepeats keys is not
 	// worth its cost, and passes restFactor times as many pairs straight on.
-	poorRepeats = 4
-	restFactor  = 16
-	// From this many keys on, the repeats so far say how many keys there are in all.
-	minKeysToJudge = 32 << 10
+	poorRepeats        = 4
+	restFactor         = 16
+	defaultKeysToJudge = 32 << 10
 )
 
 // slot is empty if key.high is 0.
@@ -36,6 +35,10 @@ type slot[V any] struct {
 
 // Table folds values, which hold no pointers, by key.
 type Table[V any] struct {
+	// From KeysToJudge keys on, the repeats so far are taken to say how many
+	// keys there are in all.
+	KeysToJudge int
+
 	batch
 	values [batchSize]V // Those of the batch's keys.
 
@@ -57,10 +60,11 @@ type Table[V any] struct {
 func New[V any](space []byte, fold func(a, b V) V, out func(key []byte, value V)) *Table[V] {
 	slotBytes, stagedBytes := len(space)/2, min(len(space)/16, 32<<10)
 	t := &Table[V]{
-		space:    memory.As[slot[V]](space[:slotBytes]),
-		longKeys: space[slotBytes+stagedBytes:][:0],
-		fold:     fold,
-		out:      out,
+		KeysToJudge: defaultKeysToJudge,
+		space:       memory.As[slot[V]](space[:slotBytes]),
+		longKeys:    space[slotBytes+stagedBytes:][:0],
+		fold:        fold,
+		out:         out,
 	}
 	t.longKeys = t.longKeys[:0:min(len(space)-slotBytes-stagedBytes, 1<<32-1)]
 	t.staged, t.full = space[slotBytes:][:0:stagedBytes], t.drain
@@ -129,7 +133,7 @@ func (t *Table[V]) grow() {
 	// Drawing k of d keys gives about k²/2d repeats. If d is more than would ever
 	// fit, rest now. Keys may come in cycles, so the next try goes a size further.
 	repeats, capacity := t.added-t.count, len(t.space)/8*3
-	if t.count >= minKeysToJudge && t.judged != len(old) && 2*repeats*capacity < t.count*t.count {
+	if t.count >= t.KeysToJudge && t.judged != len(old) && 2*repeats*capacity < t.count*t.count {
 		t.judged = len(old)
 		t.overflow()
 		return

@@ -51,9 +51,12 @@ func NewRanges(boundaries [][]byte) *Ranges {
 	return r
 }
 
+// cell clamps by arithmetic: min and max would be branches here, and mispredicted.
 func (r *Ranges) cell(prefix uint64) uint64 {
-	first := r.prefixes[0]
-	return min((max(prefix, first)-first)>>(r.shift&63), uint64(len(r.before)-2))
+	offset, below := bits.Sub64(prefix, r.prefixes[0], 0)
+	last := uint64(len(r.before) - 2)
+	room, past := bits.Sub64(last, (offset&^-below)>>(r.shift&63), 0)
+	return last - room&^-past
 }
 
 func prefix(key []byte) uint64 {

@@ -30,6 +30,10 @@ func (s *Spec) Hash(key []byte) int {
 }
 
 func fold(h int32, text []byte) int32 {
+	// Four steps in one don't wait for each other.
+	for ; len(text) >= 4; text = text[4:] {
+		h = 31*31*31*31*h + 31*31*31*int32(int8(text[0])) + 31*31*int32(int8(text[1])) + 31*int32(int8(text[2])) + int32(int8(text[3]))
+	}
 	for _, b := range text {
 		h = 31*h + int32(int8(b))
 	}
