@@ -54,6 +54,7 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 	}}
 	m.agenda = newAgenda(&job.Site{
 		Self:     id.Worker(m.info.GetId()),
+		Slots:    w.Slots,
 		Scratch:  w.folder.Scratch(),
 		Builtin:  w.Builtin,
 		Cluster:  cluster,

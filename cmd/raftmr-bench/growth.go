@@ -6,36 +6,48 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/raftmr/raftmr/internal/cluster"
 )
 
 const growthFactor = 10
 
-// growth compares ten times the input, and one core, with the usual race.
+// growth compares one core, and ten times the input, with the usual race. The
+// usual cluster on one core shows what a core adds. A lone worker there is a
+// harder rival, since its shuffle crosses no network.
 func (b *bench) growth(ctx context.Context) error {
-	// Every process of this cluster, and its client, is bound to one core.
-	pinned := filepath.Join(b.scratch, "one-core", "raftmr")
-	if err := os.MkdirAll(filepath.Dir(pinned), 0o755); err != nil {
-		return err
-	}
-	if _, err := exec.LookPath("taskset"); err != nil {
-		return err
-	}
-	if err := os.WriteFile(pinned, fmt.Appendf(nil, "#!/bin/sh\nexec taskset -c 0 %s \"$@\"\n", shellQuote(b.binary)), 0o755); err != nil {
-		return err
-	}
-	defer os.RemoveAll(filepath.Dir(pinned))
-	single, err := startCluster(ctx, pinned, filepath.Dir(pinned), 1)
+	same, err := b.startOnOneCore(ctx, slots)
 	if err != nil {
 		return err
 	}
-	defer single.Close()
+	defer same.Close()
+	lone, err := b.startOnOneCore(ctx, 1)
+	if err != nil {
+		return err
+	}
+	defer lone.Close()
 	against := func(job string, input dataset) race {
-		oneCore := contender{name: "raftmr, one core", run: func(ctx context.Context, input, output string) (usage, error) {
-			return onCluster(single, single.Command(ctx, runArguments([]string{job}, input, output)...))
-		}}
 		large := b.raftmr(fmt.Sprintf("raftmr, %d× the input", growthFactor), job)
 		large.input = new(input.sized(inputFiles, growthFactor*b.bytes))
-		return race{name: job, input: input, sorted: job == "sort", contenders: []contender{b.raftmr("raftmr", job), oneCore, large}}
+		return race{name: job, input: input, sorted: job == "sort", contenders: []contender{
+			b.raftmr("raftmr", job), raftmrOn(same, "raftmr, one core", job), raftmrOn(lone, "raftmr, one core and one worker", job), large,
+		}}
 	}
 	return b.hold(ctx, against("wordcount", b.text()), against("sort", b.lines()))
+}
+
+// startOnOneCore binds every process of a cluster, and its clients, to one core.
+func (b *bench) startOnOneCore(ctx context.Context, workers int) (*cluster.Cluster, error) {
+	if _, err := exec.LookPath("taskset"); err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(b.scratch, "one-core-")
+	if err != nil {
+		return nil, err
+	}
+	pinned := filepath.Join(dir, "raftmr")
+	if err := os.WriteFile(pinned, fmt.Appendf(nil, "#!/bin/sh\nexec taskset -c 0 %s \"$@\"\n", shellQuote(b.binary)), 0o755); err != nil {
+		return nil, err
+	}
+	return startCluster(ctx, pinned, dir, workers)
 }

@@ -13,8 +13,12 @@ import (
 
 // raftmr is `raftmr run` on the cluster, from the client's start to its exit.
 func (b *bench) raftmr(name string, args ...string) contender {
+	return raftmrOn(b.cluster, name, args...)
+}
+
+func raftmrOn(c *cluster.Cluster, name string, args ...string) contender {
 	return contender{name: name, run: func(ctx context.Context, input, output string) (usage, error) {
-		return onCluster(b.cluster, b.cluster.Command(ctx, runArguments(args, input, output)...))
+		return onCluster(c, c.Command(ctx, runArguments(args, input, output)...))
 	}}
 }
 

@@ -164,7 +164,7 @@ func (f *fetch) stream(pipe *os.File) error {
 			err = f.streamRemote(o, d)
 		} else if o.host != nil {
 			f.beginFrame(o, f.spool.extents[i].Length)
-			err = f.out.copyExtents(f.spool.file, f.spool.extents[i])
+			err = f.out.copyExtent(f.spool.file, f.spool.extents[i])
 		} else {
 			err = f.streamLocal(i)
 		}
@@ -202,7 +202,7 @@ func (f *fetch) streamLocal(i int) error {
 	p, err := f.Shelf.open(o.winner, f.Partition)
 	if err == nil {
 		f.beginFrame(o, p.length)
-		err = f.out.copyExtents(p.file, p.extents...)
+		err = f.out.copyPart(p)
 		p.file.Close()
 	}
 	if err == nil || f.out.err != nil {

@@ -83,7 +83,7 @@ func send(out *sink, response *http.ResponseController, shelf Shelf, outputs []*
 		binary.BigEndian.PutUint64(header[:], uint64(p.length))
 		out.header(header[:])
 		if p.file != nil {
-			err := out.copyExtents(p.file, p.extents...)
+			err := out.copyPart(p)
 			p.file.Close()
 			if err != nil {
 				return err

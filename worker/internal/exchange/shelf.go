@@ -66,6 +66,8 @@ type part struct {
 	file    *os.File
 	extents []shuffle.Extent
 	length  int64
+	// uncached is set if the file is to be read with readUncached.
+	uncached bool
 }
 
 func (s Shelf) open(output *wire.Winner, partition int) (part, error) {
@@ -80,6 +82,11 @@ func (s Shelf) open(output *wire.Winner, partition int) (part, error) {
 	}
 	for _, extent := range p.extents {
 		p.length += extent.Length
+	}
+	// Small extents gain more from the kernel's reading ahead, for other reducers.
+	if p.length > int64(len(p.extents))*spliceBytes {
+		info, err := file.Stat()
+		p.uncached = err == nil && info.Mode() == evictedMode && bypassCache(file) == nil
 	}
 	return p, nil
 }

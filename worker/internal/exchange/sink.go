@@ -58,16 +58,31 @@ func (s *sink) copy(r io.Reader, length int64) error {
 	return s.err
 }
 
-func (s *sink) copyExtents(file *os.File, extents ...shuffle.Extent) error {
-	for _, e := range extents {
-		var moved int64
-		if s.splice != nil && e.Length >= spliceBytes && s.flush() == nil {
-			moved = s.splice(file, e)
-		}
-		rest := e.Length - moved
-		if err := s.copy(io.NewSectionReader(file, e.Offset+moved, rest), rest); err != nil {
-			return err
-		}
+func (s *sink) copyPart(p part) (err error) {
+	copyExtent := s.copyExtent
+	if p.uncached {
+		copyExtent = s.copyUncached
 	}
-	return nil
+	for i := 0; i < len(p.extents) && err == nil; i++ {
+		err = copyExtent(p.file, p.extents[i])
+	}
+	return err
+}
+
+func (s *sink) copyUncached(file *os.File, e shuffle.Extent) error {
+	return readUncached(file, e, func(data []byte) error {
+		if s.flush() == nil {
+			s.err = s.write(data)
+		}
+		return s.err
+	})
+}
+
+func (s *sink) copyExtent(file *os.File, e shuffle.Extent) error {
+	var moved int64
+	if s.splice != nil && e.Length >= spliceBytes && s.flush() == nil {
+		moved = s.splice(file, e)
+	}
+	rest := e.Length - moved
+	return s.copy(io.NewSectionReader(file, e.Offset+moved, rest), rest)
 }

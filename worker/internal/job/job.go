@@ -27,6 +27,7 @@ import (
 type Site struct {
 	Self    id.Worker
 	Scratch string
+	Slots   int
 	// Builtin is the command for a built-in job, less the job's name.
 	Builtin   []string
 	Cluster   *client.Client
@@ -46,6 +47,7 @@ type Job struct {
 	// dir holds all of the job's scratch. It is made when first needed.
 	dir     string
 	spawned atomic.Int64
+	evictor *exchange.Evictor
 
 	admission cell[*staging.Job]
 	code      cell[string]
@@ -56,7 +58,7 @@ type Job struct {
 
 // New does no I/O.
 func New(site *Site, spec *wire.JobSpec) *Job {
-	return &Job{
+	j := &Job{
 		site: site, spec: spec, id: id.Job(spec.GetId()),
 		area: staging.Area{Staging: spec.GetStaging(), Output: spec.GetOutput()},
 		// A forgotten job may come back while its old files are being deleted.
@@ -67,6 +69,8 @@ func New(site *Site, spec *wire.JobSpec) *Job {
 		plan:      newCell[*input.Plan](),
 		sources:   newCell[versionedSources](),
 	}
+	j.evictor = exchange.NewEvictor(j.Shelf(), site.Slots)
+	return j
 }
 
 // Shelf holds the job's map output.

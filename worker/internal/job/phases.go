@@ -69,6 +69,9 @@ func (j *Job) runMap(ctx context.Context, a *Attempt) (stats *wire.Stats, digest
 		t.output = staged.NewOutput(ctx, a.id(), a.pulse.Beat)
 	}
 	result, err := t.run(ctx)
+	if err == nil && t.shelved {
+		j.evictor.Add(a.id())
+	}
 	return result.stats, result.Digest, err
 }
 
