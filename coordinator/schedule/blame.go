@@ -23,6 +23,8 @@ type jobMemory struct {
 	apart map[id.Task]bool
 	// strandedMS is when the job was first seen to fit no worker, or 0.
 	strandedMS int64
+	// turnBeganMS is when its latest turn did.
+	turnBeganMS int64
 }
 
 func (s *Scheduler) remember(job id.Job) *jobMemory {

@@ -19,6 +19,10 @@ import (
 // MaxAssignments bounds the assignments in one decision, and so an entry's size.
 const MaxAssignments = 2000
 
+// turnMS is how long a job goes before its equals. Passing a slot on after each
+// short task would start a process for each.
+const turnMS = 250
+
 // Scheduler belongs to one leader's term.
 type Scheduler struct {
 	jobs map[id.Job]*jobMemory
@@ -58,7 +62,7 @@ type claim struct {
 	*fsm.Job
 	memory *jobMemory
 	phase  wire.Phase
-	// load is its live attempts, and servedMS when it was last given one.
+	// load is its live attempts, and servedMS when it was last given one, or else submitted.
 	load     int
 	servedMS int64
 	// queue holds the first of its pending tasks that this decision has not placed.
@@ -104,7 +108,7 @@ func (s *Scheduler) Decide(state *fsm.State, situation Situation) Decision {
 		memory := s.remember(job.ID())
 		if phase, ok := job.Runnable(); ok && !r.giveUp(job, memory) {
 			claim := &claim{Job: job, memory: memory, phase: phase, load: job.LiveCount() - freedIn[job], unplaced: job.PendingCount(phase)}
-			if len(job.Attempts) > 0 {
+			if claim.servedMS = job.GetSubmittedMs(); len(job.Attempts) > 0 {
 				claim.servedMS = job.Attempts[len(job.Attempts)-1].GetAssignedMs()
 			}
 			claims = append(claims, claim)
@@ -123,12 +127,25 @@ func (r *round) fillSlots(claims []*claim) {
 	for r.freeSlots > 0 && len(hungry) > 0 && len(r.Commands) < MaxAssignments {
 		neediest := slices.MinFunc(hungry, func(a, b *claim) int {
 			// A job that only has to publish or clean up goes before its equals.
-			return cmp.Or(cmp.Compare(a.load, b.load), cmp.Compare(max(b.phase, wire.Phase_PHASE_REDUCE), max(a.phase, wire.Phase_PHASE_REDUCE)), cmp.Compare(a.servedMS, b.servedMS))
+			return cmp.Or(cmp.Compare(a.load, b.load), cmp.Compare(max(b.phase, wire.Phase_PHASE_REDUCE), max(a.phase, wire.Phase_PHASE_REDUCE)), cmp.Compare(r.waitingSinceMS(a), r.waitingSinceMS(b)))
 		})
 		if !r.placeOne(neediest, 0) {
 			hungry = slices.DeleteFunc(hungry, func(c *claim) bool { return c == neediest })
 		}
 	}
+}
+
+func (r *round) hasTurn(c *claim) bool {
+	began := c.memory.turnBeganMS
+	return began != 0 && began <= r.nowMS && r.nowMS < began+turnMS
+}
+
+// waitingSinceMS is a job's place in line, which is the front during its turn.
+func (r *round) waitingSinceMS(c *claim) int64 {
+	if r.hasTurn(c) {
+		return 0
+	}
+	return c.servedMS
 }
 
 func (r *round) assign(c *claim, task id.Task, to *seat, backup bool) {
@@ -141,4 +158,7 @@ func (r *round) assign(c *claim, task id.Task, to *seat, backup bool) {
 	to.load++
 	c.load++
 	c.servedMS = r.nowMS
+	if !r.hasTurn(c) {
+		c.memory.turnBeganMS = r.nowMS
+	}
 }

@@ -105,6 +105,22 @@ func TestMoreJobsThanSlotsTakeTurns(t *testing.T) {
 	}
 }
 
+func TestATurnSpansManyShortTasks(t *testing.T) {
+	r := newRig(t, 1, "a")
+	r.planned("x", 99)
+	r.planned("y", 99)
+	r.nowMS++
+	r.decide()
+	var order string
+	for range 9 {
+		order += string(r.on("a")[0].Job.ID())
+		r.step("a", success, 100)
+	}
+	if want := "xxxyyyxxx"; order != want {
+		t.Errorf("the slot went to %s, want %s", order, want)
+	}
+}
+
 func TestOnlyShortTasksAreHeldAhead(t *testing.T) {
 	for ranMS, held := range map[int64]bool{1: true, longMS: false} {
 		r := newRig(t, 1, "a")
