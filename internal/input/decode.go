@@ -2,14 +2,11 @@ package input
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"golang.org/x/text/encoding"
-
-	"github.com/raftmr/raftmr/internal/manifest"
 )
 
 const (
@@ -41,11 +38,8 @@ type text struct {
 }
 
 // openText tells formats by content, so that a wrong name changes nothing.
-func openText(ctx context.Context, file manifest.File, named encoding.Encoding, expect int64, progress func()) (*text, error) {
-	source, err := openStored(ctx, file, 0, expect, progress)
-	if err != nil {
-		return nil, err
-	}
+// It takes over source, which is at the start of its file.
+func openText(source *stored, named encoding.Encoding) (*text, error) {
 	t := &text{source: source}
 	if err := t.addDecoders(named); err != nil {
 		_ = t.Close()

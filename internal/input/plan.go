@@ -68,7 +68,7 @@ func (p *Plan) Split(task id.Task) *Split {
 }
 
 func (p *Plan) splitOf(pieces []piece) *Split {
-	split := &Split{charset: p.charset, skipBad: p.input.SkipBadFiles}
+	split := &Split{charset: p.charset, options: &p.options, skipBad: p.input.SkipBadFiles}
 	for _, piece := range pieces {
 		file := p.input.Files[piece.File]
 		split.files = append(split.files, file)

@@ -25,6 +25,7 @@ type Split struct {
 	// files has an entry for each segment.
 	files   []manifest.File
 	charset encoding.Encoding
+	options *taskproto.Options
 	skipBad bool
 }
 
@@ -38,6 +39,9 @@ type Reader struct {
 	feeders  sync.WaitGroup
 	opened   []bool
 	notes    []string
+	// ahead is by segment. Those before nextAhead have had their chance.
+	ahead     map[int]*early
+	nextAhead int
 
 	mu  sync.Mutex
 	err error
@@ -47,7 +51,7 @@ type Reader struct {
 // goroutine, whenever the reader itself gets data from storage or waits for it.
 func (s *Split) NewReader(ctx context.Context, progress func()) *Reader {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Reader{split: s, ctx: ctx, cancel: cancel, progress: progress, opened: make([]bool, len(s.Segments))}
+	return &Reader{split: s, ctx: ctx, cancel: cancel, progress: progress, opened: make([]bool, len(s.Segments)), ahead: map[int]*early{}}
 }
 
 // Open returns a segment's file, decoded, from offset to its end: the file
@@ -57,6 +61,7 @@ func (r *Reader) Open(segment int, offset int64) (*os.File, error) {
 		return nil, fmt.Errorf("the task has no segment %d with an offset %d", segment, offset)
 	}
 	defer blob.Await(r.progress)()
+	r.fetchAhead(segment)
 	f, err := r.open(segment, offset)
 	if bad, ok := errors.AsType[*contentError](err); ok && r.split.skipBad {
 		if !r.opened[segment] {
@@ -71,8 +76,6 @@ func (r *Reader) Open(segment int, offset int64) (*os.File, error) {
 
 func (r *Reader) open(index int, offset int64) (*os.File, error) {
 	file, segment := r.split.files[index], r.split.Segments[index]
-	// The planner cuts only plain files in the middle.
-	plain := segment.Offset > 0
 	if !blob.IsS3(file.Location) {
 		f, err := blob.Local{}.OpenFile(infoOf(file), offset)
 		if err != nil {
@@ -85,33 +88,54 @@ func (r *Reader) open(index int, offset int64) (*os.File, error) {
 		}
 		f.Close()
 	}
-	var expect int64
-	switch {
-	case offset < segment.Offset-lastRecordBytes: // The task wants the file's header.
-		expect = lastRecordBytes
-	case !segment.Whole:
-		expect = max(segment.Offset+segment.Length-offset, 0) + lastRecordBytes
-	}
-	if plain {
-		source, err := openStored(r.ctx, file, offset, expect, r.progress)
+	wanted := stretchOf(segment, offset)
+	// The planner cuts only plain files in the middle.
+	if segment.Offset > 0 {
+		source, err := r.openStretch(index, wanted)
 		if err != nil {
 			return nil, err
 		}
-		return r.feed(source, 0, expect)
+		return r.feed(source, 0, wanted.expect)
 	}
-	source, err := openText(r.ctx, file, r.split.charset, expect, r.progress)
+	source, err := r.openText(index, wanted)
 	if err == nil && r.split.skipBad && source.codec != "" {
 		// Records can't be taken back, so a file that may be skipped is read twice.
 		_, err = io.Copy(io.Discard, source)
 		_ = source.Close()
 		if err == nil {
-			source, err = openText(r.ctx, file, r.split.charset, expect, r.progress)
+			source, err = r.openText(index, wanted)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return r.feed(source, offset, expect)
+	return r.feed(source, offset, wanted.expect)
+}
+
+// stretch is where to start in a file's stored bytes, and how many will
+// probably be read. With 0 it is all of them.
+type stretch struct{ offset, expect int64 }
+
+// stretchOf returns what it takes to give a task its segment from an offset.
+func stretchOf(segment taskproto.Segment, offset int64) (s stretch) {
+	switch {
+	case offset < segment.Offset-lastRecordBytes: // The task wants the file's header.
+		s.expect = lastRecordBytes
+	case !segment.Whole:
+		s.expect = max(segment.Offset+segment.Length-offset, 0) + lastRecordBytes
+	}
+	if segment.Offset > 0 {
+		s.offset = offset
+	}
+	return s
+}
+
+func (r *Reader) openText(index int, wanted stretch) (*text, error) {
+	source, err := r.openStretch(index, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return openText(source, r.split.charset)
 }
 
 // feed returns a pipe that gives source's bytes after the first skip.
@@ -167,6 +191,10 @@ func (r *Reader) Close() (notes []string, err error) {
 	interrupted := r.ctx.Err()
 	r.cancel()
 	r.feeders.Wait()
+	for _, e := range r.ahead {
+		e.discard()
+	}
+	clear(r.ahead)
 	r.fail(interrupted)
 	for i, file := range r.split.files {
 		if r.opened[i] && r.err == nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/raftmr/raftmr/internal/blob/s3test"
 )
@@ -184,6 +185,36 @@ func TestS3SplitDownloadsLittleMoreThanItself(t *testing.T) {
 	// A slow task lets the download run a full pipe ahead, in ranges that double.
 	if len(text) < split-9 || asked.Load() > split+2<<20 {
 		t.Errorf("asked for %d bytes to read %d", asked.Load(), len(text))
+	}
+}
+
+func TestShortS3SegmentsAreFetchedTogetherAndOnce(t *testing.T) {
+	bucket := s3test.New(t)
+	p := s3Place(bucket)
+	const files = segmentsAhead + 4
+	var want string
+	for i := range files {
+		want += fmt.Sprintln(i)
+		p.put(fmt.Sprintf("in/%02d.gz", i), gzipped(fmt.Sprintln(i)))
+	}
+	split := planOf(t, p.job("in/")).Split(0)
+	var requests atomic.Int64
+	together := make(chan struct{})
+	bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		// Nothing is answered until many have asked.
+		if requests.Add(1) == segmentsAhead {
+			close(together)
+		}
+		select {
+		case <-together:
+		case <-time.After(10 * time.Second):
+			t.Error("a download waited alone")
+		}
+		server.ServeHTTP(w, r)
+	})
+	text, _, err := readSplit(t, split)
+	if check(t, err); text != want || requests.Load() != files {
+		t.Errorf("read %q in %d requests", text, requests.Load())
 	}
 }
 

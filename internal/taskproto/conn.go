@@ -43,7 +43,7 @@ func (c *Conn) Run(task Task, host Host) (Result, error) {
 	var refusal error
 	order := toTask{Task: &task}
 	if len(task.Segments) > 0 {
-		order.OpenedAt = c.options.firstRead(task.Segments[0])
+		order.OpenedAt = c.options.FirstRead(task.Segments[0])
 		first, refusal = host.OpenInput(0, order.OpenedAt)
 	}
 	if err := c.send(order, first, refusal); err != nil {

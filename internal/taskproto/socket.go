@@ -21,9 +21,9 @@ type toTask struct {
 	Refusal string
 }
 
-// firstRead is where a task is likely to open its first segment. The answer
+// FirstRead is where a task is likely to open its first segment. The answer
 // comes with the task, as that round trip would be half the cost of a small one.
-func (o *Options) firstRead(segment Segment) int64 {
+func (o *Options) FirstRead(segment Segment) int64 {
 	if o.Header == HeaderRepeat {
 		return 0
 	}
