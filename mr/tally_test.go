@@ -36,13 +36,14 @@ func TestTalliedPairsAllReachReduceInOrder(t *testing.T) {
 	}
 	// Some values look like a tally, and one is too long to be counted.
 	values := []string{"", "1", "2", "\xff", "\xff\x031", strings.Repeat("v", 1100)}
-	for seed := range uint64(20) {
-		random, keys := rand.New(rand.NewPCG(seed, 0)), []int{3, 100, 5000}[seed%3]
+	for seed := range uint64(24) {
+		random, keys := rand.New(rand.NewPCG(seed, 0)), []int{3, 100, 5000, 1e9}[seed/2%4]
 		var input, want strings.Builder
 		byKey := map[string][]string{}
-		for range 12 {
+		// Distinct keys make the tally rest, and so do many short streaks.
+		for range []int{12, 150}[seed/8%2] {
 			value := values[random.IntN(len(values))]
-			for range 1 + random.IntN([]int{3, 100, 3000}[random.IntN(3)])/(1+len(value)/100) {
+			for range 1 + random.IntN([]int{3, 3, 3, 100, 4000}[random.IntN(5)])/(1+len(value)/100) {
 				key := fmt.Sprint(random.IntN(keys))
 				byKey[key] = append(byKey[key], value)
 				fmt.Fprintf(&input, "%s=%s\n", key, value)

@@ -63,6 +63,22 @@ func TestMapOnlyJobPublishesItsWinners(t *testing.T) {
 	}
 }
 
+func TestASlotGoesOnWhileOutputIsStored(t *testing.T) {
+	t.Parallel()
+	l := newLeader(t)
+	w := l.startWorker()
+	// Compressed output is stored only once its descriptor is closed.
+	j := l.newJob(func(r *staging.Request) { r.Manifest.Reducers, r.Manifest.Compress = 0, "gzip" }, "linger $GATE", "pid").planOn(w)
+	storing, next := j.assignment(mapPhase, 0), j.assignment(mapPhase, 1)
+	j.send(w, storing, next)
+	w.awaitResult(next, succeeded)
+	if results := find(w.link, (*wire.Report).GetResults, storing); len(results) > 0 {
+		t.Errorf("an attempt was reported before its output was stored: %v", results)
+	}
+	j.openGate()
+	w.awaitResult(storing, succeeded)
+}
+
 func TestAdmission(t *testing.T) {
 	t.Parallel()
 	l := newLeader(t)

@@ -132,6 +132,13 @@ func (s *script) do(verb, argument string) error {
 			time.Sleep(5 * time.Millisecond)
 		}
 		s.host.Progress(math.NaN(), "")
+	case "linger": // leaves its part open until a file appears
+		out, err := s.host.CreateOutput("lingering")
+		go func() {
+			_ = s.do("await", argument)
+			out.Close()
+		}()
+		return err
 	case "count":
 		s.result.Stats.Counters = map[string]int64{}
 		for i := range number {

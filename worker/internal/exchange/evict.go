@@ -49,10 +49,14 @@ func NewEvictor(shelf Shelf, slots int) *Evictor {
 
 // Add takes note of a map's finished output, and doesn't wait.
 func (e *Evictor) Add(attempt id.Attempt) {
-	info, err := os.Stat(e.shelf.path(attempt))
-	if err == nil && e.shelved.Add(info.Size()) > e.cachedBytes && info.Size() >= minEvictedBytes {
+	if info, err := os.Stat(e.shelf.path(attempt)); err == nil && e.count(info.Size()) {
 		go e.evict(attempt, info.Size())
 	}
+}
+
+// count adds a file to the job's total, and reports whether it should leave the cache.
+func (e *Evictor) count(size int64) bool {
+	return e.shelved.Add(size) > e.cachedBytes && size >= minEvictedBytes
 }
 
 // evict drops its errors, since at worst the file stays in the cache.
