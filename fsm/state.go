@@ -49,6 +49,11 @@ type Ref struct {
 	Attempt id.Attempt
 }
 
+// RefOf returns the attempt that a message names.
+func RefOf(message wire.AttemptNamer) Ref {
+	return Ref{Job: id.Job(message.GetJob()), Attempt: id.Attempt(message.GetAttempt())}
+}
+
 // Effects is what one entry did, so that a leader need not search for it.
 type Effects struct {
 	// Refusals holds, by position, the commands that a client must hear were refused.

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 // minTrailingEntries is the least that compaction leaves in the log. It must
@@ -68,7 +70,7 @@ func (s *snapshotStore) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) 
 	latest, err := loadSnapshot(s.disk.dir)
 	if err != nil {
 		s.config.Logger.Error("replacing a snapshot that can't be read", "dir", s.disk.dir, "error", err)
-		nudge(s.due)
+		nudge.Send(s.due)
 		return nil, nil, err
 	}
 	return latest.meta(), io.NopCloser(bytes.NewReader(latest.state)), nil

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 const (
@@ -50,11 +52,11 @@ func (e *election) due(self raft.ServerID, seats roster, live map[raft.ServerID]
 		e.winnable = time.Now()
 	}
 	if wait := time.Duration(rank)*stagger - time.Since(e.winnable); wait > 0 {
-		time.AfterFunc(wait, func() { nudge(wake) })
+		time.AfterFunc(wait, func() { nudge.Send(wake) })
 		return false
 	}
 	e.winnable, e.campaigned = time.Time{}, time.Now()
-	nudge(wake)
+	nudge.Send(wake)
 	return true
 }
 
@@ -110,7 +112,7 @@ func (r *replica) handOver() {
 	_, err := await(ctx, func() raft.Future { return r.raft.Barrier(0) })
 	if err == nil {
 		r.yielded.Store(true)
-		nudge(r.wake)
+		nudge.Send(r.wake)
 		_, err = r.view.until(ctx, func(v View) bool {
 			return v.Leader != "" && v.Leader != r.config.Name || !v.hasOtherVoter(r.config.Name)
 		})

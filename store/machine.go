@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 // A stamp goes with each entry: its kind, and the term of the leader that
@@ -70,7 +72,7 @@ func (m *machine) Apply(e *raft.Log) (result any) {
 	m.entries++
 	m.bytes += len(e.Data)
 	if m.entries >= m.config.SnapshotEntries || m.bytes >= max(m.config.SnapshotBytes, m.snapshotBytes) {
-		nudge(m.snapshotDue)
+		nudge.Send(m.snapshotDue)
 	}
 	return result
 }

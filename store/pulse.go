@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 const (
@@ -147,7 +149,7 @@ func (ps *peers) update(change func()) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	change()
-	nudge(ps.wake)
+	nudge.Send(ps.wake)
 }
 
 func (ps *peers) age() {
@@ -200,6 +202,6 @@ func (ps *peers) redial(server raft.ServerID) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if p := ps.watched[server]; p != nil {
-		nudge(p.redial)
+		nudge.Send(p.redial)
 	}
 }

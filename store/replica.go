@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 // cachedEntries is enough for followers that keep up to be served from memory.
@@ -42,7 +44,7 @@ func (n *node) runReplica(state StateMachine[any], company []card) error {
 		return fmt.Errorf("open the log in %s: %w", n.config.Dir, err)
 	}
 	defer r.disk.Close()
-	r.disk.beforeWrite, r.disk.fail, r.disk.wake = n.config.seams.beforeWrite, n.fail, func() { nudge(r.wake) }
+	r.disk.beforeWrite, r.disk.fail, r.disk.wake = n.config.seams.beforeWrite, n.fail, func() { nudge.Send(r.wake) }
 	r.machine = &machine{state: state, config: n.config, disk: r.disk, snapshotDue: make(chan struct{}, 1)}
 	snapshots := &snapshotStore{disk: r.disk, config: n.config, due: r.machine.snapshotDue, reopen: end}
 	r.peers = newPeers(ctx, n, r.wake)
@@ -55,7 +57,7 @@ func (n *node) runReplica(state StateMachine[any], company []card) error {
 	if r.raft, err = raft.NewRaft(n.config.raftConfig(r.self), r.machine, log, r.disk, snapshots, r.transport); err != nil {
 		return fmt.Errorf("start Raft in %s: %w", n.config.Dir, err)
 	}
-	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool { nudge(r.wake); return false }))
+	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(*raft.Observation) bool { nudge.Send(r.wake); return false }))
 	n.replica.set(r)
 	r.tasks.Go(r.compact)
 	r.tasks.Go(r.seekCompany)

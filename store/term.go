@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 // maxInFlight bounds the entries that a leader has appended and not committed.
@@ -37,7 +39,7 @@ func (r *replica) beginTerm(number uint64) *term {
 			return
 		}
 		r.term.set(t)
-		nudge(r.wake)
+		nudge.Send(r.wake)
 		t.tend()
 	})
 	return t

@@ -56,14 +56,6 @@ func (l *latest[T]) until(ctx context.Context, ok func(T) bool) (T, error) {
 	}
 }
 
-// nudge wakes the reader of a channel with room for one, now or when it next looks.
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // pause waits for d, or until early delivers. It reports whether ctx goes on.
 func pause(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
 	select {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/nudge"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/worker/internal/exchange"
 	"github.com/raftmr/raftmr/worker/internal/job"
@@ -18,7 +19,7 @@ type agenda struct {
 	site    *job.Site
 	figures *Figures
 	// news asks for a report, and change tells a drain to look again.
-	news, change signal
+	news, change chan struct{}
 	// closing counts forgotten jobs whose files are still being deleted.
 	closing sync.WaitGroup
 
@@ -46,12 +47,7 @@ type key struct {
 	attempt id.Attempt
 }
 
-type reference interface {
-	GetJob() string
-	GetAttempt() uint32
-}
-
-func keyOf(r reference) key { return key{id.Job(r.GetJob()), id.Attempt(r.GetAttempt())} }
+func keyOf(r wire.AttemptNamer) key { return key{id.Job(r.GetJob()), id.Attempt(r.GetAttempt())} }
 
 type keptJob struct {
 	*job.Job
@@ -75,23 +71,13 @@ type held struct {
 
 func (h *held) waits() bool { return h.attempt == nil && h.result == nil && !h.dropped }
 
-// signal wakes one goroutine, now or when it next listens.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 func newAgenda(site *job.Site, figures *Figures) *agenda {
 	a := &agenda{
-		site: site, figures: figures, news: make(signal, 1), change: make(signal, 1),
+		site: site, figures: figures, news: make(chan struct{}, 1), change: make(chan struct{}, 1),
 		jobs: map[id.Job]*keptJob{}, attempts: map[key]*held{}, running: map[*held]struct{}{},
 	}
 	a.work.L = &a.mu
-	a.flush = time.AfterFunc(batchDelay, a.news.raise)
+	a.flush = time.AfterFunc(batchDelay, func() { nudge.Send(a.news) })
 	return a
 }
 
@@ -101,7 +87,7 @@ func (a *agenda) unlock() {
 	a.figures.Waiting.Store(int64(a.waiting))
 	a.figures.Paused.Store(a.paused() != "")
 	if a.draining != "" {
-		a.change.raise()
+		nudge.Send(a.change)
 	}
 	a.mu.Unlock()
 }

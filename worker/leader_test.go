@@ -165,13 +165,8 @@ func (k *link) seen() []*wire.Report {
 	return k.reports
 }
 
-type reference interface {
-	GetJob() string
-	GetAttempt() uint32
-}
-
 // find returns every mention of an attempt in one list of the reports.
-func find[T reference](k *link, list func(*wire.Report) []T, a reference) (found []T) {
+func find[T wire.AttemptNamer](k *link, list func(*wire.Report) []T, a wire.AttemptNamer) (found []T) {
 	for _, report := range k.seen() {
 		for _, item := range list(report) {
 			if item.GetJob() == a.GetJob() && item.GetAttempt() == a.GetAttempt() {

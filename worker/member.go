@@ -30,7 +30,7 @@ type member struct {
 	// attended is the term of the last leader that took a hello.
 	attended uint64
 	// excused is raised when a leader has heard of the drain.
-	excused signal
+	excused chan struct{}
 }
 
 func (w *worker) connect() (*client.Client, error) {
@@ -44,7 +44,7 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 		return err
 	}
 	defer cluster.Close()
-	m := &member{worker: w, cluster: cluster, excused: make(signal, 1), info: &wire.WorkerInfo{
+	m := &member{worker: w, cluster: cluster, excused: make(chan struct{}, 1), info: &wire.WorkerInfo{
 		Id:       "w-" + id.Random(5),
 		Name:     w.folder.Name(),
 		Address:  w.address,

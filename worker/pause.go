@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/nudge"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -29,7 +30,7 @@ func (a *agenda) setPause(field *string, reason string) bool {
 		}
 		a.queue = nil
 	}
-	a.news.raise()
+	nudge.Send(a.news)
 	return true
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/raftmr/raftmr/internal/nudge"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -23,7 +24,7 @@ func (a *agenda) record(h *held, result *wire.Result) {
 	a.unsent = append(a.unsent, h)
 	switch {
 	case result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED || len(a.unsent) >= a.waiting:
-		a.news.raise()
+		nudge.Send(a.news)
 	case len(a.unsent) == 1:
 		a.flush.Reset(batchDelay)
 	}
@@ -84,7 +85,7 @@ func (a *agenda) changes(withProgress bool) *wire.Report {
 	}
 	a.flush.Stop()
 	if a.unsent = a.unsent[taken:]; len(a.unsent) > 0 {
-		a.news.raise()
+		nudge.Send(a.news)
 	} else {
 		a.unsent = nil
 	}

@@ -18,7 +18,7 @@ func (l *leader) clientAs(role certs.Role) *http.Client {
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: l.identities[role].ClientConfig(certs.Worker), DisableKeepAlives: true}}
 }
 
-func (l *leader) readLog(w *testWorker, a reference) string {
+func (l *leader) readLog(w *testWorker, a wire.AttemptNamer) string {
 	l.Helper()
 	logs := wireconnect.NewTaskLogsClient(l.clientAs(certs.Coordinator), "https://"+w.info().GetAddress())
 	log, err := logs.ReadLog(l.Context(), &wire.AttemptRef{Job: a.GetJob(), Attempt: a.GetAttempt()})
@@ -27,7 +27,7 @@ func (l *leader) readLog(w *testWorker, a reference) string {
 }
 
 // awaitLog returns the first whole lines that an attempt prints.
-func (l *leader) awaitLog(w *testWorker, a reference) (text string) {
+func (l *leader) awaitLog(w *testWorker, a wire.AttemptNamer) (text string) {
 	l.Helper()
 	eventually(l, "a line in the log", func() bool {
 		text = l.readLog(w, a)

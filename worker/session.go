@@ -10,6 +10,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/nudge"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -74,7 +75,7 @@ func (m *member) session(ctx context.Context, leader *client.Leader) error {
 			}
 			m.agenda.obey(next)
 			if next.GetExcused() {
-				m.excused.raise()
+				nudge.Send(m.excused)
 			}
 		case <-ctx.Done():
 			return context.Cause(ctx)

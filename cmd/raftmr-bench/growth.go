@@ -26,14 +26,18 @@ func (b *bench) growth(ctx context.Context) error {
 		return err
 	}
 	defer lone.Close()
-	against := func(job string, input dataset) race {
-		large := b.raftmr(fmt.Sprintf("raftmr, %d× the input", growthFactor), job)
-		large.input = new(input.sized(inputFiles, growthFactor*b.bytes))
-		return race{name: job, input: input, sorted: job == "sort", contenders: []contender{
-			b.raftmr("raftmr", job), raftmrOn(same, "raftmr, one core", job), raftmrOn(lone, "raftmr, one core and one worker", job), large,
+	// These are separate races, as a large run leaves the machine slow for the next.
+	cores := func(job string, input dataset) race {
+		return race{name: "cores, " + job, input: input, sorted: job == "sort", contenders: []contender{
+			b.raftmr("raftmr", job), raftmrOn(same, "raftmr, one core", job), raftmrOn(lone, "raftmr, one core and one worker", job),
 		}}
 	}
-	return b.hold(ctx, against("wordcount", b.text()), against("sort", b.lines()))
+	size := func(job string, input dataset) race {
+		large := b.raftmr(fmt.Sprintf("raftmr, %d× the input", growthFactor), job)
+		large.input = new(input.sized(inputFiles, growthFactor*b.bytes))
+		return race{name: "size, " + job, input: input, contenders: []contender{b.raftmr("raftmr", job), large}}
+	}
+	return b.hold(ctx, cores("wordcount", b.text()), cores("sort", b.lines()), size("wordcount", b.text()), size("sort", b.lines()))
 }
 
 // startOnOneCore binds every process of a cluster, and its clients, to one core.

@@ -63,13 +63,13 @@ func (d *Dispatcher) Hear(s *Session, report *wire.Report) {
 	}
 	delete(d.silence, s.worker)
 	for _, progress := range report.GetProgress() {
-		if held := s.held[refOf(progress)]; held != nil {
+		if held := s.held[fsm.RefOf(progress)]; held != nil {
 			held.progress = progress
 		}
 	}
 	// A start can wait for the next entry; a result frees a slot.
 	for _, started := range report.GetStarted() {
-		if s.held[refOf(started)] != nil {
+		if s.held[fsm.RefOf(started)] != nil {
 			start := &wire.Start{Job: started.GetJob(), Attempt: started.GetAttempt(), AgoMs: started.GetAgoMs()}
 			d.inbox = append(d.inbox, proposal{command: &wire.Command{Kind: &wire.Command_Start{Start: start}}})
 		}
@@ -78,7 +78,7 @@ func (d *Dispatcher) Hear(s *Session, report *wire.Report) {
 		if proto.Size(result) > batchBytes {
 			result = &wire.Result{Job: result.GetJob(), Attempt: result.GetAttempt(), Outcome: wire.Outcome_OUTCOME_FATAL, Message: "a task's counters and notes are too large to log"}
 		}
-		if s.held[refOf(result)] != nil {
+		if s.held[fsm.RefOf(result)] != nil {
 			d.inbox = append(d.inbox, proposal{command: &wire.Command{Kind: &wire.Command_Finish{Finish: result}}})
 			d.hurry()
 		}

@@ -56,7 +56,7 @@ func (s *Session) reconcile(state *fsm.State, hello *wire.Hello) {
 	// Even empty orders tell the worker that it is in.
 	s.next()
 	for _, attempt := range hello.GetAttempts() {
-		ref := refOf(attempt)
+		ref := fsm.RefOf(attempt)
 		s.held[ref] = &heldAttempt{}
 		if live, ok := state.Live(ref); !ok || id.Worker(live.Attempt.GetWorker()) != s.worker {
 			s.drop(ref)
@@ -110,7 +110,7 @@ func (s *Session) drop(ref fsm.Ref) {
 	delete(s.held, ref)
 	orders := s.next()
 	// A worker drops before it takes assignments, so an unsent one must not follow.
-	orders.Assign = slices.DeleteFunc(orders.Assign, func(a *wire.Assignment) bool { return refOf(a) == ref })
+	orders.Assign = slices.DeleteFunc(orders.Assign, func(a *wire.Assignment) bool { return fsm.RefOf(a) == ref })
 	orders.Drop = append(orders.Drop, wireRef(ref))
 }
 
@@ -129,16 +129,6 @@ func (s *Session) recall(ref fsm.Ref) {
 		held.recalled = true
 		s.next().Recall = append(s.next().Recall, wireRef(ref))
 	}
-}
-
-// attemptNamer is any message that names an attempt.
-type attemptNamer interface {
-	GetJob() string
-	GetAttempt() uint32
-}
-
-func refOf(message attemptNamer) fsm.Ref {
-	return fsm.Ref{Job: id.Job(message.GetJob()), Attempt: id.Attempt(message.GetAttempt())}
 }
 
 func wireRef(ref fsm.Ref) *wire.AttemptRef {

@@ -41,7 +41,7 @@ func (s *Scheduler) Observe(entry *wire.Entry, effects fsm.Effects) {
 	missing := map[fsm.Ref][]uint32{}
 	for _, command := range entry.GetCommands() {
 		if result := command.GetFinish(); len(result.GetMissing()) > 0 {
-			missing[fsm.Ref{Job: id.Job(result.GetJob()), Attempt: id.Attempt(result.GetAttempt())}] = result.GetMissing()
+			missing[fsm.RefOf(result)] = result.GetMissing()
 		}
 	}
 	for _, ended := range effects.Ended {

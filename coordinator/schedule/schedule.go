@@ -89,7 +89,7 @@ func (s *Scheduler) Decide(state *fsm.State, situation Situation) Decision {
 	r := &round{state: state, nowMS: situation.NowMS, finishing: map[fsm.Ref]bool{}}
 	freedOn, freedIn := map[id.Worker]int{}, map[*fsm.Job]int{}
 	for _, result := range situation.Finishing {
-		ref := fsm.Ref{Job: id.Job(result.GetJob()), Attempt: id.Attempt(result.GetAttempt())}
+		ref := fsm.RefOf(result)
 		if live, ok := state.Live(ref); ok && !r.finishing[ref] {
 			r.finishing[ref] = true
 			freedOn[id.Worker(live.Attempt.GetWorker())]++

@@ -12,7 +12,7 @@ import (
 // Each message starts with the name of the checker that real clusters have for it.
 
 func (w *world) checkAssignment(k *worker, a *wire.Assignment) {
-	ref := refOf(a)
+	ref := fsm.RefOf(a)
 	job := w.leader.state.Job(ref.Job)
 	w.require(job != nil, "durable: %v was sent, and its job is not in the log", ref)
 	logged := job.Attempt(ref.Attempt)

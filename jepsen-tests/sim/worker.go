@@ -35,17 +35,10 @@ type held struct {
 	result    *wire.Result
 }
 
-func (h *held) ref() fsm.Ref { return refOf(h) }
+func (h *held) ref() fsm.Ref { return fsm.RefOf(h) }
 
 func (h *held) running() bool { return h.startedMS != 0 && h.result == nil }
 func (h *held) waiting() bool { return h.startedMS == 0 && h.result == nil }
-
-func refOf(m interface {
-	GetJob() string
-	GetAttempt() uint32
-}) fsm.Ref {
-	return fsm.Ref{Job: id.Job(m.GetJob()), Attempt: id.Attempt(m.GetAttempt())}
-}
 
 // kept is what a worker keeps for a job.
 type kept struct {
@@ -128,7 +121,7 @@ func (k *worker) find(ref fsm.Ref) *held {
 
 func (k *worker) obey(orders *wire.Orders) {
 	for _, ref := range orders.GetDrop() {
-		k.held = slices.DeleteFunc(k.held, func(h *held) bool { return h.ref() == refOf(ref) })
+		k.held = slices.DeleteFunc(k.held, func(h *held) bool { return h.ref() == fsm.RefOf(ref) })
 	}
 	for _, job := range orders.GetForget() {
 		k.held = slices.DeleteFunc(k.held, func(h *held) bool { return h.GetJob() == job })
@@ -141,12 +134,12 @@ func (k *worker) obey(orders *wire.Orders) {
 	}
 	for _, assignment := range orders.GetAssign() {
 		k.world.checkAssignment(k, assignment)
-		if k.find(refOf(assignment)) == nil {
+		if k.find(fsm.RefOf(assignment)) == nil {
 			k.held = append(k.held, &held{Assignment: assignment})
 		}
 	}
 	for _, ref := range orders.GetRecall() {
-		if h := k.find(refOf(ref)); h != nil && h.waiting() {
+		if h := k.find(fsm.RefOf(ref)); h != nil && h.waiting() {
 			k.end(h, &wire.Result{Outcome: wire.Outcome_OUTCOME_RETURNED})
 		}
 	}

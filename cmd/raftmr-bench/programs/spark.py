@@ -27,9 +27,11 @@ def word():
 
 
 def index(lines):
-    pairs = lines.select(word(), F.col("_metadata.file_path").alias("file")).distinct()
-    files = F.array_join(F.array_sort(F.collect_list("file")), ",")
-    return pairs.groupBy("word").agg(F.replace(files, F.lit("file:"), F.lit("")).alias("files"))
+    # Each word carries only its file's short name until repeats are gone.
+    pairs = lines.select(word(), F.col("_metadata.file_name").alias("name")).distinct()
+    folder = os.path.dirname(lines.inputFiles()[0].removeprefix("file://")) + "/"
+    paths = F.collect_list(F.concat(F.lit(folder), "name"))
+    return pairs.groupBy("word").agg(F.array_join(F.array_sort(paths), ",").alias("files"))
 
 
 def bytes_per_client(lines):
