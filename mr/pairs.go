@@ -2,6 +2,7 @@ package mr
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/raftmr/raftmr/mr/internal/sorter"
 )
@@ -19,6 +20,8 @@ type Pairs struct {
 	// If tallied, the current pair comes repeats more times. Copies sums those.
 	tallied         bool
 	repeats, copies int64
+	// A job may change a value in place, so each repeat is lent a copy of repeated.
+	repeated, lent []byte
 	// total is set in a reduce task, where done of it is the progress.
 	done, total int64
 
@@ -35,6 +38,7 @@ func (p *Pairs) Next() bool {
 	if p.repeats > 0 && t.failure.Load() == nil {
 		p.repeats--
 		p.newKey = false
+		p.lendRepeated()
 		t.Progress()
 		return true
 	}
@@ -51,7 +55,10 @@ func (p *Pairs) Next() bool {
 		var count uint64
 		p.value, count = untally(c.Value)
 		p.repeats = int64(count) - 1
-		p.copies += p.repeats
+		if p.copies += p.repeats; p.repeats > 0 {
+			p.repeated = p.value
+			p.lendRepeated()
+		}
 	}
 	size := int64(len(c.Key)+len(p.value)) * (1 + p.repeats)
 	p.done++
@@ -66,6 +73,11 @@ func (p *Pairs) Next() bool {
 		p.report()
 	}
 	return true
+}
+
+func (p *Pairs) lendRepeated() {
+	p.lent = append(p.lent[:0], p.repeated...)
+	p.value = slices.Clip(p.lent)
 }
 
 func (p *Pairs) report() {

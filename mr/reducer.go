@@ -44,7 +44,7 @@ func (r *Reducer[V]) Values() iter.Seq[V] {
 	}
 }
 
-// Pairs is like Values, and also yields each value's whole key.
+// Pairs is like Values, and also yields each value's whole key, which must not be changed.
 func (r *Reducer[V]) Pairs() iter.Seq2[[]byte, V] {
 	return func(yield func([]byte, V) bool) {
 		for r.nextValue() {

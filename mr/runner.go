@@ -8,6 +8,7 @@ import (
 
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr/internal/direct"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/internal/partition"
 	"github.com/raftmr/raftmr/mr/internal/sorter"
@@ -33,11 +34,18 @@ func newBudget(options Options) budget {
 	return budget(total - max(total/8, min(total/2, runtimeBytes)))
 }
 
-func (b budget) ioBuffer() int     { return min(ioBufferBytes, int(b)/16) }
-func (b budget) partitions() int   { return int(b) / 8 }
-func (b budget) combiner() int     { return int(b) / 4 * 3 }
-func (b budget) directChunks() int { return min(int(b)/16, 16<<20) }
-func (b budget) sorter() int       { return int(b) - 2*b.ioBuffer() - b.directChunks() }
+func (b budget) ioBuffer() int   { return min(ioBufferBytes, int(b)/16) }
+func (b budget) partitions() int { return int(b) / 8 }
+func (b budget) combiner() int   { return int(b) / 4 * 3 }
+func (b budget) sorter() int     { return int(b) - 2*b.ioBuffer() - b.directChunks() }
+
+// directChunks is 0 in a budget too small to spare them.
+func (b budget) directChunks() int {
+	if share := min(int(b)/16, 16<<20); share >= direct.MinSpaceBytes {
+		return share
+	}
+	return 0
+}
 
 // Runner does a job's tasks one at a time. It is the engine behind [Main] and
 // package mrtest; a job has no need of it.

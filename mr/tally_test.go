@@ -61,3 +61,23 @@ func TestTalliedPairsAllReachReduceInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestChangingAValueLeavesItsRepeatsAlone(t *testing.T) {
+	job := mr.Job[[]byte]{
+		Map: func(m *mr.Mapper[[]byte], line []byte) error {
+			m.Emit([]byte("key"), line)
+			return nil
+		},
+		Reduce: func(r *mr.Reducer[[]byte], key []byte) error {
+			for value := range r.Values() {
+				slices.Reverse(value)
+				r.Emit(key, value)
+			}
+			return nil
+		},
+	}
+	got := mrtest.Run(t, job, oneFile(strings.Repeat("abc\n", 1000))).Text()
+	if reversed := strings.Count(got, "key\tcba\n"); reversed != 1000 {
+		t.Errorf("%d of 1000 values came out reversed", reversed)
+	}
+}

@@ -13,10 +13,7 @@ const (
 	windowsPerReducer = 8
 	minWindows        = 128
 	maxWindows        = 8192
-	// Windows share sampleBytes, within these bounds.
-	sampleBytes    = 2 << 20
-	minWindowBytes = 2 << 10
-	maxWindowBytes = 16 << 10
+	windowBytes       = 16 << 10
 	// s3Thinning takes fewer windows where each costs a request.
 	s3Thinning = 4
 	// maxHeadBytes bounds what is sampled from a file that has to be read from its start.
@@ -34,7 +31,6 @@ func (p *Plan) Sample(ctx context.Context) (*Split, error) {
 	if blob.IsS3(files[0].Location) {
 		windows /= s3Thinning
 	}
-	windowBytes := min(max(sampleBytes/windows, minWindowBytes), maxWindowBytes)
 	step := max(total/windows, windowBytes)
 
 	if total <= windows*windowBytes {

@@ -17,6 +17,8 @@ const (
 	chunkBytes = 2 << 20
 	// alignment suits the addresses, offsets and lengths of any disk.
 	alignment = 4096
+	// MinSpaceBytes has room for a chunk to fill and one to write.
+	MinSpaceBytes = 2*chunkBytes + alignment
 )
 
 // Writer writes chunks in the background while its caller fills the next.
@@ -30,7 +32,7 @@ type Writer struct {
 // Start takes over an empty file, and returns the first chunk to fill. If the
 // file or the space doesn't suit, it returns nil and changes nothing.
 func Start(file *os.File, space []byte) (*Writer, []byte) {
-	if len(space) < 2*chunkBytes+alignment || !suits(file) || bypassCache(file, true) != nil {
+	if len(space) < MinSpaceBytes || !suits(file) || bypassCache(file, true) != nil {
 		return nil, nil
 	}
 	space = space[-uintptr(unsafe.Pointer(&space[0]))%alignment:]
