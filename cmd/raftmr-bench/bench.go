@@ -29,8 +29,6 @@ type bench struct {
 	root, scratch, binary string
 	cluster               *cluster.Cluster
 	client                *client.Client
-	// cached is the input that was last read.
-	cached string
 	// spark is the warm session, once a race has needed it.
 	spark *sparkSession
 }

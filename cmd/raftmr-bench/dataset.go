@@ -84,10 +84,6 @@ func (b *bench) prepare(ctx context.Context, d dataset) (string, error) {
 			return "", err
 		}
 	}
-	if dir == b.cached {
-		return dir, nil
-	}
-	b.cached = dir
 	return dir, exec.CommandContext(ctx, "find", dir, "-type", "f", "-exec", "cat", "{}", "+").Run()
 }
 
