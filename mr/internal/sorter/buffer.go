@@ -74,13 +74,16 @@ var errMalformed = fmt.Errorf("%w: a pair runs past its block", shuffle.ErrDamag
 // Len returns the number of pairs.
 func (b *Buffer) Len() int { return b.count }
 
-// Drain sorts the pairs and empties the buffer. The cursor is valid until the next Add.
+// Drain empties the buffer, and returns its pairs in order. The cursor is valid until the next Add.
 func (b *Buffer) Drain() *Cursor {
 	firstEntry := len(b.entries) - b.count
 	entries := b.entries[firstEntry:]
 	slices.Reverse(entries)
 	b.radix.data, b.radix.spare = b.data, b.entries[firstEntry-b.count:firstEntry]
-	b.radix.sort(entries, 0)
 	b.used, b.count = 0, 0
-	return &Cursor{data: b.data, entries: entries}
+	shift, sorted := b.radix.begin(entries, 0)
+	if sorted {
+		return &Cursor{data: b.data, entries: entries}
+	}
+	return &Cursor{data: b.data, unsorted: entries, radix: &b.radix, shift: shift}
 }

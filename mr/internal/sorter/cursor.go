@@ -8,8 +8,12 @@ import (
 	"github.com/raftmr/raftmr/mr/internal/memory"
 )
 
-// lookAhead is how many pairs before its turn one is fetched into the cache.
-const lookAhead = 16
+const (
+	// lookAhead is how many pairs before its turn one is fetched into the cache.
+	lookAhead = 16
+	// stretchEntries are sorted at a time, or a few more.
+	stretchEntries = 2048
+)
 
 // Cursor steps through sorted pairs.
 type Cursor struct {
@@ -21,13 +25,34 @@ type Cursor struct {
 	data    []byte
 	entries []entry
 	next    int
-	merge   *merge
+	// Entries is followed by unsorted, which is in buckets by the bits above shift.
+	// Sorting each stretch just before its use finds it still in the cache, and lets
+	// a disk write one while the next is sorted.
+	unsorted []entry
+	radix    *radix
+	shift    uint
+
+	merge *merge
+}
+
+// sortStretch replaces the entries with the next whole buckets.
+func (c *Cursor) sortStretch() {
+	rest := c.unsorted
+	end := min(stretchEntries, len(rest))
+	for bucket := rest[end-1].prefix >> c.shift; end < len(rest) && rest[end].prefix>>c.shift == bucket; {
+		end++
+	}
+	c.entries, c.unsorted, c.next = rest[:end], rest[end:], 0
+	c.radix.sortBuckets(c.entries, c.shift, 0)
 }
 
 // Next moves to the next pair. When it returns false, see Err.
 func (c *Cursor) Next() bool {
 	if c.next >= len(c.entries) {
-		return c.merge != nil && c.merge.next(c)
+		if len(c.unsorted) == 0 {
+			return c.merge != nil && c.merge.next(c)
+		}
+		c.sortStretch()
 	}
 	if ahead := c.next + lookAhead; ahead < len(c.entries) {
 		e := c.entries[ahead]

@@ -43,6 +43,14 @@ type radix struct {
 
 // sort orders entries whose keys agree before depth, and whose prefixes start there.
 func (r *radix) sort(entries []entry, depth uint32) {
+	if shift, sorted := r.begin(entries, depth); !sorted {
+		r.sortBuckets(entries, shift, depth)
+	}
+}
+
+// begin is the first pass of sort. Unless that was enough, it leaves the entries
+// in order by their prefixes' bits above shift.
+func (r *radix) begin(entries []entry, depth uint32) (shift uint, sorted bool) {
 	if len(entries) > insertionLimit {
 		var differing uint64
 		for i := range entries {
@@ -50,17 +58,17 @@ func (r *radix) sort(entries []entry, depth uint32) {
 		}
 		if differing == 0 {
 			r.sortTied(entries, depth)
-			return
+			return 0, true
 		}
 		// The digit starts at the first bit that tells any two entries apart.
 		width := min(bits.Len(uint(len(entries))), maxDigitBits)
-		shift := uint(max(bits.Len64(differing)-width, 0))
+		shift = uint(max(bits.Len64(differing)-width, 0))
 		if r.distribute(entries, shift, 1<<width-1) > insertionLimit {
-			r.sortBuckets(entries, shift, depth)
-			return
+			return shift, false
 		}
 	}
 	r.sortNearby(entries, depth)
+	return 0, true
 }
 
 // distribute orders entries by one digit, and returns the largest bucket's size.

@@ -71,7 +71,8 @@ func TestSortIsStableWhateverTheKeysAndTheMemory(t *testing.T) {
 	for shape := range shapes {
 		t.Run(shape, func(t *testing.T) {
 			property.Check(t, func(r *rapid.T) {
-				keys := draw(shape, rapid.IntRange(0, 1500).Draw(r, "keys"), rapid.Uint64().Draw(r, "seed"))
+				count := rapid.OneOf(rapid.IntRange(0, 1500), rapid.IntRange(0, 4*stretchEntries)).Draw(r, "keys")
+				keys := draw(shape, count, rapid.Uint64().Draw(r, "seed"))
 				size := 1 << rapid.IntRange(11, 20).Draw(r, "log2 of memory")
 				arena := memory.NewArena(size)
 				defer arena.Close()
