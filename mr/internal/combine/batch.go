@@ -24,6 +24,7 @@ type batch struct {
 	firstSlot unsafe.Pointer
 	slotBytes uint64
 	shift     uint
+	salt      uint64
 
 	full func()
 	pass func(key []byte)
@@ -40,7 +41,7 @@ func (b *batch) add(key []byte) {
 		return
 	}
 	packed := loadWide(key)
-	hash := keyhash.Pair(packed.low, packed.high)
+	hash := keyhash.Pair(packed.low^b.salt, packed.high)
 	b.keys[b.waiting&(batchSize-1)] = pendingKey{packed, hash}
 	b.waiting++
 	memory.Prefetch(b.slotsOf(hash))
@@ -67,11 +68,13 @@ func (b *batch) addUnusual(key []byte) {
 	case len(key) <= maxShortBytes:
 		packed = shortKey(key)
 	default:
-		packed = longKey(keyhash.Sum(key), stagedTag, len(b.staged), len(key))
+		// Sum itself picks reducers, so the keys of one part would crowd into a few slots.
+		packed = longKey(keyhash.Pair(keyhash.Sum(key)^b.salt, 0), stagedTag, len(b.staged), len(key))
 		b.staged = append(b.staged, key...)
 	}
-	b.keys[b.waiting] = pendingKey{packed, packed.hash()}
-	memory.Prefetch(b.slotsOf(packed.hash()))
+	hash := packed.hash(b.salt)
+	b.keys[b.waiting] = pendingKey{packed, hash}
+	memory.Prefetch(b.slotsOf(hash))
 	if b.waiting++; b.waiting == batchSize || len(b.staged) > cap(b.staged)/2 {
 		b.full()
 	}

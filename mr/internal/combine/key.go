@@ -77,9 +77,9 @@ func (k packedKey) unpack(into *[16]byte) []byte {
 	return into[:k.high>>56-1]
 }
 
-func (k packedKey) hash() uint64 {
+func (k packedKey) hash(salt uint64) uint64 {
 	if k.isLong() {
 		return k.low
 	}
-	return keyhash.Pair(k.low, k.high)
+	return keyhash.Pair(k.low^salt, k.high)
 }

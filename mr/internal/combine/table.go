@@ -7,9 +7,11 @@ package combine
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 	"unsafe"
 
+	"github.com/raftmr/raftmr/mr/internal/keyhash"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 )
 
@@ -71,6 +73,13 @@ func New[V any](space []byte, fold func(a, b V) V, out func(key []byte, value V)
 	t.pass = func(key []byte) { out(key, t.values[t.waiting]) }
 	t.resize(firstSlots)
 	return t
+}
+
+// FollowOthers prepares an empty table for what other tables have sent out. Their
+// keys come in the order of their slots, which would crowd the same slots here,
+// and repeat only once the second table's begin.
+func (t *Table[V]) FollowOthers() {
+	t.salt, t.KeysToJudge = keyhash.Pair(0, 0), math.MaxInt
 }
 
 // resize switches to n empty slots, at the other end of the space.
@@ -144,7 +153,7 @@ func (t *Table[V]) grow() {
 		if old[i].key.high == 0 {
 			continue
 		}
-		at := old[i].key.hash() >> shift
+		at := old[i].key.hash(t.salt) >> shift
 		for slots[at].key.high != 0 {
 			at = (at + 1) & mask
 		}
