@@ -19,17 +19,15 @@ const leaderKills = 21
 
 // faults measures what the death of a leader costs.
 func (b *bench) faults(ctx context.Context) error {
-	calm, killed := b.raftmr("raftmr", "sort"), contender{name: "raftmr, leader killed", run: b.sortThroughAKill}
-	calm.before = b.revive
-	killed.before = b.revive
+	calm, killed := b.watchedSort("raftmr", func(*cluster.Process) {}), b.watchedSort("raftmr, leader killed", (*cluster.Process).Kill)
 	err := b.hold(ctx, race{name: "sort", input: b.lines(), sorted: true, contenders: []contender{calm, killed}})
 	if err == nil && strings.HasPrefix("failover", b.onlyRace) {
 		err = b.failover(ctx)
 	}
-	return errors.Join(err, b.revive(ctx, ""))
+	return errors.Join(err, b.revive(ctx))
 }
 
-func (b *bench) revive(ctx context.Context, _ string) error {
+func (b *bench) revive(ctx context.Context) error {
 	for _, p := range b.cluster.Coordinators {
 		if !p.Running() {
 			if err := p.Start(); err != nil {
@@ -40,8 +38,23 @@ func (b *bench) revive(ctx context.Context, _ string) error {
 	return b.cluster.AwaitHealthy(ctx)
 }
 
-// sortThroughAKill kills the leader near the end of the map phase.
-func (b *bench) sortThroughAKill(ctx context.Context, input, output string) (usage, error) {
+// watchedSort strikes the leader near the end of the map phase. An untimed sort
+// goes first, so that no run pays for a node's restart after the one before.
+func (b *bench) watchedSort(name string, strike func(leader *cluster.Process)) contender {
+	warmUp := func(ctx context.Context, input string) error {
+		if err := b.revive(ctx); err != nil {
+			return err
+		}
+		output := filepath.Join(b.scratch, "warm-up")
+		_, err := b.raftmr("", "sort").run(ctx, input, output)
+		return errors.Join(err, os.RemoveAll(output))
+	}
+	return contender{name: name, before: warmUp, run: func(ctx context.Context, input, output string) (usage, error) {
+		return b.sortAndStrike(ctx, input, output, strike)
+	}}
+}
+
+func (b *bench) sortAndStrike(ctx context.Context, input, output string, strike func(*cluster.Process)) (usage, error) {
 	var leader *cluster.Process
 	watching, stop := context.WithCancel(ctx)
 	watched := make(chan struct{})
@@ -50,7 +63,7 @@ func (b *bench) sortThroughAKill(ctx context.Context, input, output string) (usa
 		for ticks := time.Tick(20 * time.Millisecond); leader == nil && watching.Err() == nil; <-ticks {
 			if jobs, _ := b.client.Jobs(watching, 1); len(jobs) == 1 && !jobs[0].GetState().Ended() && jobs[0].GetMaps().GetFraction() >= 0.75 {
 				leader = b.cluster.Coordinator(jobs[0].GetLeader())
-				leader.Kill()
+				strike(leader)
 			}
 		}
 	}()
@@ -72,7 +85,7 @@ func (b *bench) failover(ctx context.Context) error {
 	var usages []usage
 	output := filepath.Join(b.scratch, "output")
 	for range leaderKills {
-		if err := b.revive(ctx, ""); err != nil {
+		if err := b.revive(ctx); err != nil {
 			return err
 		}
 		job, err := printed(b.cluster.Command(ctx, runArguments([]string{"wordcount", "--detach", "--split-size", fmt.Sprint(b.bytes / 4000)}, input, output)...))
