@@ -15,7 +15,7 @@ type Job[V any] struct {
 	MapBlock func(m *Mapper[V], block *Block) error
 
 	// Combine merges two values of one key, the earlier first, to shrink what maps
-	// send. It must be associative.
+	// send and reducers sort. It must be associative.
 	Combine func(a, b V) V
 	// DropRepeats lets a map task leave out a pair that it has already emitted.
 	// It pays when long stretches of pairs share a value, such as the input's
@@ -68,7 +68,9 @@ func (j Job[V]) stream(Options) Stream {
 	typed := &typedJob[V]{Job: j, values: values}
 	s := Stream{Map: typed.runMap, Reduce: typed.runReduce, Group: j.Group, Partition: j.Partition}
 	s.TallyRepeats = j.Combine == nil && !j.DropRepeats
-	if j.Combine != nil && !values.suitsTable() {
+	if j.Combine != nil && values.suitsTable() {
+		s.newFolder = typed.newFolder
+	} else if j.Combine != nil {
 		s.Combine = typed.combineRun
 	}
 	s.Check = func(options Options) (Traits, error) {

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
@@ -151,5 +153,54 @@ func TestASkippedRecordLeavesNoPairsAndIsListed(t *testing.T) {
 	config.Options.SkipBadRecords = 1
 	if _, err := mrtest.Try(t, job, config); err == nil || !strings.Contains(err.Error(), "offset 4") {
 		t.Errorf("past the limit: got %v", err)
+	}
+}
+
+func TestReducersCombineInOrderWhateverTheKeysAndTheMemory(t *testing.T) {
+	// A span is the first and last line of a key, and whether its lines came in order.
+	type span struct {
+		first, last int64
+		disordered  bool
+	}
+	job := mr.Job[span]{
+		Map: func(m *mr.Mapper[span], line []byte) error {
+			m.Emit(line, span{first: m.Offset(), last: m.Offset()})
+			return nil
+		},
+		Combine: func(a, b span) span { return span{a.first, b.last, a.disordered || b.disordered || b.first <= a.last} },
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	var input, want strings.Builder
+	spans := map[string]span{}
+	for range 40_000 {
+		key := fmt.Sprint(random.IntN(6000))
+		if len(key) < 2 { // Some keys are larger than any buffer of the smaller budget.
+			key += strings.Repeat("k", 3000*int(key[0]-'0'))
+		}
+		at := int64(input.Len())
+		seen, ok := spans[key]
+		if !ok {
+			seen.first = at
+		}
+		spans[key] = span{first: seen.first, last: at}
+		input.WriteString(key + "\n")
+	}
+	for _, key := range slices.Sorted(maps.Keys(spans)) {
+		fmt.Fprintf(&want, "%s\t%d\t%d\tfalse\n", key, spans[key].first, spans[key].last)
+	}
+	for _, memory := range []int64{128 << 10, 1 << 20, 64 << 20} {
+		config := oneFile(input.String())
+		config.SplitBytes, config.Options.MemoryBytes = int64(input.Len()/7), memory
+		result := mrtest.Run(t, job, config)
+		if result.Text() != want.String() {
+			t.Errorf("with %d bytes of memory, the spans differ", memory)
+		}
+		var sent taskproto.Stats
+		for _, m := range result.Maps {
+			sent.RecordsOut, sent.BytesOut = sent.RecordsOut+m.Stats.RecordsOut, sent.BytesOut+m.Stats.BytesOut
+		}
+		if got := result.Reduces[0].Stats; got.RecordsIn != sent.RecordsOut || got.BytesIn != sent.BytesOut {
+			t.Errorf("maps sent %d pairs of %d bytes, and the reducer got %d of %d", sent.RecordsOut, sent.BytesOut, got.RecordsIn, got.BytesIn)
+		}
 	}
 }

@@ -2,16 +2,12 @@ package mr
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 
-	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr/internal/direct"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/internal/partition"
-	"github.com/raftmr/raftmr/mr/internal/sorter"
 )
 
 const (
@@ -24,8 +20,8 @@ const (
 )
 
 // budget divides a process's arena. A map task takes one I/O buffer, the
-// partitions' share and the combiner's; a reduce task one I/O buffer, the sorter's share
-// and the chunks of its output.
+// partitions' share and the combiner's; a reduce task one I/O buffer, the sorter's share,
+// of which a folder may have part, and the chunks of its output.
 type budget int
 
 // newBudget leaves a part for the Go runtime and the engine's bookkeeping.
@@ -37,6 +33,7 @@ func newBudget(options Options) budget {
 func (b budget) ioBuffer() int   { return min(ioBufferBytes, int(b)/16) }
 func (b budget) partitions() int { return int(b) / 8 }
 func (b budget) combiner() int   { return int(b) / 4 * 3 }
+func (b budget) folder() int     { return int(b) / 4 }
 func (b budget) sorter() int     { return int(b) - 2*b.ioBuffer() - b.directChunks() }
 
 // directChunks is 0 in a budget too small to spare them.
@@ -123,12 +120,12 @@ func (r *Runner) runMap(t *Task) error {
 
 func (r *Runner) runReduce(t *Task) error {
 	t.Output() // Its buffer comes first, in the arena's small pages.
-	s := sorter.New(r.arena, r.budget.sorter(), r.job.ScratchDir, t.Progress)
+	s := newIntake(t)
 	defer s.Close()
 	if !t.fetch(s) {
 		return nil
 	}
-	cursor, err := s.Sort()
+	cursor, err := s.sort()
 	if err != nil {
 		t.failHost("sorting", err)
 		return nil
@@ -137,8 +134,9 @@ func (r *Runner) runReduce(t *Task) error {
 	stats.Spills, stats.SpilledBytes = s.Spills, s.SpilledBytes
 	in := &Pairs{task: t, cursor: cursor, total: s.Pairs, tallied: r.stream.TallyRepeats && r.stream.Combine == nil}
 	defer func() {
-		stats.RecordsIn = s.Pairs + in.copies
+		stats.RecordsIn = s.Pairs + in.copies + s.foldedPairs
 		stats.BytesIn, stats.HotKey, stats.HotKeyBytes = in.summary()
+		stats.BytesIn += s.foldedBytes
 	}()
 	if r.stream.Reduce != nil {
 		return r.stream.Reduce(t, in)
@@ -147,30 +145,4 @@ func (r *Runner) runReduce(t *Task) error {
 		out.Pair(in.Key(), in.Value())
 	}
 	return nil
-}
-
-// fetch reads the task's partition into s, and reports whether all went well.
-func (t *Task) fetch(s *sorter.Sorter) bool {
-	stream, err := t.host.OpenShuffle()
-	if err != nil {
-		t.failHost("fetching map output", err)
-		return false
-	}
-	defer stream.Close()
-	blocks := shuffle.NewReader(stream)
-	for read := blocks.ReadPayload; err == nil; {
-		var size int
-		if size, err = blocks.Next(); errors.Is(err, io.EOF) {
-			return true
-		} else if err == nil {
-			t.advance(0.5 * float64(blocks.Map) / float64(max(t.info.Maps, 1)))
-			err = s.AddBlock(size, read)
-		}
-	}
-	if errors.Is(err, shuffle.ErrDamaged) {
-		t.fail(&taskproto.Failure{Blame: taskproto.BlameShuffle, Map: blocks.Map, Message: fmt.Sprintf("%v (in the output of map %d)", err, blocks.Map)})
-	} else {
-		t.failHost("sorting map output", err)
-	}
-	return false
 }

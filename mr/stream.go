@@ -49,6 +49,9 @@ type Stream struct {
 	PartName func(index int) string
 	// OmitEmptyParts leaves out the part of a task that wrote nothing to it.
 	OmitEmptyParts bool
+
+	// newFolder is set for a Job whose values a hash table can combine.
+	newFolder func(t *Task, space []byte, out func(key, value []byte)) folder
 }
 
 func (s Stream) stream(Options) Stream { return s }

@@ -62,14 +62,15 @@ func (b *Buffer) index(at int) (int, error) {
 	for at < len(pairs) && b.fits(0) {
 		keyStart, keyEnd := shuffle.Field(pairs, at)
 		if _, at = shuffle.Field(pairs, keyEnd); at > len(pairs) {
-			return 0, errMalformed
+			return 0, ErrMalformed
 		}
 		b.enter(keyStart, keyEnd)
 	}
 	return at, nil
 }
 
-var errMalformed = fmt.Errorf("%w: a pair runs past its block", shuffle.ErrDamaged)
+// ErrMalformed is the error for a block that is not whole pairs.
+var ErrMalformed = fmt.Errorf("%w: a pair runs past its block", shuffle.ErrDamaged)
 
 // Len returns the number of pairs.
 func (b *Buffer) Len() int { return b.count }

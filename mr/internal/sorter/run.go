@@ -98,7 +98,7 @@ func (r *runReader) advance() error {
 			return err
 		}
 		if size > cap(r.block) {
-			return errMalformed
+			return ErrMalformed
 		}
 		r.block, r.at = r.block[:size], 0
 		if err := r.blocks.ReadPayload(r.block); err != nil {

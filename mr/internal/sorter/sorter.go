@@ -1,6 +1,8 @@
 package sorter
 
 import (
+	"errors"
+
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 )
@@ -24,6 +26,19 @@ type Sorter struct {
 // calls progress for each block that it spills.
 func New(arena *memory.Arena, size int, dir string, progress func()) *Sorter {
 	return &Sorter{arena: arena, buffer: NewBuffer(arena.Take(size)), dir: dir, progress: progress}
+}
+
+// Add copies in a pair that is small beside the sorter's memory.
+func (s *Sorter) Add(key, value []byte) error {
+	for !s.buffer.Add(key, value) {
+		if s.buffer.Len() == 0 {
+			return errors.New("a pair is larger than the memory for sorting")
+		}
+		if err := s.spill(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // AddBlock has read fill size bytes with pairs, where they will be sorted.
@@ -68,7 +83,7 @@ func (s *Sorter) addLargeBlock(size int, read func([]byte) error) error {
 	for at := 0; at < size; {
 		keyStart, keyEnd := shuffle.Field(pairs, at)
 		if _, at = shuffle.Field(pairs, keyEnd); at > size {
-			return errMalformed
+			return ErrMalformed
 		}
 		s.Pairs++
 		single := &Cursor{data: pairs, entries: []entry{{0, uint32(keyStart), uint32(keyEnd - keyStart)}}}
