@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,11 @@ func machineBytes() int64 {
 
 // writeOut leaves a file's pages clean. It doesn't make them durable.
 func writeOut(file *os.File) error {
+	// Elsewhere, as on overlayfs, the call may do nothing, and any disk would look fast.
+	var system unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &system) != nil || system.Type != unix.EXT4_SUPER_MAGIC && system.Type != unix.XFS_SUPER_MAGIC {
+		return errors.ErrUnsupported
+	}
 	return unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
 }
 

@@ -28,9 +28,7 @@ func largeOutputs(t *testing.T) *rig {
 	file, err := open(r.shelves[0].path(1), syscall.O_RDONLY)
 	r.check(err)
 	defer file.Close()
-	var system unix.Statfs_t
-	r.check(unix.Fstatfs(int(file.Fd()), &system))
-	if system.Type == unix.TMPFS_MAGIC || !readsUncached(file) {
+	if writeOut(file) != nil || !readsUncached(file) {
 		t.Skip("files in the temporary folder can't leave the page cache")
 	}
 	return r
