@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -145,6 +146,16 @@ func (e *s3Error) Is(target error) bool {
 		return target == errPrecondition
 	}
 	return target == fs.ErrNotExist && e.response.Code == minio.NoSuchUpload
+}
+
+// Transient reports whether an error is one that S3 may soon stop giving:
+// throttling, a server error, a timeout, a failed connection, or a 403.
+func Transient(err error) bool {
+	if answer, ok := errors.AsType[*s3Error](err); ok {
+		status := answer.response.StatusCode
+		return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusForbidden
+	}
+	return errors.As(err, new(*url.Error))
 }
 
 var errPrecondition = errors.New("precondition failed")

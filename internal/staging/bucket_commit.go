@@ -83,12 +83,12 @@ func (b *bucket) checkVisible(ctx context.Context) error {
 // uploadsOf returns the winners' uploads, sorted by location.
 func (b *bucket) uploadsOf(ctx context.Context, winners []id.Attempt) ([]*blob.Upload, error) {
 	lists := make([][]*blob.Upload, len(winners))
-	err := inParallel(len(winners), func(i int) (err error) {
+	err := checkWinners(winners, func(i int) (_ bool, err error) {
 		lists[i], err = getJSON[[]*blob.Upload](ctx, blob.Info{Location: b.path(attemptName(winners[i]))})
 		if errors.Is(err, fs.ErrNotExist) {
-			return errLostAttempt(winners[i])
+			return false, nil
 		}
-		return err
+		return true, err
 	})
 	if err != nil {
 		return nil, err

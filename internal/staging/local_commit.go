@@ -122,6 +122,10 @@ func (l *local) decision() (string, error) {
 
 // assemble makes the whole output in the new folder dir, durably.
 func (l *local) assemble(ctx context.Context, dir string, winners []id.Attempt, modes access) error {
+	err := checkWinners(winners, func(i int) (bool, error) { return exists(ctx, l.path(attemptName(winners[i]))) })
+	if err != nil {
+		return err
+	}
 	if err := makeFolder(dir, modes.output); err != nil {
 		return err
 	}
@@ -147,9 +151,7 @@ func (l *local) assemble(ctx context.Context, dir string, winners []id.Attempt, 
 				return linkOrCopy(filepath.Join(from, name), to, modes.output)
 			}
 		})
-		if _, present := os.Stat(l.Staging); errors.Is(err, fs.ErrNotExist) && present == nil {
-			return errLostAttempt(winner)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		step("linked")

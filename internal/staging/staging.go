@@ -41,6 +41,44 @@ var (
 	ErrBadName = errors.New("bad name for an output file")
 )
 
+// LostOutputError is what Commit returns when the staged files of some winning
+// attempts have gone. Nothing has been published. The caller runs those tasks
+// again, and calls Commit with the new winners.
+type LostOutputError struct {
+	// Attempts are in the order in which Commit was given them.
+	Attempts []id.Attempt
+}
+
+func (e *LostOutputError) Error() string {
+	if len(e.Attempts) == 1 {
+		return fmt.Sprintf("the output of attempt %d was removed before the commit", e.Attempts[0])
+	}
+	return fmt.Sprintf("the output of %d attempts was removed before the commit", len(e.Attempts))
+}
+
+// checkWinners asks present about every winner, and returns a LostOutputError
+// if it denies any.
+func checkWinners(winners []id.Attempt, present func(i int) (bool, error)) error {
+	found := make([]bool, len(winners))
+	err := inParallel(len(winners), func(i int) (err error) {
+		found[i], err = present(i)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var lost []id.Attempt
+	for i, winner := range winners {
+		if !found[i] {
+			lost = append(lost, winner)
+		}
+	}
+	if len(lost) > 0 {
+		return &LostOutputError{lost}
+	}
+	return nil
+}
+
 const (
 	manifestName = "manifest"
 	codeName     = "code"
@@ -164,10 +202,6 @@ func (a Area) errNotVisible() error {
 
 func errSameName(name string) error {
 	return fmt.Errorf("%w: two tasks both wrote the output file %s; give each task's files their own names", ErrDamaged, name)
-}
-
-func errLostAttempt(attempt id.Attempt) error {
-	return fmt.Errorf("%w: the output of attempt %d was removed", ErrDamaged, attempt)
 }
 
 var errSettled = errors.New("the job has ended, so this attempt may not publish")
