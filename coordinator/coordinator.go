@@ -20,6 +20,7 @@ import (
 
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/dial"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/internal/wire/wireconnect"
 	"github.com/raftmr/raftmr/store"
@@ -67,7 +68,7 @@ func Start(config store.Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c.node = node
-	c.toWorkers = &http.Client{Transport: &http.Transport{TLSClientConfig: config.Identity.ClientConfig(certs.Worker), DisableKeepAlives: true}}
+	c.toWorkers = &http.Client{Transport: &http.Transport{DialContext: dial.Dialer{}.DialContext, TLSClientConfig: config.Identity.ClientConfig(certs.Worker), DisableKeepAlives: true}}
 	c.server = &http.Server{
 		Handler:           c.routes(),
 		ReadHeaderTimeout: pingTimeout,

@@ -2,11 +2,11 @@ package coordinator
 
 import (
 	"errors"
-	"net"
 	"syscall"
 	"time"
 
 	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/dial"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
@@ -28,7 +28,7 @@ func (l *leader) probeAbsentWorkers() {
 
 // probe dials a worker for as long as it has no session, to see if it refuses.
 func (l *leader) probe(info *wire.WorkerInfo, gap time.Duration) {
-	worker, dialer := id.Worker(info.GetId()), net.Dialer{Timeout: maxProbeGap}
+	worker, dialer := id.Worker(info.GetId()), dial.Dialer{Timeout: maxProbeGap}
 	for ; ; gap = min(max(2*gap, firstProbeGap), maxProbeGap) {
 		select {
 		case <-time.After(gap):

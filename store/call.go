@@ -71,13 +71,11 @@ func receive[M hello | card](conn net.Conn) (message M, err error) {
 
 // call connects to a coordinator. The connection lasts no longer than ctx.
 func (n *node) call(ctx context.Context, address string, why purpose, to raft.ServerID) (net.Conn, card, error) {
-	deadline := time.Now().Add(callTimeout)
-	dialCtx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	raw, err := n.config.seams.dial(dialCtx, "tcp", address)
+	raw, err := n.config.seams.dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, card{}, err
 	}
+	deadline := time.Now().Add(callTimeout)
 	if why == purposeJoin {
 		deadline = deadline.Add(handshakeTimeout)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/dial"
 	"github.com/raftmr/raftmr/internal/id"
 )
 
@@ -98,7 +99,7 @@ func (c *Config) setDefaults() {
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, 4<<20)
 	c.seams.patience = cmp.Or(c.seams.patience, defaultPatience)
 	if c.seams.dial == nil {
-		c.seams.dial = new(net.Dialer).DialContext
+		c.seams.dial = dial.Dialer{Timeout: callTimeout}.DialContext
 	}
 }
 

@@ -38,6 +38,8 @@ func (n *network) await(ctx context.Context, l link) error {
 
 func (n *network) dialer(from string) func(context.Context, string, string) (net.Conn, error) {
 	return func(ctx context.Context, network, to string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
 		if err := n.await(ctx, link{from, to}); err != nil {
 			return nil, err
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/dial"
 )
 
 // routePause separates two looks for the cluster.
@@ -97,7 +98,7 @@ func (w *worker) awaitRoute(ctx context.Context, drain <-chan struct{}) (string,
 func route(ctx context.Context, cluster []string) (host string, err error) {
 	for _, address := range cluster {
 		// Connecting a UDP socket picks a route and sends nothing.
-		conn, failure := new(net.Dialer).DialContext(ctx, "udp", address)
+		conn, failure := dial.Dialer{}.DialContext(ctx, "udp", address)
 		if failure != nil {
 			err = failure
 			continue

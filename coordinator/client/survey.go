@@ -89,19 +89,31 @@ func (c *Client) Survey(ctx context.Context) Survey {
 	return c.summarize(peers)
 }
 
+// awaitFirstTries waits until each address has answered, has failed, or has had
+// surveyTimeout to connect. That time starts when its host name is resolved.
 func (c *Client) awaitFirstTries(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
 	for ctx.Err() == nil {
+		var recheck <-chan time.Time
 		c.mu.Lock()
-		tried, changed := c.searchedMemory && c.allPeers((*peer).tried), c.changed
+		done := c.searchedMemory && c.allPeers(func(p *peer) bool {
+			if p.tried() || p.resolvedAt.IsZero() {
+				return p.tried()
+			}
+			left := surveyTimeout - time.Since(p.resolvedAt)
+			recheck = time.After(left)
+			return left <= 0
+		})
+		changed := c.changed
 		c.mu.Unlock()
-		if tried {
+		if done {
 			return
 		}
 		select {
 		case <-changed:
+		case <-recheck:
 		case <-ctx.Done():
+		case <-c.life.Done():
+			return
 		}
 	}
 }

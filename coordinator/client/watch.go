@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/dial"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/internal/wire/wireconnect"
@@ -38,6 +38,8 @@ type peer struct {
 	// until the first try ends.
 	view *wire.ClusterView
 	err  error
+	// resolvedAt is when the first lookup of its host name ended. It is zero until then.
+	resolvedAt time.Time
 }
 
 // watch returns the peer at address, and starts following it if it is new.
@@ -47,7 +49,7 @@ func (c *Client) watch(address string) *peer {
 	}
 	lenient := func(d time.Duration) time.Duration { return d * time.Duration(max(1, c.config.Leniency)) }
 	p := &peer{address: address, transport: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: lenient(dialTimeout)}).DialContext,
+		DialContext:         dial.Dialer{Timeout: lenient(dialTimeout)}.DialContext,
 		TLSClientConfig:     c.config.Identity.ClientConfig(certs.Coordinator),
 		TLSHandshakeTimeout: lenient(dialTimeout),
 		DisableCompression:  true,
@@ -60,6 +62,7 @@ func (c *Client) watch(address string) *peer {
 	c.peers[address] = p
 	c.watchers.Go(func() {
 		defer p.transport.CloseIdleConnections()
+		c.resolve(ctx, p)
 		for pause := firstRedial; ctx.Err() == nil; pause = min(2*pause, maxRedial) {
 			err := p.follow(ctx, func(view *wire.ClusterView) {
 				pause = firstRedial
@@ -73,6 +76,16 @@ func (c *Client) watch(address string) *peer {
 		}
 	})
 	return p
+}
+
+// resolve waits for the first lookup of the peer's host name, which takes
+// seconds when a name server is down.
+func (c *Client) resolve(ctx context.Context, p *peer) {
+	_, err := dial.Resolve(ctx, p.address)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p.resolvedAt, p.err = time.Now(), err
+	c.announce()
 }
 
 // follow passes on the peer's views until its watch breaks.

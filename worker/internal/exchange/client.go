@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/dial"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/worker/internal/pulse"
@@ -36,7 +36,7 @@ type Client struct {
 // byte from it, and keeps a connection to it for each slot.
 func NewClient(identity *certs.Identity, slots int, patience time.Duration) *Client {
 	return &Client{patience: patience, transport: &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: patience}).DialContext,
+		DialContext:         dial.Dialer{Timeout: patience}.DialContext,
 		TLSClientConfig:     identity.ClientConfig(certs.Worker),
 		TLSHandshakeTimeout: patience,
 		DisableCompression:  true,
