@@ -43,8 +43,10 @@ func measure(workers, others []int, work func() error) (usage, error) {
 
 func sample(workers, others []int) (m memory) {
 	for _, worker := range workers {
-		for _, task := range children(worker) {
-			m.taskBytes = max(m.taskBytes, statusBytes(task, "VmHWM:"))
+		for _, supervisor := range children(worker) {
+			for _, task := range children(supervisor) {
+				m.taskBytes = max(m.taskBytes, statusBytes(task, "VmHWM:"))
+			}
 		}
 	}
 	for queue := append(append([]int{}, workers...), others...); len(queue) > 0; {

@@ -65,6 +65,7 @@ func Serve(conn *net.UnixConn, start func(Job) Runner, hangUp func()) {
 		if unused := host.first.Swap(nil); unused != nil {
 			unused.file.Close()
 		}
+		result.Children = ownChildren()
 		host.tell(toWorker{Call: callFinish, Result: &result})
 	}
 }

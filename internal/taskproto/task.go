@@ -115,6 +115,8 @@ type Result struct {
 	// Digest is that of the shuffle file; empty if none was made.
 	Digest []byte
 	Stats  Stats
+	// Children is filled in by Serve.
+	Children Children
 }
 
 // Blame says whose fault a failure is, which decides what happens next.

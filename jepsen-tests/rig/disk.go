@@ -42,14 +42,22 @@ func (n *Node) forbidWrites(forbid bool) error {
 	if err := host.ForbidWrites(n.PID(), forbid); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return err
 	}
+	for _, supervisor := range host.Children(n.PID()) {
+		_ = host.ForbidWrites(supervisor.PID, forbid) // it may have ended
+	}
 	for _, child := range n.Tasks() {
 		_ = host.ForbidWrites(child.PID, forbid) // it may have ended
 	}
 	return nil
 }
 
-// Tasks are a worker's task processes.
-func (n *Node) Tasks() []host.Process { return host.Children(n.PID()) }
+// Tasks are a worker's task processes, each of which is the child of a supervisor.
+func (n *Node) Tasks() (tasks []host.Process) {
+	for _, supervisor := range host.Children(n.PID()) {
+		tasks = append(tasks, host.Children(supervisor.PID)...)
+	}
+	return tasks
+}
 
 // MapOutputs are the paths of the shuffle files on a worker.
 func (n *Node) MapOutputs() []string {

@@ -1,8 +1,8 @@
 // Package process runs the child processes in which jobs' code runs.
 //
-// Each has a process group, a working directory and a scratch folder of its
-// own, which all end with it. It serves one job, one task at a time. If the
-// worker dies, the process sees its socket close and kills its own group.
+// Each has a supervisor, a working directory and a scratch folder of its own,
+// which all end with it. It serves one job, one task at a time. The supervisor
+// kills every program that the process has started, also if the worker dies.
 package process
 
 import (
@@ -12,13 +12,13 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/worker/internal/folder"
+	"github.com/raftmr/raftmr/worker/internal/process/supervisor"
 )
 
 // Spec says how to start a process for a job.
@@ -41,19 +41,19 @@ func (e *ExitError) Error() string { return e.reason }
 
 // Process is a running task process. It has one user at a time.
 type Process struct {
-	dir    string
-	cmd    *exec.Cmd
-	socket *net.UnixConn
-	conn   *taskproto.Conn
-	output *output
-	// exited closes once the process is reaped and its group killed.
-	exited chan struct{}
+	dir        string
+	supervisor *supervisor.Supervisor
+	socket     *net.UnixConn
+	conn       *taskproto.Conn
+	output     *output
+	// retired means that the process was killed after a task that succeeded.
+	retired bool
 }
 
 // Start runs a process and waits for it to take the job. What it prints
 // meanwhile goes to log.
 func Start(ctx context.Context, spec Spec, log io.Writer) (_ *Process, err error) {
-	p := &Process{dir: spec.Dir, exited: make(chan struct{})}
+	p := &Process{dir: spec.Dir}
 	defer func() {
 		if err != nil {
 			p.Close()
@@ -80,7 +80,7 @@ func Start(ctx context.Context, spec Spec, log io.Writer) (_ *Process, err error
 }
 
 func (p *Process) spawn(argv []string, workDir string, env []string, log io.Writer) error {
-	socket, theirs, err := socketPair()
+	socket, theirs, err := supervisor.SocketPair()
 	if err != nil {
 		return err
 	}
@@ -91,77 +91,58 @@ func (p *Process) spawn(argv []string, workDir string, env []string, log io.Writ
 		return err
 	}
 	defer printed.Close()
-
-	// A fork elsewhere in this process may hold newly written code open until
-	// its exec: https://go.dev/issue/22315.
-	for wait := time.Millisecond; ; wait *= 2 {
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Dir, cmd.Env = workDir, env
-		cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = printed, printed, []*os.File{theirs}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		err := cmd.Start()
-		if err == nil {
-			p.cmd = cmd
-			go p.reap()
-			return nil
-		}
-		if !errors.Is(err, syscall.ETXTBSY) || wait > time.Second {
-			return err
-		}
-		time.Sleep(wait)
+	p.supervisor, err = supervisor.Start(supervisor.Command{Argv: argv, Env: env, Dir: workDir, Output: printed, Socket: theirs})
+	if err != nil {
+		return err
 	}
+	go func() {
+		<-p.supervisor.Done()
+		p.hangUp()
+	}()
+	return nil
 }
 
-func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
-	syscall.ForkLock.RLock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	file, theirs := os.NewFile(uintptr(fds[0]), "task"), os.NewFile(uintptr(fds[1]), "worker")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		theirs.Close()
-		return nil, nil, err
-	}
-	return conn.(*net.UnixConn), theirs, nil
-}
-
-func (p *Process) reap() {
-	_ = p.cmd.Wait() // the status is read from ProcessState
-	_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
-	// A child that left the group may still hold the socket's other end.
+// hangUp ends any conversation with the process, even if a process that could
+// not be killed holds the socket's other end.
+func (p *Process) hangUp() {
 	_ = p.socket.CloseRead()
 	_ = p.socket.CloseWrite()
-	close(p.exited)
 }
 
-// kill leaves the rest of the group to reap.
-func (p *Process) kill() { _ = p.cmd.Process.Kill() }
+func (p *Process) kill() {
+	p.supervisor.Kill()
+	p.hangUp()
+}
 
 func (p *Process) alive() bool {
 	select {
-	case <-p.exited:
+	case <-p.supervisor.Done():
 		return false
 	default:
-		return true
+		return !p.retired
 	}
 }
 
 // Run has the process do one task, with what it prints going to log. The end
 // of ctx kills it. After an error the process is good only for Close.
+//
+// If the task leaves a program running, Run kills the process along with it.
+// The job's code may still refer to that program, so the next task needs a new process.
 func (p *Process) Run(ctx context.Context, task taskproto.Task, host taskproto.Host, log io.Writer) (result taskproto.Result, err error) {
 	err = p.converse(ctx, log, "before its task was done", func() (err error) {
 		result, err = p.conn.Run(task, host)
 		return err
 	})
+	if err == nil && !p.alone(result.Children) {
+		p.retired = true
+		p.kill()
+	}
 	return result, err
+}
+
+// alone reports whether every program that the process started has ended.
+func (p *Process) alone(children taskproto.Children) bool {
+	return children == taskproto.ChildrenNever || children == taskproto.ChildrenEnded && p.supervisor.Alone()
 }
 
 // exitPatience is how long a process whose socket failed gets to exit by
@@ -180,15 +161,20 @@ func (p *Process) converse(ctx context.Context, log io.Writer, when string, talk
 		return err
 	}
 	select {
-	case <-p.exited:
-		return &ExitError{describeExit(p.cmd.ProcessState, when)}
+	case <-p.supervisor.Done():
+		status, err := p.supervisor.Status()
+		if errors.Is(err, supervisor.ErrDied) {
+			return &ExitError{err.Error()}
+		} else if err != nil {
+			return err
+		}
+		return &ExitError{describeExit(status, when)}
 	case <-time.After(exitPatience):
 		return &ExitError{fmt.Sprintf("the task process stopped answering its worker: %v", err)}
 	}
 }
 
-func describeExit(state *os.ProcessState, when string) string {
-	status := state.Sys().(syscall.WaitStatus)
+func describeExit(status syscall.WaitStatus, when string) string {
 	switch {
 	case status.Signaled() && status.Signal() == syscall.SIGKILL:
 		return "the task process was killed (SIGKILL), perhaps for want of memory"
@@ -199,11 +185,10 @@ func describeExit(state *os.ProcessState, when string) string {
 	}
 }
 
-// Close kills the process and its group, and deletes its files.
+// Close kills the process and all that it started, and deletes its files.
 func (p *Process) Close() {
-	if p.cmd != nil {
+	if p.supervisor != nil {
 		p.kill()
-		<-p.exited
 	}
 	if p.socket != nil {
 		p.socket.Close()

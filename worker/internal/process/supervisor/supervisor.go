@@ -1,0 +1,174 @@
+// Package supervisor runs a task process so that no program that it starts can
+// outlive it.
+//
+// Killing a process group is not enough, because programs such as timeout and
+// setsid leave the group. So each task process has a small parent of its own,
+// its supervisor:
+//
+//	worker ── supervisor ── task process ── mapper ── ...
+//
+// On Linux the supervisor is a child subreaper: when a process below it loses
+// its parent, the supervisor becomes the new parent. It can therefore kill the
+// whole tree by killing its own children until it has none. That needs no
+// privilege, and it can't hit a process of another task or of the worker. The
+// supervisor does so when the task process ends, and when its socket to the
+// worker closes, which the kernel sees to even if the worker is killed.
+//
+// A supervisor is the worker's own executable, started under a special name that
+// this package's init function recognizes. A program that embeds a worker needs
+// no code for it.
+package supervisor
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// programName is argument 0 of a supervisor.
+const programName = "raftmr-supervisor"
+
+// report is a message from a supervisor to the worker. The worker's only message
+// is a single byte, which asks whether the task process is alone.
+type report struct {
+	Kind  reportKind
+	Value uint32
+}
+
+type reportKind uint32
+
+const (
+	// reportAlone answers the worker's question with yes. If the answer is no,
+	// the supervisor kills everything and sends reportEnded instead.
+	reportAlone reportKind = iota + 1
+	// reportStartFailed carries the errno with which the task process failed to start.
+	reportStartFailed
+	// reportEnded carries the task process's wait status, after everything has ended.
+	reportEnded
+)
+
+// patience is how long the worker waits for a supervisor. One normally answers
+// within milliseconds, but a killed process can be stuck in the kernel, as on a
+// dead NFS mount. The supervisor goes on waiting for it alone.
+const patience = 10 * time.Second
+
+// Command says how to start a task process.
+type Command struct {
+	Argv, Env []string
+	Dir       string
+	// Output is the process's stdout and stderr, and Socket is its descriptor 3.
+	Output, Socket *os.File
+}
+
+// Supervisor is the worker's handle on a supervisor process.
+type Supervisor struct {
+	control *net.UnixConn
+	alone   chan struct{}
+	done    chan struct{}
+	// last is the supervisor's final report. It may be read once done is closed.
+	last report
+}
+
+// Start starts a supervisor, which then starts the task process. If that second
+// step fails, Status returns the cause.
+func Start(command Command) (*Supervisor, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	control, theirs, err := SocketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	cmd := &exec.Cmd{
+		Path: self, Args: append([]string{programName}, command.Argv...), Env: command.Env, Dir: command.Dir,
+		Stdout: command.Output, Stderr: command.Output, ExtraFiles: []*os.File{command.Socket, theirs},
+		SysProcAttr: isolation(),
+	}
+	if err := cmd.Start(); err != nil {
+		control.Close()
+		return nil, err
+	}
+	s := &Supervisor{control: control, alone: make(chan struct{}, 1), done: make(chan struct{})}
+	go s.listen(cmd)
+	return s, nil
+}
+
+func (s *Supervisor) listen(cmd *exec.Cmd) {
+	for binary.Read(s.control, binary.NativeEndian, &s.last) == nil && s.last.Kind == reportAlone {
+		s.alone <- struct{}{}
+	}
+	_ = cmd.Wait() // The status that matters is the task process's, which is in the report.
+	s.control.Close()
+	close(s.done)
+}
+
+// Done is closed once the task process and all that it started have ended.
+func (s *Supervisor) Done() <-chan struct{} { return s.done }
+
+// ErrDied means that a supervisor ended without a report, as when it is killed.
+var ErrDied = errors.New("the supervisor of the task process died")
+
+// Status returns how the task process ended, or why it did not start. It may be
+// called once Done is closed.
+func (s *Supervisor) Status() (syscall.WaitStatus, error) {
+	switch s.last.Kind {
+	case reportEnded:
+		return syscall.WaitStatus(s.last.Value), nil
+	case reportStartFailed:
+		return 0, fmt.Errorf("start the task process: %w", syscall.Errno(s.last.Value))
+	default:
+		return 0, ErrDied
+	}
+}
+
+// Alone reports whether the task process is running and has left no orphaned
+// process behind. If it has, the supervisor kills them all, and the task process too.
+func (s *Supervisor) Alone() bool {
+	_, _ = s.control.Write([]byte{0}) // This fails only if the supervisor is ending.
+	select {
+	case <-s.alone:
+		return true
+	case <-s.done:
+	case <-time.After(patience):
+	}
+	return false
+}
+
+// Kill kills the task process and all that it started, and waits for them to end.
+func (s *Supervisor) Kill() {
+	_ = s.control.CloseWrite() // This fails only if the supervisor has ended.
+	select {
+	case <-s.done:
+	case <-time.After(patience):
+	}
+}
+
+// SocketPair returns a connected pair of sockets: one to keep, and one to give
+// to a child process.
+func SocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	file, theirs := os.NewFile(uintptr(fds[0]), "child"), os.NewFile(uintptr(fds[1]), "worker")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		theirs.Close()
+		return nil, nil, err
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}

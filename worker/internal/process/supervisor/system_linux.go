@@ -1,0 +1,37 @@
+package supervisor
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// executable names the running program even after an upgrade has replaced its file.
+func executable() (string, error) { return "/proc/self/exe", nil }
+
+// isolation keeps a supervisor out of the worker's process group, to which a
+// shell or timeout may send SIGKILL.
+func isolation() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// members lists the supervisor's children. Only some kernels list them under
+// /proc, so it tries waitid on every process, which is far cheaper than reading
+// each one's status file.
+func members() (pids []int) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil // The supervisor was started through /proc, so this can't happen.
+	}
+	defer proc.Close()
+	names, _ := proc.Readdirnames(0)
+	for _, name := range names {
+		pid, err := strconv.Atoi(name)
+		if err == nil && unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
