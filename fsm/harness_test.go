@@ -3,6 +3,7 @@ package fsm_test
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -83,7 +84,7 @@ func lose(worker string) *wire.Command {
 }
 
 func submit(job, output, after string) *wire.Command {
-	return &wire.Command{Kind: &wire.Command_Submit{Submit: &wire.JobSpec{Id: job, Output: output, After: after, MaxMapAttempts: 2, MaxReduceAttempts: 2}}}
+	return &wire.Command{Kind: &wire.Command_Submit{Submit: &wire.JobSpec{Id: job, Output: output, After: strings.Fields(after), MaxMapAttempts: 2, MaxReduceAttempts: 2}}}
 }
 
 func cancel(job string) *wire.Command {

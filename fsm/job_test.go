@@ -147,3 +147,15 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		t.Error("the refused entry was applied")
 	}
 }
+
+func TestAJobWaitsForEveryJobBeforeIt(t *testing.T) {
+	l := newLog(t)
+	first, second, third := l.planned("first", 0, 0), l.planned("second", 0, 0), l.submit("third", "")
+	both, doomed := l.submit("both", "first second"), l.submit("doomed", "first third")
+	second.run(commit, 0, "a", &wire.Result{})
+	both.want(waiting, plan)
+	l.apply(cancel(string(third.ID())))
+	doomed.want(failed, cleanup)
+	first.run(commit, 0, "a", &wire.Result{})
+	both.want(running, plan)
+}

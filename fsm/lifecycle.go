@@ -81,7 +81,7 @@ func (s *State) decide(job *Job, state wire.JobState) {
 		job.Failure, job.FailedAttempt = "", 0
 	}
 	for _, next := range s.live {
-		if next.Spec.GetAfter() == job.Spec.GetId() {
+		if slices.Contains(next.Spec.GetAfter(), job.Spec.GetId()) {
 			s.release(next)
 		}
 	}

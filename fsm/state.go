@@ -10,6 +10,7 @@
 package fsm
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -21,7 +22,13 @@ import (
 
 // Format is the version of entries and snapshots. It rises with any change
 // that would make an older release apply an entry differently.
-const Format = 1
+//
+// Logs of earlier formats are still replayed, so a command keeps its meaning
+// for good. A new rule needs a new command or field, or a look at the format.
+const Format = 2
+
+// ErrNewerFormat is in the error for an entry or a snapshot from a later release.
+var ErrNewerFormat = errors.New("upgrade raftmr on this node")
 
 // keptLeaderChanges bounds the history of leaders.
 const keptLeaderChanges = 200
@@ -100,7 +107,7 @@ func (s *State) Apply(index uint64, entry *wire.Entry) (Effects, error) {
 }
 
 func newerFormat(what string, format uint32) error {
-	return fmt.Errorf("%s has format %d and this release reads up to %d; upgrade raftmr on this node", what, format, Format)
+	return fmt.Errorf("%s has format %d and this release reads up to %d; %w", what, format, Format, ErrNewerFormat)
 }
 
 func (s *State) run(command *wire.Command) *Refusal {

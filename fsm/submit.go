@@ -43,8 +43,10 @@ func (s *State) submit(spec *wire.JobSpec) *Refusal {
 	if len(s.live) >= MaxLiveJobs {
 		return refuse(Full, fmt.Sprintf("the cluster has its limit of %d unfinished jobs; wait for some, or cancel them", MaxLiveJobs))
 	}
-	if spec.GetAfter() != "" && s.jobs[id.Job(spec.GetAfter())] == nil {
-		return refuse(NotFound, fmt.Sprintf("there is no job %s to wait for; see `raftmr job list`", spec.GetAfter()))
+	for _, before := range spec.GetAfter() {
+		if s.jobs[id.Job(before)] == nil {
+			return refuse(NotFound, fmt.Sprintf("there is no job %s to wait for; see `raftmr job list`", before))
+		}
 	}
 	for _, other := range s.live {
 		if !other.State.Ended() && overlap(other.Spec.GetOutput(), spec.GetOutput()) {
@@ -73,17 +75,33 @@ func overlap(a, b string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-// release starts or fails a waiting job, if the job before it has ended.
+// release starts a waiting job once all the jobs before it have succeeded, and
+// fails it as soon as one of them has not.
 func (s *State) release(job *Job) {
 	if !job.blocked() {
 		return
 	}
-	switch before := s.jobs[id.Job(job.Spec.GetAfter())]; {
-	case before == nil || before.State == wire.JobState_JOB_STATE_SUCCEEDED:
-		job.State, job.StartedMs = wire.JobState_JOB_STATE_RUNNING, s.nowMS
-	case before.State.Ended():
-		s.fail(job, fmt.Sprintf("it waited for job %s, which ended as %s", before.ID(), before.State.Word()), 0)
+	awaited := s.Awaited(job)
+	for _, before := range awaited {
+		if before.State.Ended() {
+			s.fail(job, fmt.Sprintf("it waited for job %s, which ended as %s", before.ID(), before.State.Word()), 0)
+			return
+		}
 	}
+	if len(awaited) == 0 {
+		job.State, job.StartedMs = wire.JobState_JOB_STATE_RUNNING, s.nowMS
+	}
+}
+
+// Awaited returns the jobs that must succeed before this one, and have not. One
+// that has left the history did succeed, or it would have failed this job.
+func (s *State) Awaited(job *Job) (awaited []*Job) {
+	for _, name := range job.Spec.GetAfter() {
+		if before := s.jobs[id.Job(name)]; before != nil && before.State != wire.JobState_JOB_STATE_SUCCEEDED {
+			awaited = append(awaited, before)
+		}
+	}
+	return awaited
 }
 
 func (s *State) endJob(end *wire.EndJob) *Refusal {

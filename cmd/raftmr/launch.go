@@ -42,7 +42,7 @@ type launch struct {
 // launch runs a job on --cluster, or else on a private cluster in this process.
 func (a *app) launch(ctx context.Context, l *launch) error {
 	private := len(a.cluster) == 0
-	if private && (l.detach || l.Spec.GetAfter() != "") {
+	if private && (l.detach || len(l.Spec.GetAfter()) > 0) {
 		return usageError{errors.New("a job can outlive this command, or wait for another, only on a cluster: give --cluster")}
 	}
 	if err := l.ResolveOutput(); err != nil {

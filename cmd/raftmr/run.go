@@ -56,7 +56,7 @@ In its place, --mapper and --reducer take shell commands that read and write lin
   raftmr run --mapper 'python3 map.py' --reducer 'python3 reduce.py' --file map.py --file reduce.py --input logs --output out`,
 		Args: f.checkArguments,
 		RunE: func(command *cobra.Command, args []string) error {
-			if command.Flags().Changed("after") && l.Spec.GetAfter() == "" {
+			if slices.Contains(l.Spec.GetAfter(), "") {
 				return usageError{errors.New("--after is empty; was the job before this one submitted?")}
 			}
 			if err := errors.Join(f.applyOptions(l), f.applyProgram(l, args)); err != nil {
@@ -92,7 +92,7 @@ In its place, --mapper and --reducer take shell commands that read and write lin
 	flags.BoolVar(&f.noBackups, "no-backups", false, "never run a second attempt beside a slow one")
 	flags.StringVar(&l.Spec.Name, "name", "", "`name` to show in lists (default: the job's)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "fail the job if it runs longer than this `time`")
-	flags.StringVar(&l.Spec.After, "after", "", "start when the job with this `id` has succeeded, and fail if it doesn't")
+	flags.StringArrayVar(&l.Spec.After, "after", nil, "start when the job with this `id` has succeeded, and fail if it doesn't")
 	flags.BoolVar(&l.skipIfDone, "skip-if-done", false, "succeed at once if the output has its _SUCCESS file")
 	flags.BoolVar(&l.detach, "detach", false, "print the job's id and leave it running")
 	flags.IntVar(&l.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")

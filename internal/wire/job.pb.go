@@ -248,8 +248,8 @@ type JobSpec struct {
 	MaxReduceAttempts uint32 `protobuf:"varint,12,opt,name=max_reduce_attempts,json=maxReduceAttempts,proto3" json:"max_reduce_attempts,omitempty"`
 	NoMapBackups      bool   `protobuf:"varint,13,opt,name=no_map_backups,json=noMapBackups,proto3" json:"no_map_backups,omitempty"`
 	NoReduceBackups   bool   `protobuf:"varint,14,opt,name=no_reduce_backups,json=noReduceBackups,proto3" json:"no_reduce_backups,omitempty"`
-	// A job that must succeed before this one starts.
-	After string `protobuf:"bytes,15,opt,name=after,proto3" json:"after,omitempty"`
+	// The jobs that must all succeed before this one starts.
+	After []string `protobuf:"bytes,15,rep,name=after,proto3" json:"after,omitempty"`
 	// From the job's start; 0 means no limit.
 	TimeoutMs     int64 `protobuf:"varint,16,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -384,11 +384,11 @@ func (x *JobSpec) GetNoReduceBackups() bool {
 	return false
 }
 
-func (x *JobSpec) GetAfter() string {
+func (x *JobSpec) GetAfter() []string {
 	if x != nil {
 		return x.After
 	}
-	return ""
+	return nil
 }
 
 func (x *JobSpec) GetTimeoutMs() int64 {
@@ -1090,7 +1090,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x13max_reduce_attempts\x18\f \x01(\rR\x11maxReduceAttempts\x12$\n" +
 	"\x0eno_map_backups\x18\r \x01(\bR\fnoMapBackups\x12*\n" +
 	"\x11no_reduce_backups\x18\x0e \x01(\bR\x0fnoReduceBackups\x12\x14\n" +
-	"\x05after\x18\x0f \x01(\tR\x05after\x12\x1d\n" +
+	"\x05after\x18\x0f \x03(\tR\x05after\x12\x1d\n" +
 	"\n" +
 	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\"\x88\x03\n" +
 	"\x05Stats\x12\x1d\n" +

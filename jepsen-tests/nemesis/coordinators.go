@@ -134,7 +134,7 @@ func leaveBehind(t *turn, node *rig.Node) error {
 	}
 	for goal := applied() + overlay.SnapshotLag; applied() <= goal && ctx.Err() == nil; {
 		for range 16 {
-			_, _ = t.Client.Submit(ctx, &wire.JobSpec{Id: string(id.NewJob()), Output: "/none", Staging: "/none", After: "no such job"})
+			_, _ = t.Client.Submit(ctx, &wire.JobSpec{Id: string(id.NewJob()), Output: "/none", Staging: "/none", After: []string{"no such job"}})
 		}
 	}
 	missed := ctx.Err() != nil

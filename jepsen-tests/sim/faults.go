@@ -66,7 +66,7 @@ func (w *world) submit(live []*fsm.Job) {
 		spec.MaxMapAttempts, j.mayFail = 4, true
 	}
 	if len(live) > 0 && w.unlucky(10) {
-		spec.After, j.mayFail = string(pick(w, live).ID()), true
+		spec.After, j.mayFail = []string{string(pick(w, live).ID()), string(pick(w, live).ID())}, true
 	}
 	w.jobs[j.id], w.submitted = j, append(w.submitted, j)
 	w.leader.Propose(&wire.Command{Kind: &wire.Command_Submit{Submit: spec}}, func(_ *fsm.State, refusal *fsm.Refusal) { j.acknowledged = refusal == nil })

@@ -59,7 +59,7 @@ func NewJob(status *wire.JobStatus) Job {
 	spec := status.GetSpec()
 	job := Job{
 		ID: spec.GetId(), Name: spec.GetName(), State: status.GetState().Word(), Phase: status.GetPhase().Word(),
-		Program: spec.GetProgram(), Inputs: append([]string{}, spec.GetInputs()...), Output: spec.GetOutput(), After: spec.GetAfter(),
+		Program: spec.GetProgram(), Inputs: append([]string{}, spec.GetInputs()...), Output: spec.GetOutput(), After: strings.Join(spec.GetAfter(), ","),
 		Submitted: instant(status.GetSubmittedMs()), Started: instant(status.GetStartedMs()), Ended: instant(status.GetEndedMs()),
 		ElapsedMS:  elapsedMS(status),
 		InputFiles: status.GetPlan().GetInputFiles(), InputBytes: status.GetPlan().GetInputBytes(),

@@ -145,7 +145,7 @@ func (p *Progress) conditions(status *wire.JobStatus) []string {
 	}
 	switch {
 	case status.GetState() == wire.JobState_JOB_STATE_WAITING:
-		lines = append(lines, fmt.Sprintf("Waiting for job %s to succeed.", status.GetSpec().GetAfter()))
+		lines = append(lines, fmt.Sprintf("Waiting for job %s to succeed.", strings.Join(status.GetSpec().GetAfter(), " and ")))
 	case status.GetNowMs()-p.staffedMS >= workerGraceMS:
 		lines = append(lines, noWorker(status))
 	default:

@@ -59,7 +59,7 @@ func (j *Job) ResolveOutput() (err error) {
 // ListInput finds the input's files. Those of a job that waits for another may
 // not exist yet, and are found when it starts.
 func (j *Job) ListInput(ctx context.Context) (err error) {
-	if j.Spec.GetAfter() != "" {
+	if len(j.Spec.GetAfter()) > 0 {
 		return nil
 	}
 	j.Manifest.Input.Files, err = input.List(ctx, j.Manifest.Input)
@@ -86,12 +86,12 @@ func (j *Job) Stage(ctx context.Context, c *client.Client, private bool) (*Stage
 		}
 		live = func(ctx context.Context, job id.Job) (bool, error) { return isLive(ctx, c, job) }
 	}
-	if spec.GetAfter() != "" {
-		before, err := c.Job(ctx, id.Job(spec.GetAfter()))
+	for i, prefix := range spec.GetAfter() {
+		before, err := c.Job(ctx, id.Job(prefix))
 		if err != nil {
 			return nil, fmt.Errorf("--after: %w", err)
 		}
-		spec.After = before.GetSpec().GetId()
+		spec.After[i] = before.GetSpec().GetId()
 	}
 	// What dead runs left is no concern of this job's, and the next run tries again.
 	_ = staging.Sweep(ctx, request.Output, request.Cluster, live)
