@@ -15,6 +15,9 @@ import (
 // ErrChanged means that a file is no longer the version that was asked for.
 var ErrChanged = errors.New("changed or was removed since it was listed")
 
+// parallelRequests hides the latency of remote storage.
+const parallelRequests = 16
+
 // Kind says what a location holds.
 type Kind uint8
 
@@ -26,6 +29,8 @@ const (
 	Special
 	// BrokenLink is a symbolic link that leads nowhere. Only Walk reports it.
 	BrokenLink
+	// Archived is an object that must be restored before it can be read.
+	Archived
 )
 
 // Info describes a location, with symbolic links followed.
@@ -64,27 +69,19 @@ type Store interface {
 }
 
 // For returns the store that holds a location.
-func For(location string) (Store, error) {
+func For(location string) Store {
 	if IsS3(location) {
-		return S3FromEnv()
+		return S3{}
 	}
-	return Local{}, nil
+	return Local{}
 }
 
 // Stat describes a location in whichever store holds it.
 func Stat(ctx context.Context, location string) (Info, error) {
-	store, err := For(location)
-	if err != nil {
-		return Info{}, err
-	}
-	return store.Stat(ctx, location)
+	return For(location).Stat(ctx, location)
 }
 
 // Open is [Store.Open] on whichever store holds the file.
 func Open(ctx context.Context, file Info, offset, expect int64) (io.ReadCloser, error) {
-	store, err := For(file.Location)
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(ctx, file, offset, expect)
+	return For(file.Location).Open(ctx, file, offset, expect)
 }

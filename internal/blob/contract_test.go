@@ -45,15 +45,11 @@ func eachStore(t *testing.T, test func(*testing.T, place)) {
 	})
 	t.Run("s3", func(t *testing.T) {
 		bucket := s3test.New(t)
-		test(t, place{s3(t), bucket.URL, func(path, content string) { bucket.Put(path, []byte(content)) }})
+		test(t, place{s3, bucket.URL, func(path, content string) { bucket.Put(path, []byte(content)) }})
 	})
 }
 
-func s3(t *testing.T) *blob.S3 {
-	store, err := blob.S3FromEnv()
-	check(t, err)
-	return store
-}
+var s3 blob.S3
 
 func stat(t *testing.T, location string) blob.Info {
 	t.Helper()

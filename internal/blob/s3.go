@@ -2,170 +2,90 @@ package blob
 
 import (
 	"context"
+	"crypto/md5"
+	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
-	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
 
-// S3 is an S3 server. A folder is a prefix, ending in a slash, that some key has.
+// S3 is the S3 server that the AWS variables and profile describe. A folder is
+// a prefix, ending in a slash, that some key has.
 type S3 struct {
-	core     *minio.Core
-	endpoint string
+	// Encryption is the server-side encryption that writes ask for, such as
+	// "aws:kms". If it is empty, the bucket's default applies.
+	Encryption string
+	// KMSKey is the key for it, if not the default one.
+	KMSKey string
 }
 
-func bucketAndKey(location string) (bucket, key string) {
-	bucket, key, _ = strings.Cut(strings.TrimPrefix(location, s3Scheme), "/")
-	return bucket, key
-}
-
-// Stat implements [Store]. Where an object and a folder share a name it
-// describes the object, unless the location ends in a slash.
-func (s *S3) Stat(ctx context.Context, location string) (Info, error) {
-	bucket, key := bucketAndKey(location)
-	if key != "" && !strings.HasSuffix(key, "/") {
-		object, err := s.core.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
-		// Some servers answer for a folder as for an empty object.
-		if err == nil && (object.Size > 0 || !strings.Contains(object.ContentType, "directory")) {
-			return Info{Location: location, Size: object.Size, Version: object.ETag}, nil
-		}
-		if err = s.explain(location, err); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return Info{}, err
-		}
+// Endpoint returns the configured endpoint, or "" for AWS.
+func (S3) Endpoint(ctx context.Context) (string, error) {
+	c, err := connect(ctx)
+	if err != nil {
+		return "", err
 	}
-	options := minio.ListObjectsOptions{Prefix: Join(key, ""), Recursive: true, MaxKeys: 1}
-	for object := range s.core.ListObjectsIter(ctx, bucket, options) {
-		return Info{Location: location, Kind: Folder}, s.explain(location, object.Err)
-	}
-	if err := ctx.Err(); err != nil {
-		return Info{}, err
-	}
-	return Info{}, fmt.Errorf("%s: %w", location, fs.ErrNotExist)
-}
-
-// Walk implements [Store], with one listing however deep the folders go.
-func (s *S3) Walk(ctx context.Context, folder string, filter Filter, visit func(string, Info) error) error {
-	bucket, key := bucketAndKey(folder)
-	prefix := Join(key, "")
-	options := minio.ListObjectsOptions{Prefix: prefix + filter.Prefix, Recursive: true}
-	for object := range s.core.ListObjectsIter(ctx, bucket, options) {
-		if object.Err != nil {
-			return s.explain(folder, object.Err)
-		}
-		// Consoles mark a folder with an empty object whose key ends in a slash.
-		path := strings.TrimPrefix(object.Key, prefix)
-		if strings.HasSuffix(object.Key, "/") || !filter.keepsWholePath(path) {
-			continue
-		}
-		info := Info{Location: s3Scheme + bucket + "/" + object.Key, Size: object.Size, Version: object.ETag}
-		if err := visit(path, info); err != nil {
-			return err
-		}
-	}
-	return ctx.Err() // The library ends a cancelled listing as if it were complete.
-}
-
-func (f Filter) keepsWholePath(path string) bool {
-	if f.Keep == nil {
-		return true
-	}
-	for i := range len(path) {
-		if path[i] == '/' && !f.Keep(path[:i]) {
-			return false
-		}
-	}
-	return f.Keep(path)
+	return c.endpoint, nil
 }
 
 // Put writes an object, replacing any that is there.
-func (s *S3) Put(ctx context.Context, location string, content io.ReaderAt, size int64) error {
-	bucket, key := bucketAndKey(location)
-	return s.explain(location, sendBody(ctx, content, size, func(body io.Reader) error {
-		_, err := s.core.PutObject(ctx, bucket, key, body, size, "", "", minio.PutObjectOptions{})
+func (s S3) Put(ctx context.Context, location string, content io.ReaderAt, size int64) error {
+	hash := md5.New()
+	if _, err := io.Copy(hash, io.NewSectionReader(content, 0, size)); err != nil {
 		return err
-	}))
-}
-
-// sendBody retries a request, with a new reader each time. The library would
-// rewind one reader while the failed request may still be reading it, so it
-// gets one that can't seek, and then tries only once.
-func sendBody(ctx context.Context, content io.ReaderAt, size int64, send func(body io.Reader) error) error {
-	for try := 1; ; try++ {
-		err := send(struct{ io.Reader }{io.NewSectionReader(content, 0, size)})
-		response := minio.ToErrorResponse(err)
-		refused := response.StatusCode/100 == 4 && response.StatusCode != http.StatusTooManyRequests && response.Code != "RequestTimeout"
-		if err == nil || refused || try == s3Tries {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(rand.N(minio.DefaultRetryUnit << (try - 1))):
-		}
 	}
+	ctx, cancel := sendingContext(ctx, size)
+	defer cancel()
+	_, err := request(ctx, location, func(t target) (*s3.PutObjectOutput, error) {
+		return t.PutObject(ctx, &s3.PutObjectInput{
+			Bucket: t.bucket, Key: t.key, Body: io.NewSectionReader(content, 0, size), ContentMD5: contentMD5(hash.Sum(nil)),
+			ServerSideEncryption: types.ServerSideEncryption(s.Encryption), SSEKMSKeyId: optional(s.KMSKey),
+		}, t.inRegion, unsignedPayload)
+	})
+	return err
 }
 
 // Remove deletes an object, if it is there.
-func (s *S3) Remove(ctx context.Context, location string) error {
-	bucket, key := bucketAndKey(location)
-	err := s.explain(location, s.core.RemoveObject(ctx, bucket, key, minio.RemoveObjectOptions{}))
+func (S3) Remove(ctx context.Context, location string) error {
+	_, err := request(ctx, location, func(t target) (*s3.DeleteObjectOutput, error) {
+		return t.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: t.bucket, Key: t.key}, t.inRegion)
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-// s3Error is the server's answer, matching the fs error that means the same.
-type s3Error struct {
-	location string
-	response minio.ErrorResponse
+func head(ctx context.Context, location string) (*s3.HeadObjectOutput, error) {
+	return request(ctx, location, func(t target) (*s3.HeadObjectOutput, error) {
+		return t.HeadObject(ctx, &s3.HeadObjectInput{Bucket: t.bucket, Key: t.key}, t.inRegion)
+	})
 }
 
-func (e *s3Error) Error() string {
-	message := fmt.Sprintf("%s: %s (%s)", e.location, strings.TrimSuffix(e.response.Error(), "."), e.response.Code)
-	if e.Is(fs.ErrPermission) {
-		message += "; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-	}
-	return message
+// contentMD5 makes the header with which the server checks a body. Buckets
+// with Object Lock refuse writes that lack it.
+func contentMD5(sum []byte) *string { return new(base64.StdEncoding.EncodeToString(sum)) }
+
+// unsignedPayload spares hashing a body again to sign it. Its MD5 is signed.
+func unsignedPayload(o *s3.Options) {
+	o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
 }
 
-func (e *s3Error) Is(target error) bool {
-	switch e.response.StatusCode {
-	case http.StatusNotFound:
-		return target == fs.ErrNotExist
-	case http.StatusForbidden:
-		return target == fs.ErrPermission
-	case http.StatusPreconditionFailed:
-		return target == errPrecondition
-	}
-	return target == fs.ErrNotExist && e.response.Code == minio.NoSuchUpload
+// sendingContext bounds the time for sending size bytes, which tells a slow
+// upload from one that is stuck.
+func sendingContext(ctx context.Context, size int64) (context.Context, context.CancelFunc) {
+	const slowestBytesPerSecond = 16 << 10
+	return context.WithTimeout(ctx, stallTimeout+time.Duration(size/slowestBytesPerSecond)*time.Second)
 }
 
-// Transient reports whether an error is one that S3 may soon stop giving:
-// throttling, a server error, a timeout, a failed connection, or a 403.
-func Transient(err error) bool {
-	if answer, ok := errors.AsType[*s3Error](err); ok {
-		status := answer.response.StatusCode
-		return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusForbidden
-	}
-	return errors.As(err, new(*url.Error))
-}
-
-var errPrecondition = errors.New("precondition failed")
-
-func (s *S3) explain(location string, err error) error {
-	if err == nil {
+func optional(s string) *string {
+	if s == "" {
 		return nil
 	}
-	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
-		return &s3Error{location, response}
-	}
-	return fmt.Errorf("%s at %s: %w", location, s.endpoint, err)
+	return &s
 }

@@ -8,8 +8,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,9 +24,9 @@ func randomBytes(n int) []byte {
 
 func send(t *testing.T, location, owner string, data []byte) *blob.Upload {
 	t.Helper()
-	upload, err := s3(t).Begin(t.Context(), location, owner)
+	upload, err := s3.Begin(t.Context(), location, owner)
 	check(t, err)
-	check(t, s3(t).Send(t.Context(), upload, bytes.NewReader(data)))
+	check(t, blob.DefaultPartSizes.Cut(bytes.NewReader(data), nil, func(part []byte) error { return s3.SendPart(t.Context(), upload, part) }))
 	return upload
 }
 
@@ -40,9 +38,9 @@ func TestUploadAppearsOnlyWhenCompleted(t *testing.T) {
 		if _, err := blob.Stat(t.Context(), location); !errors.Is(err, fs.ErrNotExist) || len(upload.ETags) != parts {
 			t.Errorf("%d bytes in %d parts, before completing: %v", size, len(upload.ETags), err)
 		}
-		check(t, s3(t).Complete(t.Context(), upload))
-		check(t, s3(t).Complete(t.Context(), upload))
-		check(t, s3(t).Abort(t.Context(), upload))
+		check(t, s3.Complete(t.Context(), upload))
+		check(t, s3.Complete(t.Context(), upload))
+		check(t, s3.Abort(t.Context(), upload))
 		if got, err := read(t.Context(), stat(t, location), 0, 0); got != string(data) {
 			t.Errorf("%d bytes came back as %d: %v", size, len(got), err)
 		}
@@ -52,19 +50,19 @@ func TestUploadAppearsOnlyWhenCompleted(t *testing.T) {
 func TestUploadReplacesNothingAndStaysAborted(t *testing.T) {
 	bucket := s3test.New(t)
 	mine, theirs := send(t, bucket.URL+"/a", "me", []byte("mine")), send(t, bucket.URL+"/a", "them", []byte("theirs"))
-	check(t, s3(t).Complete(t.Context(), theirs))
-	if err := s3(t).Complete(t.Context(), mine); !errors.Is(err, fs.ErrExist) {
+	check(t, s3.Complete(t.Context(), theirs))
+	if err := s3.Complete(t.Context(), mine); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("completing over another's object: %v", err)
 	}
 	if got, err := read(t.Context(), stat(t, bucket.URL+"/a"), 0, 0); got != "theirs" {
 		t.Errorf("the object holds %q, %v", got, err)
 	}
-	check(t, s3(t).Remove(t.Context(), theirs.Location))
+	check(t, s3.Remove(t.Context(), theirs.Location))
 	if len(bucket.Uploads()) != 1 {
 		t.Errorf("uploads: %q", bucket.Uploads())
 	}
-	check(t, s3(t).Abort(t.Context(), mine))
-	if err := s3(t).Complete(t.Context(), mine); !errors.Is(err, fs.ErrNotExist) || len(bucket.Uploads()) != 0 {
+	check(t, s3.Abort(t.Context(), mine))
+	if err := s3.Complete(t.Context(), mine); !errors.Is(err, blob.ErrUploadGone) || len(bucket.Uploads()) != 0 {
 		t.Errorf("completing an aborted upload: %v", err)
 	}
 }
@@ -73,10 +71,10 @@ func TestListingTakesEveryPage(t *testing.T) {
 	bucket := s3test.New(t)
 	const objects = 1005 // A page holds at most 1,000.
 	for i := range objects {
-		bucket.Put(fmt.Sprint(i%7, "/", i), nil)
+		bucket.Put(fmt.Sprint(i%7, "/", i), []byte("x"))
 	}
 	seen := make(map[string]bool)
-	check(t, s3(t).Walk(t.Context(), bucket.URL, blob.Filter{}, func(path string, _ blob.Info) error {
+	check(t, s3.Walk(t.Context(), bucket.URL, blob.Filter{}, func(path string, _ blob.Info) error {
 		seen[path] = true
 		return nil
 	}))
@@ -106,45 +104,22 @@ func TestTransfersSurviveErrorsAndBrokenConnections(t *testing.T) {
 		_, _ = w.Write(answer.Body.Bytes()[:answer.Body.Len()/2])
 	})
 	data := randomBytes(1 << 20)
-	check(t, s3(t).Complete(t.Context(), send(t, bucket.URL+"/a", "me", data)))
+	check(t, s3.Complete(t.Context(), send(t, bucket.URL+"/a", "me", data)))
 	if got, err := read(t.Context(), stat(t, bucket.URL+"/a"), 0, 0); got != string(data) || cuts.Load() != 3 {
 		t.Errorf("read %d bytes in %d downloads: %v", len(got), cuts.Load(), err)
 	}
 }
 
-func TestProfileGivesCredentialsAndEndpoint(t *testing.T) {
-	bucket := s3test.New(t)
-	bucket.Put("a", nil)
-	for variable, content := range map[string]string{
-		"AWS_CONFIG_FILE": "[profile work]\nendpoint_url = " + os.Getenv("AWS_ENDPOINT_URL") + "\ns3 =\n  max_queue_size = 1\n",
-		"AWS_SHARED_CREDENTIALS_FILE": "[default]\naws_access_key_id = other\naws_secret_access_key = other\n" +
-			"[work]\naws_access_key_id = " + s3test.AccessKey + "\naws_secret_access_key = " + s3test.SecretKey + "\n",
-	} {
-		path := filepath.Join(t.TempDir(), "file")
-		check(t, os.WriteFile(path, []byte(content), 0o600))
-		t.Setenv(variable, path)
-	}
-	endpoint := os.Getenv("AWS_ENDPOINT_URL")
-	t.Setenv("AWS_PROFILE", "work")
-	for _, variable := range []string{"AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"} {
-		t.Setenv(variable, "")
-	}
-	// Checked before any request, which would otherwise go to AWS.
-	if got := s3(t).Endpoint(); got != endpoint {
-		t.Fatalf("endpoint %s, want %s", got, endpoint)
-	}
-	stat(t, bucket.URL+"/a")
-}
-
 func TestWrongSettingsAreNamed(t *testing.T) {
 	bucket := s3test.New(t)
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "a-wrong-secret")
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
 	_, err := blob.Stat(t.Context(), bucket.URL+"/a")
 	if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "AWS_SECRET_ACCESS_KEY") || strings.Contains(err.Error(), "a-wrong-secret") {
 		t.Errorf("wrong key: %v", err)
 	}
 	t.Setenv("AWS_ENDPOINT_URL", "localhost:9000")
-	if _, err := blob.S3FromEnv(); err == nil || !strings.Contains(err.Error(), "AWS_ENDPOINT_URL") {
+	if _, err := s3.Endpoint(t.Context()); err == nil || !strings.Contains(err.Error(), "AWS_ENDPOINT_URL") {
 		t.Errorf("endpoint with no scheme: %v", err)
 	}
 }

@@ -1,115 +1,162 @@
 package blob
 
 import (
-	"cmp"
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"gopkg.in/ini.v1"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 const (
-	awsEndpoint = "https://s3.amazonaws.com"
-	// s3Tries bounds the tries at one request. Past it the attempt fails, and
-	// the cluster retries the task.
+	// s3Tries bounds the tries at one request, unless AWS_MAX_ATTEMPTS does.
+	// Past it the attempt fails, and the cluster retries the task.
 	s3Tries = 6
+	// firstPause doubles with each try, so six tries outlast a fault of 3 s.
+	firstPause = 100 * time.Millisecond
 	// stallTimeout ends a transfer that has stopped. Waiting for storage counts
 	// as a task's progress, so nothing else would.
 	stallTimeout = time.Minute
-	// roleTimeout is short because, outside AWS, nothing answers.
-	roleTimeout = 3 * time.Second
+	// idleConnections covers the requests that a worker's tasks make at once.
+	idleConnections = 100
+	// payerVariable consents to the charges of requester-pays buckets, as the
+	// AWS CLI's --request-payer does.
+	payerVariable = "AWS_REQUEST_PAYER"
 )
 
-// s3Clients keeps connections and credentials from one call to the next.
-var s3Clients struct {
-	sync.Mutex
-	env    string
-	client *S3
+// client is the SDK's client for one set of AWS variables.
+type client struct {
+	*s3.Client
+	// endpoint is empty unless one was configured.
+	endpoint string
+	// identity is nil if requests are anonymous.
+	identity *identity
+	// regions maps a bucket to its region, once the server has named one.
+	regions sync.Map
+	// refused makes the next request load the configuration again, since the
+	// credentials file may have been rewritten or a role attached.
+	refused atomic.Bool
 }
 
-// S3FromEnv returns the S3 store that the AWS variables and profile describe.
-func S3FromEnv() (*S3, error) {
+// shared keeps connections and credentials from one request to the next.
+var shared struct {
+	sync.Mutex
+	env    string
+	client *client
+}
+
+// connect returns the client that the AWS variables and profile describe.
+func connect(ctx context.Context) (*client, error) {
 	var env strings.Builder
 	for _, variable := range os.Environ() {
 		if strings.HasPrefix(variable, "AWS_") {
 			env.WriteString(variable + "\x00")
 		}
 	}
-	s3Clients.Lock()
-	defer s3Clients.Unlock()
-	if s3Clients.client == nil || s3Clients.env != env.String() {
-		client, err := newS3()
-		if err != nil {
-			return nil, err
-		}
-		s3Clients.env, s3Clients.client = env.String(), client
+	shared.Lock()
+	defer shared.Unlock()
+	known := shared.client != nil && shared.env == env.String()
+	if known && !shared.client.refused.Load() {
+		return shared.client, nil
 	}
-	return s3Clients.client, nil
+	c, err := newClient(ctx, known && shared.client.identity != nil)
+	if err == nil {
+		shared.env, shared.client = env.String(), c
+	}
+	return c, err
 }
 
-func newS3() (*S3, error) {
-	profile, err := loadProfile()
+// newClient loads the AWS configuration. If mustSign is set, it never settles
+// for anonymous requests.
+func newClient(ctx context.Context, mustSign bool) (*client, error) {
+	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.MaxIdleConnsPerHost = idleConnections
+		t.ResponseHeaderTimeout = stallTimeout
+		t.DisableCompression = true // An object stored with Content-Encoding is read as stored.
+		t.ForceAttemptHTTP2 = false // It would put every transfer on one connection.
+	})
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithHTTPClient(transport), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))
 	if err != nil {
+		return nil, errConfiguration(err)
+	}
+	// The SDK settles on an endpoint only as it makes a client.
+	c := &client{endpoint: aws.ToString(s3.NewFromConfig(cfg).Options().BaseEndpoint)}
+	onAWS, pathStyle := true, false
+	if c.endpoint != "" {
+		address, err := url.Parse(c.endpoint)
+		if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+			return nil, fmt.Errorf("the S3 endpoint %q is not of the form https://HOST[:PORT]; check AWS_ENDPOINT_URL and the profile", c.endpoint)
+		}
+		host := address.Hostname()
+		onAWS = strings.HasSuffix(strings.TrimSuffix(host, ".cn"), ".amazonaws.com")
+		// Few other servers have a host name for each bucket. Alibaba's accepts nothing else.
+		pathStyle = !onAWS && !strings.HasSuffix(host, ".aliyuncs.com")
+	}
+	var headers []func(*middleware.Stack) error
+	switch payer := os.Getenv(payerVariable); payer {
+	case "":
+	case "requester":
+		headers = append(headers, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", payer))
+	default:
+		return nil, fmt.Errorf("%s is %q, but its only value is requester", payerVariable, payer)
+	}
+	if c.identity, err = chooseIdentity(ctx, cfg.Credentials, onAWS, mustSign); err != nil {
 		return nil, err
 	}
-	address := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), profile["endpoint_url"], awsEndpoint)
-	endpoint, err := url.Parse(address)
-	if err != nil || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" ||
-		endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return nil, fmt.Errorf("the S3 endpoint %q is not of the form https://HOST[:PORT]; check AWS_ENDPOINT_URL", address)
+	if cfg.Credentials = nil; c.identity != nil {
+		cfg.Credentials = c.identity
 	}
-	options := &minio.Options{
-		Creds:      credentials.NewChainCredentials(credentialSources(endpoint.Hostname())),
-		Secure:     endpoint.Scheme == "https",
-		MaxRetries: s3Tries,
-	}
-	// AWS tells each bucket's region, and buckets may be in several. Other
-	// servers, and AWS endpoints named outright, have one.
-	if address != awsEndpoint {
-		options.Region = cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile["region"])
-	}
-	core, err := minio.NewCore(endpoint.Host, options)
-	if err != nil {
-		return nil, fmt.Errorf("the S3 endpoint %s: %w", address, err)
-	}
-	return &S3{core: core, endpoint: address}, nil
+	c.Client = s3.NewFromConfig(cfg, tune, s3.WithAPIOptions(headers...), func(o *s3.Options) { o.UsePathStyle = pathStyle })
+	return c, nil
 }
 
-// credentialSources lists where to look, in order. A machine's own role is
-// asked for only when the endpoint is AWS, as it means nothing elsewhere.
-func credentialSources(host string) []credentials.Provider {
-	sources := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	roleNamed := cmp.Or(os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"),
-		os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI")) != ""
-	onAWS := strings.HasSuffix(host, ".amazonaws.com") || strings.HasSuffix(host, ".amazonaws.com.cn")
-	if roleNamed || onAWS && !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") {
-		sources = append(sources, &credentials.IAM{Client: &http.Client{Timeout: roleTimeout}})
+func errConfiguration(err error) error {
+	if profile := os.Getenv("AWS_PROFILE"); profile != "" {
+		return fmt.Errorf("loading the AWS configuration with AWS_PROFILE=%s: %s", profile, err.Error())
 	}
-	return sources
+	// Not wrapped: a missing CA bundle must not look like a missing object.
+	return fmt.Errorf("loading the AWS configuration: %s", err.Error())
 }
 
-// loadProfile returns the chosen profile's settings from the AWS config file.
-func loadProfile() (map[string]string, error) {
-	home, _ := os.UserHomeDir() // With no home there is no file, which is fine.
-	path := cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config"))
-	config, err := ini.LoadSources(ini.LoadOptions{Loose: true, AllowNestedValues: true}, path)
-	if err != nil && !os.IsPermission(err) {
-		return nil, fmt.Errorf("reading %s: %w", path, err)
-	}
-	if config == nil {
-		return nil, nil
-	}
-	section := "default"
-	if name := cmp.Or(os.Getenv("AWS_PROFILE"), section); name != section {
-		section = "profile " + name
-	}
-	return config.Section(section).KeysHash(), nil
+// tune sets the options in which raftmr departs from the SDK's defaults.
+func tune(o *s3.Options) {
+	// Every write carries Content-MD5, which all servers know. Many refuse the
+	// SDK's newer checksums.
+	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	o.ContinueHeaderThresholdBytes = -1 // "Expect: 100-continue" costs a round trip for each part.
+	o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+		// The SDK would sign Accept-Encoding, which Google's front end rewrites.
+		_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip")
+		return nil
+	})
+	o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts = s3Tries
+		o.Retryables = []retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+			return aws.BoolTernary(mayPass(err))
+		})}
+		// The SDK's pauses may all be near zero, and its quota may allow no
+		// retry at all. Either would let a brief 403 bar a worker from a job.
+		o.RateLimiter = ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(try int, _ error) (time.Duration, error) {
+			pause := firstPause << min(try-1, s3Tries)
+			return pause + rand.N(pause), nil
+		})
+	})
 }

@@ -8,7 +8,8 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 // firstExtraBytes is the first range past what the caller expected to read.
@@ -17,13 +18,14 @@ import (
 const firstExtraBytes = 256 << 10
 
 // Open implements [Store]. A broken download resumes where it stopped.
-func (s *S3) Open(ctx context.Context, file Info, offset, expect int64) (io.ReadCloser, error) {
-	r := &s3Reader{ctx: ctx, s3: s, file: file, offset: offset, extra: firstExtraBytes}
+func (S3) Open(ctx context.Context, file Info, offset, expect int64) (io.ReadCloser, error) {
+	r := &s3Reader{ctx: ctx, file: file, offset: offset, extra: firstExtraBytes}
 	if file.Version == "" {
-		var err error
-		if r.file, err = s.Stat(ctx, file.Location); err != nil {
+		object, err := head(ctx, file.Location)
+		if err != nil {
 			return nil, err
 		}
+		r.file = objectInfo(file.Location, object.ContentLength, object.ETag)
 	}
 	r.end = r.file.Size
 	if expect > 0 && expect < r.end-offset {
@@ -34,7 +36,6 @@ func (s *S3) Open(ctx context.Context, file Info, offset, expect int64) (io.Read
 
 type s3Reader struct {
 	ctx  context.Context
-	s3   *S3
 	file Info
 	// body, if not nil, holds the bytes from offset to end.
 	body        io.ReadCloser
@@ -65,7 +66,7 @@ func (r *s3Reader) Read(b []byte) (int, error) {
 		}
 		if tries == s3Tries {
 			// Not wrapped: a decoder would take an unexpected EOF for a cut file.
-			return 0, fmt.Errorf("%s: the download keeps breaking at byte %d: %s", r.file.Location, r.offset, err.Error())
+			return 0, &s3Error{message: fmt.Sprintf("%s: the download keeps breaking at byte %d: %v", r.file.Location, r.offset, err), transient: true}
 		}
 	}
 	return 0, io.EOF
@@ -76,26 +77,24 @@ func (r *s3Reader) request(ctx context.Context) error {
 		r.end = min(r.end+r.extra, r.file.Size)
 		r.extra *= 2
 	}
-	var options minio.GetObjectOptions
-	if err := errors.Join(options.SetRange(r.offset, r.end-1), options.SetMatchETag(r.file.Version)); err != nil {
-		return err
-	}
-	bucket, key := bucketAndKey(r.file.Location)
-	body, object, _, err := r.s3.core.GetObject(ctx, bucket, key, options)
-	err = r.s3.explain(r.file.Location, err)
+	object, err := request(ctx, r.file.Location, func(t target) (*s3.GetObjectOutput, error) {
+		return t.GetObject(ctx, &s3.GetObjectInput{
+			Bucket: t.bucket, Key: t.key, Range: new(fmt.Sprintf("bytes=%d-%d", r.offset, r.end-1)), IfMatch: new(`"` + r.file.Version + `"`),
+		}, t.inRegion)
+	})
 	switch {
 	case errors.Is(err, errPrecondition), errors.Is(err, fs.ErrNotExist):
 		return changed(r.file)
 	case err != nil:
 		return err
-	case object.ETag != r.file.Version:
-		body.Close()
+	case unquote(object.ETag) != r.file.Version:
+		object.Body.Close()
 		return changed(r.file)
-	case object.Size != r.end-r.offset:
-		body.Close()
-		return fmt.Errorf("%s: asked for %d bytes, but the server offers %d", r.file.Location, r.end-r.offset, object.Size)
+	case aws.ToInt64(object.ContentLength) != r.end-r.offset:
+		object.Body.Close()
+		return fmt.Errorf("%s: asked for %d bytes, but the server offers %d", r.file.Location, r.end-r.offset, aws.ToInt64(object.ContentLength))
 	}
-	r.body = body
+	r.body = object.Body
 	return nil
 }
 

@@ -4,32 +4,20 @@ import (
 	"bytes"
 	"context"
 	"crypto/md5"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"time"
+	"net/http"
+	"net/url"
+	"strings"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
 )
 
-// S3 takes at most 10,000 parts, each but the last from 5 MiB to 5 GiB. Parts
-// start small and double every 1,250, so an upload's two buffers stay a small
-// fraction of what it has sent and the largest object is about 2.4 TiB.
-const (
-	maxParts         = 10_000
-	firstPartBytes   = 8 << 20
-	partsPerDoubling = 1_250
-)
-
-// slowestBytesPerSecond tells a slow upload from one that is stuck.
-const slowestBytesPerSecond = 16 << 10
-
-const ownerMetadata = "Raftmr-Owner"
-
-func partBytes(index int) int64 { return firstPartBytes << (index / partsPerDoubling) }
+const ownerMetadata = "raftmr-owner"
 
 // Upload is a multipart upload: an object that nobody can see until Complete.
 // Any process may complete or abort it.
@@ -43,103 +31,132 @@ type Upload struct {
 }
 
 // Begin starts an upload.
-func (s *S3) Begin(ctx context.Context, location, owner string) (*Upload, error) {
-	bucket, key := bucketAndKey(location)
-	options := minio.PutObjectOptions{UserMetadata: map[string]string{ownerMetadata: owner}}
-	uploadID, err := s.core.NewMultipartUpload(ctx, bucket, key, options)
+func (s S3) Begin(ctx context.Context, location, owner string) (*Upload, error) {
+	begun, err := request(ctx, location, func(t target) (*s3.CreateMultipartUploadOutput, error) {
+		return t.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
+			Bucket: t.bucket, Key: t.key, Metadata: map[string]string{ownerMetadata: owner},
+			ServerSideEncryption: types.ServerSideEncryption(s.Encryption), SSEKMSKeyId: optional(s.KMSKey),
+		}, t.inRegion)
+	})
 	if err != nil {
-		return nil, s.explain(location, err)
+		return nil, err
 	}
-	return &Upload{Location: location, ID: uploadID, Owner: owner}, nil
+	return &Upload{Location: location, ID: aws.ToString(begun.UploadId), Owner: owner}, nil
 }
 
-// Send uploads all of content, reading one part while it sends the one before.
-func (s *S3) Send(ctx context.Context, upload *Upload, content io.Reader) error {
-	var buffers [2]bytes.Buffer
-	var sending errgroup.Group
-	for index := 0; ; index++ {
-		part := &buffers[index%2]
-		part.Reset()
-		n, readErr := readPart(part, content, partBytes(index))
-		if err := errors.Join(readErr, sending.Wait()); err != nil {
-			return err
-		}
-		if n == 0 && index > 0 { // An empty object still needs one part.
-			return nil
-		}
-		if index == maxParts {
-			return fmt.Errorf("%s is larger than one upload can be; use more reducers", upload.Location)
-		}
-		sending.Go(func() error { return s.sendPart(ctx, upload, part.Bytes()) })
-		if n < partBytes(index) {
-			return sending.Wait()
-		}
-	}
-}
-
-// readPart spares a small object a whole part's buffer, and a large one the
-// waste of a buffer that doubles.
-func readPart(part *bytes.Buffer, content io.Reader, size int64) (int64, error) {
-	const smallBytes = 256 << 10
-	n, err := part.ReadFrom(io.LimitReader(content, smallBytes))
-	if err != nil || n < smallBytes {
-		return n, err
-	}
-	part.Grow(int(size-n) + bytes.MinRead)
-	more, err := part.ReadFrom(io.LimitReader(content, size-n))
-	return n + more, err
-}
-
-func (s *S3) sendPart(ctx context.Context, upload *Upload, data []byte) error {
-	bucket, key := bucketAndKey(upload.Location)
-	// The server checks the MD5, which spares hashing the part again to sign it.
+// SendPart adds the next part to an upload.
+func (S3) SendPart(ctx context.Context, upload *Upload, data []byte) error {
 	sum := md5.Sum(data)
-	options := minio.PutObjectPartOptions{Md5Base64: base64.StdEncoding.EncodeToString(sum[:]), DisableContentSha256: true}
-	ctx, cancel := context.WithTimeout(ctx, stallTimeout+time.Duration(len(data)/slowestBytesPerSecond)*time.Second)
+	ctx, cancel := sendingContext(ctx, int64(len(data)))
 	defer cancel()
-	size := int64(len(data))
-	return s.explain(upload.Location, sendBody(ctx, bytes.NewReader(data), size, func(body io.Reader) error {
-		part, err := s.core.PutObjectPart(ctx, bucket, key, upload.ID, len(upload.ETags)+1, body, size, options)
-		if err == nil {
-			upload.ETags = append(upload.ETags, part.ETag)
+	part, err := request(ctx, upload.Location, func(t target) (*s3.UploadPartOutput, error) {
+		return t.UploadPart(ctx, &s3.UploadPartInput{
+			Bucket: t.bucket, Key: t.key, UploadId: &upload.ID, PartNumber: new(int32(len(upload.ETags) + 1)),
+			Body: bytes.NewReader(data), ContentMD5: contentMD5(sum[:]),
+		}, t.inRegion, unsignedPayload)
+	})
+	if err == nil {
+		upload.ETags = append(upload.ETags, aws.ToString(part.ETag))
+	}
+	return err
+}
+
+// CopyParts has the server copy whole objects to be the parts of a new upload.
+func (S3) CopyParts(ctx context.Context, upload *Upload, sources []string) error {
+	upload.ETags = make([]string, len(sources))
+	copies, ctx := errgroup.WithContext(ctx)
+	copies.SetLimit(parallelRequests)
+	for i, source := range sources {
+		// Servers disagree on whether a plus sign stands for a space.
+		escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(strings.TrimPrefix(source, s3Scheme)))
+		copies.Go(func() error {
+			part, err := request(ctx, upload.Location, func(t target) (*s3.UploadPartCopyOutput, error) {
+				return t.UploadPartCopy(ctx, &s3.UploadPartCopyInput{
+					Bucket: t.bucket, Key: t.key, UploadId: &upload.ID, PartNumber: new(int32(i + 1)), CopySource: &escaped,
+				}, t.inRegion)
+			})
+			if err == nil && part.CopyPartResult != nil {
+				upload.ETags[i] = aws.ToString(part.CopyPartResult.ETag)
+			}
+			return err
+		})
+	}
+	return copies.Wait()
+}
+
+// Gone reports whether an upload is no longer open: it has expired, or was
+// aborted or completed. Credentials that may not list parts get false, and
+// learn the truth from Complete.
+func (S3) Gone(ctx context.Context, upload *Upload) (bool, error) {
+	parts, err := request(ctx, upload.Location, func(t target) (*s3.ListPartsOutput, error) {
+		input := &s3.ListPartsInput{Bucket: t.bucket, Key: t.key, UploadId: &upload.ID, MaxParts: new(int32(1))}
+		parts, err := t.ListParts(ctx, input, t.inRegion, func(o *s3.Options) { o.Retryer = aws.NopRetryer{}; o.RetryMaxAttempts = 0 })
+		switch {
+		case answerIn(err).status == http.StatusForbidden:
+			return nil, nil
+		case err != nil && mayPass(err):
+			return t.ListParts(ctx, input, t.inRegion)
 		}
-		return err
-	}))
+		return parts, err
+	})
+	if errors.Is(err, ErrUploadGone) || errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	// Some servers list no parts, rather than refuse, for an upload that they don't have.
+	return err == nil && parts != nil && len(parts.Parts) == 0, err
 }
 
 // Complete makes the object appear, and may be repeated. It fails with
-// [fs.ErrExist] if another owner's object is there, and with [fs.ErrNotExist]
-// if the upload was aborted.
-func (s *S3) Complete(ctx context.Context, upload *Upload) error {
-	parts := make([]minio.CompletePart, len(upload.ETags))
-	for i, etag := range upload.ETags {
-		parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: etag}
-	}
-	var options minio.PutObjectOptions
-	options.SetMatchETagExcept("*")
-	bucket, key := bucketAndKey(upload.Location)
-	_, err := s.core.CompleteMultipartUpload(ctx, bucket, key, upload.ID, parts, options)
+// [fs.ErrExist] if another owner's object is there, and with [ErrUploadGone]
+// if the upload was aborted or has expired.
+func (s S3) Complete(ctx context.Context, upload *Upload) error {
+	return s.completeOnce(ctx, upload, new("*"))
+}
+
+// Replace is like Complete, but it replaces any object that is there.
+func (s S3) Replace(ctx context.Context, upload *Upload) error {
+	return s.completeOnce(ctx, upload, nil)
+}
+
+func (s S3) completeOnce(ctx context.Context, upload *Upload, ifNoneMatch *string) error {
+	err := complete(ctx, upload, ifNoneMatch)
 	if err == nil {
 		return nil
 	}
 	// Whatever the error, an earlier try may have succeeded.
-	owner, ownerErr := s.Owner(ctx, upload.Location)
-	switch {
+	switch owner, ownerErr := s.Owner(ctx, upload.Location); {
 	case errors.Is(ownerErr, fs.ErrNotExist):
-		return s.explain(upload.Location, err)
+		return err
 	case ownerErr != nil:
 		return ownerErr
-	case owner != upload.Owner:
+	case owner == upload.Owner:
+		return nil
+	case ifNoneMatch != nil:
 		return fmt.Errorf("%s: %w", upload.Location, fs.ErrExist)
 	}
-	return nil
+	return err
+}
+
+func complete(ctx context.Context, upload *Upload, ifNoneMatch *string) error {
+	parts := make([]types.CompletedPart, len(upload.ETags))
+	for i := range parts {
+		parts[i] = types.CompletedPart{PartNumber: new(int32(i + 1)), ETag: &upload.ETags[i]}
+	}
+	_, err := request(ctx, upload.Location, func(t target) (*s3.CompleteMultipartUploadOutput, error) {
+		return t.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
+			Bucket: t.bucket, Key: t.key, UploadId: &upload.ID, IfNoneMatch: ifNoneMatch,
+			MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+		}, t.inRegion)
+	})
+	return err
 }
 
 // Abort discards an upload, unless it is complete or already discarded.
-func (s *S3) Abort(ctx context.Context, upload *Upload) error {
-	bucket, key := bucketAndKey(upload.Location)
-	err := s.explain(upload.Location, s.core.AbortMultipartUpload(ctx, bucket, key, upload.ID))
-	if errors.Is(err, fs.ErrNotExist) {
+func (S3) Abort(ctx context.Context, upload *Upload) error {
+	_, err := request(ctx, upload.Location, func(t target) (*s3.AbortMultipartUploadOutput, error) {
+		return t.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: t.bucket, Key: t.key, UploadId: &upload.ID}, t.inRegion)
+	})
+	if errors.Is(err, ErrUploadGone) || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
@@ -147,8 +164,10 @@ func (s *S3) Abort(ctx context.Context, upload *Upload) error {
 
 // Owner returns the owner of the upload that made an object, or "" if it was
 // made some other way.
-func (s *S3) Owner(ctx context.Context, location string) (string, error) {
-	bucket, key := bucketAndKey(location)
-	object, err := s.core.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
-	return object.UserMetadata[ownerMetadata], s.explain(location, err)
+func (S3) Owner(ctx context.Context, location string) (string, error) {
+	object, err := head(ctx, location)
+	if err != nil {
+		return "", err
+	}
+	return object.Metadata[ownerMetadata], nil
 }

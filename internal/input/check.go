@@ -39,6 +39,8 @@ func checkFile(ctx context.Context, file manifest.File) error {
 		return fmt.Errorf("%w: %w; the workers' user must be able to read it", ErrNotShared, err)
 	case err != nil:
 		return err
+	case info.Kind == blob.Archived:
+		return badf("%s %w", file.Name, blob.ErrArchived)
 	case info.Same(infoOf(file)):
 		return nil
 	case info.Inode == file.Inode:

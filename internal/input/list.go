@@ -48,7 +48,8 @@ func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, e
 		}
 		first := len(files)
 		err := expand(ctx, in.Dir, pattern, add)
-		if !errors.Is(err, ErrBad) && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
+		// A 403 from S3 may pass, so a job that lists its input when it starts tries again.
+		if !errors.Is(err, ErrBad) && !blob.Transient(err) && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
 			err = badf("%w", err)
 		}
 		if err != nil {
@@ -68,6 +69,8 @@ func checkListed(name string, info blob.Info, skipBad bool) error {
 		return badf("%s is a pipe, socket or device, which a task could not read twice; save its data to a file", name)
 	case blob.BrokenLink:
 		return badf("%s is a link that leads nowhere; mend or remove it", name)
+	case blob.Archived:
+		return badf("%s %w", name, blob.ErrArchived)
 	}
 	if format := formatByName(name); format != nil && format.decode == nil && !skipBad {
 		return badf("%s %w", name, format.refusal())
@@ -108,11 +111,7 @@ func expand(ctx context.Context, dir, pattern string, add func(name string, info
 	if err != nil {
 		return badf("%s does not exist, and is not a valid glob", pattern)
 	}
-	store, err := blob.For(info.Location)
-	if err != nil {
-		return err
-	}
-	return store.Walk(ctx, info.Location, glob.filter(), func(path string, info blob.Info) error {
+	return blob.For(info.Location).Walk(ctx, info.Location, glob.filter(), func(path string, info blob.Info) error {
 		if !glob.selects(path) {
 			return nil
 		}

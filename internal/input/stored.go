@@ -15,6 +15,8 @@ func storageError(file manifest.File, err error) error {
 	switch {
 	case errors.Is(err, blob.ErrChanged):
 		return errChanged(file)
+	case errors.Is(err, blob.ErrArchived):
+		return badf("%w", err)
 	case errors.Is(err, fs.ErrPermission) && !blob.IsS3(file.Location):
 		return badf("%w; the workers' user must be able to read it", err)
 	}

@@ -26,7 +26,7 @@ const settledName = "settled"
 // shows what the attempt wrote, or the attempt sees the fence and takes it back.
 type bucket struct {
 	Area
-	s3 *blob.S3
+	s3 blob.S3
 	// owner marks the objects that this job's uploads make.
 	owner string
 }
@@ -140,7 +140,7 @@ func undoContext(ctx context.Context) (context.Context, context.CancelFunc) {
 func (b *bucket) forEach(ctx context.Context, prefix string, f func(name string, object blob.Info) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
-	err := b.s3.Walk(ctx, b.Staging, blob.Filter{Prefix: prefix}, func(name string, object blob.Info) error {
+	err := b.s3.List(ctx, b.Staging, prefix, func(name string, object blob.Info) error {
 		group.Go(func() error { return f(name, object) })
 		return nil
 	})

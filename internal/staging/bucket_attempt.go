@@ -60,7 +60,7 @@ func (a *bucketAttempt) create(name string) (io.Writer, error) {
 	r, w := io.Pipe()
 	a.uploads, a.writers = append(a.uploads, upload), append(a.writers, w)
 	a.senders.Go(func() error {
-		err := a.s3.Send(a.ctx, upload, r)
+		err := blob.DefaultPartSizes.Cut(r, func() (bool, error) { return true, nil }, func(part []byte) error { return a.s3.SendPart(a.ctx, upload, part) })
 		r.CloseWithError(err)
 		return err
 	})

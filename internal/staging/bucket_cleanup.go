@@ -83,7 +83,7 @@ func (b *bucket) removeParts(ctx context.Context) error {
 		return err
 	}
 	var parts []string
-	err := b.s3.Walk(ctx, b.Output, blob.Filter{}, func(_ string, object blob.Info) error {
+	err := b.s3.List(ctx, b.Output, "", func(_ string, object blob.Info) error {
 		parts = append(parts, object.Location)
 		return nil
 	})

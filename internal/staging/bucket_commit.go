@@ -105,7 +105,7 @@ func (b *bucket) uploadsOf(ctx context.Context, winners []id.Attempt) ([]*blob.U
 
 // checkVacant fails with fs.ErrExist if the output holds anything of another's.
 func (b *bucket) checkVacant(ctx context.Context, uploads []*blob.Upload) error {
-	return b.s3.Walk(ctx, b.Output, blob.Filter{}, func(name string, object blob.Info) error {
+	return b.s3.List(ctx, b.Output, "", func(name string, object blob.Info) error {
 		_, expected := slices.BinarySearchFunc(uploads, object.Location,
 			func(u *blob.Upload, location string) int { return strings.Compare(u.Location, location) })
 		if !expected && name != successName {
@@ -126,7 +126,7 @@ func (b *bucket) publishEmpty(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.s3.Send(ctx, upload, strings.NewReader("")); err != nil {
+	if err := b.s3.SendPart(ctx, upload, nil); err != nil {
 		return err
 	}
 	step("begun")

@@ -157,8 +157,7 @@ type tree map[string]string
 // files returns the contents of the files whose paths have the prefix.
 func (p place) files(prefix string) tree {
 	p.t.Helper()
-	store, err := blob.For(p.root)
-	check(p.t, err)
+	store := blob.For(p.root)
 	files := tree{}
 	check(p.t, store.Walk(p.t.Context(), p.root, blob.Filter{Prefix: prefix}, func(path string, info blob.Info) error {
 		r, err := store.Open(p.t.Context(), info, 0, 0)

@@ -141,5 +141,5 @@ func TestSlowUploadIsProgressAndItsFailureIsReported(t *testing.T) {
 	filled.Store(true)
 	_, err = f.Write(make([]byte, 8<<20))
 	wantError(t, err, nil)
-	wantError(t, output.Discard(), nil, "part-0", "AccessDenied")
+	wantError(t, output.Discard(), nil, "part-0", "Forbidden")
 }

@@ -141,8 +141,7 @@ func (a Area) backend() (backend, error) {
 	if !blob.IsS3(a.Staging) {
 		return &local{Area: a, embedded: id.Cluster(match[1]) == embedded}, nil
 	}
-	s3, err := blob.S3FromEnv()
-	return &bucket{Area: a, s3: s3, owner: shell}, err
+	return &bucket{Area: a, owner: shell}, nil
 }
 
 // Commit publishes the files of the winning attempts as the output. Every call

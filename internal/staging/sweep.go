@@ -106,12 +106,8 @@ func (s sweeper) sweepShell(ctx context.Context, name string) error {
 }
 
 func (s sweeper) sweepBucket(ctx context.Context) error {
-	s3, err := blob.S3FromEnv()
-	if err != nil {
-		return err
-	}
 	var leases []blob.Info
-	err = s3.Walk(ctx, s.parent, blob.Filter{Prefix: ".raftmr-"}, func(path string, object blob.Info) error {
+	err := blob.S3{}.List(ctx, s.parent, ".raftmr-", func(path string, object blob.Info) error {
 		if shell, _, _ := strings.Cut(path, "/"); s.concerns(shell) && strings.HasSuffix(path, "/"+leaseName) {
 			leases = append(leases, object)
 		}

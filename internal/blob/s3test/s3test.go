@@ -18,7 +18,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/raftmr/raftmr/internal/id"
 )
@@ -68,7 +68,8 @@ func New(t testing.TB) *Bucket {
 	}
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
+			t.Setenv(name, "") // This has it restored afterwards.
+			_ = os.Unsetenv(name)
 		}
 	}
 	for name, value := range map[string]string{
@@ -90,8 +91,8 @@ func key(location string) string { return strings.TrimPrefix(location, "s3://"+b
 // Put writes the object at a path below URL.
 func (b *Bucket) Put(path string, data []byte) {
 	b.t.Helper()
-	_, err := b.server.client.Client.PutObject(b.t.Context(), bucketName, key(b.URL)+"/"+path,
-		bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+	_, err := b.server.client.PutObject(b.t.Context(),
+		&s3.PutObjectInput{Bucket: new(bucketName), Key: new(key(b.URL) + "/" + path), Body: bytes.NewReader(data)})
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -100,17 +101,23 @@ func (b *Bucket) Put(path string, data []byte) {
 // Objects returns the content of every object below URL, by path.
 func (b *Bucket) Objects() map[string]string {
 	b.t.Helper()
-	objects, prefix, client := map[string]string{}, key(b.URL)+"/", b.server.client.Client
-	for listed := range client.ListObjects(b.t.Context(), bucketName, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
-		object, err := client.GetObject(b.t.Context(), bucketName, listed.Key, minio.GetObjectOptions{})
-		if err := errors.Join(listed.Err, err); err != nil {
+	objects, prefix, client := map[string]string{}, key(b.URL)+"/", b.server.client
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: new(bucketName), Prefix: &prefix}); pages.HasMorePages(); {
+		page, err := pages.NextPage(b.t.Context())
+		if err != nil {
 			b.t.Fatal(err)
 		}
-		content, err := io.ReadAll(object)
-		if err := errors.Join(err, object.Close()); err != nil {
-			b.t.Fatal(err)
+		for _, listed := range page.Contents {
+			object, err := client.GetObject(b.t.Context(), &s3.GetObjectInput{Bucket: new(bucketName), Key: listed.Key})
+			if err != nil {
+				b.t.Fatal(err)
+			}
+			content, err := io.ReadAll(object.Body)
+			if err := errors.Join(err, object.Body.Close()); err != nil {
+				b.t.Fatal(err)
+			}
+			objects[strings.TrimPrefix(*listed.Key, prefix)] = string(content)
 		}
-		objects[strings.TrimPrefix(listed.Key, prefix)] = string(content)
 	}
 	return objects
 }
@@ -118,14 +125,14 @@ func (b *Bucket) Objects() map[string]string {
 // Uploads returns the keys of the unfinished multipart uploads below URL.
 func (b *Bucket) Uploads() []string {
 	b.t.Helper()
-	result, err := b.server.client.ListMultipartUploads(b.t.Context(), bucketName, "", "", "", "", 10_000)
+	result, err := b.server.client.ListMultipartUploads(b.t.Context(), &s3.ListMultipartUploadsInput{Bucket: new(bucketName), MaxUploads: new(int32(10_000))})
 	if err != nil {
 		b.t.Fatal(err)
 	}
 	var keys []string
 	for _, upload := range result.Uploads {
-		if strings.HasPrefix(upload.Key, key(b.URL)+"/") {
-			keys = append(keys, upload.Key)
+		if strings.HasPrefix(*upload.Key, key(b.URL)+"/") {
+			keys = append(keys, *upload.Key)
 		}
 	}
 	return keys

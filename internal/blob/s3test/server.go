@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 const (
@@ -29,11 +29,18 @@ const identities = `{"identities": [{"name": "test", "actions": ["Admin", "Read"
 
 type server struct {
 	address string
-	client  *minio.Core
+	client  *s3.Client
 	dir     string
 	ports   []int
 	process *exec.Cmd
 	exited  chan struct{}
+}
+
+func newClient(address string) *s3.Client {
+	return s3.New(s3.Options{
+		BaseEndpoint: new("http://" + address), UsePathStyle: true, Region: region, RetryMaxAttempts: 1,
+		Credentials: credentials.NewStaticCredentialsProvider(AccessKey, SecretKey, ""),
+	})
 }
 
 func start(weed string) (s *server, err error) {
@@ -69,12 +76,7 @@ func (s *server) start(weed string) (err error) {
 		args = append(args, fmt.Sprintf("-%s=%d", flag, s.ports[i]))
 	}
 	s.address = fmt.Sprintf("127.0.0.1:%d", s.ports[0])
-	s.client, err = minio.NewCore(s.address, &minio.Options{
-		Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: region, MaxRetries: 1,
-	})
-	if err != nil {
-		return err
-	}
+	s.client = newClient(s.address)
 
 	var log bytes.Buffer
 	process := exec.Command(weed, args...)
@@ -103,8 +105,8 @@ func (s *server) awaitWritable() error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	for {
-		made := s.client.MakeBucket(ctx, bucketName, minio.MakeBucketOptions{})
-		_, err := s.client.Client.PutObject(ctx, bucketName, "ready", strings.NewReader("x"), 1, minio.PutObjectOptions{})
+		_, made := s.client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(bucketName)})
+		_, err := s.client.PutObject(ctx, &s3.PutObjectInput{Bucket: new(bucketName), Key: new("ready"), Body: strings.NewReader("x")})
 		if err == nil {
 			return nil
 		}
