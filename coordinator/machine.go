@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -26,8 +27,30 @@ func (m *machine) read(f func(*fsm.State)) {
 	f(m.state)
 }
 
-// Apply panics on an entry that it can't apply. Skipping one would leave this
-// replica silently different from the others.
+// entryFormatField is the number of the field Entry.format.
+const entryFormatField = 1
+
+// Check refuses an entry of a newer format. It decodes only that one field.
+func (m *machine) Check(encoded []byte) error {
+	for len(encoded) > 0 {
+		number, _, size := protowire.ConsumeField(encoded)
+		if size < 0 {
+			return fmt.Errorf("decode a log entry: %w", protowire.ParseError(size))
+		}
+		if number == entryFormatField {
+			format, _ := protowire.ConsumeVarint(encoded[protowire.SizeTag(number):])
+			if format > fsm.Format {
+				return fmt.Errorf("a log entry has format %d and this release reads up to %d; %w", format, fsm.Format, fsm.ErrNewerFormat)
+			}
+			break
+		}
+		encoded = encoded[size:]
+	}
+	return nil
+}
+
+// Apply panics on an entry that passed Check and still can't be applied.
+// Skipping one would leave this replica silently different from the others.
 func (m *machine) Apply(index uint64, encoded []byte) fsm.Effects {
 	entry := &wire.Entry{}
 	if err := proto.Unmarshal(encoded, entry); err != nil {

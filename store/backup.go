@@ -2,12 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/raftmr/raftmr/internal/id"
 )
@@ -89,8 +88,10 @@ func Recover[R any](dir string, state StateMachine[R]) (Rebirth, error) {
 	}
 	var stored storedState
 	if old.Cluster != "" {
-		if stored, err = readState(f.stateDir(old.ID)); err != nil {
+		if stored, err = readState(f.stateDir(old.ID)); errors.Is(err, ErrDamaged) {
 			return Rebirth{}, fmt.Errorf("%w: recover from another survivor, or restore a backup", err)
+		} else if err != nil {
+			return Rebirth{}, err
 		}
 	}
 	own := stored.roster().where(func(s seat) bool { return s.ID == old.ID })
@@ -105,15 +106,11 @@ func Recover[R any](dir string, state StateMachine[R]) (Rebirth, error) {
 }
 
 func replay[R any](stored storedState, state StateMachine[R]) ([]byte, error) {
-	if stored.snapshot != nil {
-		if err := state.Restore(stored.snapshot.state); err != nil {
-			return nil, err
-		}
+	if err := stored.loadInto(erased[R]{state}); err != nil {
+		return nil, err
 	}
-	for _, e := range stored.entries {
-		if e.Type == raft.LogCommand && stampOf(e) == (stamp{kindCommand, e.Term}) {
-			state.Apply(e.Index, e.Data)
-		}
+	for _, e := range stored.commands() {
+		state.Apply(e.Index, e.Data)
 	}
 	return state.Snapshot()
 }

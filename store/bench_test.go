@@ -40,6 +40,7 @@ func TestMain(m *testing.M) {
 // discard is a state machine with no state.
 type discard struct{}
 
+func (discard) Check([]byte) error        { return nil }
 func (discard) Apply(uint64, []byte) int  { return 0 }
 func (discard) Snapshot() ([]byte, error) { return nil, nil }
 func (discard) Restore([]byte) error      { return nil }

@@ -103,6 +103,9 @@ func (k *snapshotSink) Close() error {
 	if k.outdated() {
 		return errors.New("this node is already past that snapshot")
 	}
+	if hook := k.store.config.seams.beforeSnapshot; hook != nil {
+		hook()
+	}
 	if err := s.save(d.dir); err != nil {
 		d.failWrite(err)
 		return err
@@ -119,7 +122,7 @@ func (k *snapshotSink) Close() error {
 			d.end = s.position
 		}
 	})
-	return d.write(func() error { return d.checkedLog.SetUint64(keySnapshot, s.Index) })
+	return d.write(func() error { return d.logDB.SetUint64(keySnapshot, s.Index) })
 }
 
 // outdated reports whether the snapshot would take the node backwards, as a

@@ -2,9 +2,11 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -93,10 +95,38 @@ func TestLogIsBoundedByEntriesAndByBytes(t *testing.T) {
 			check(t, os.WriteFile(h.stateFile(".snapshot123"), []byte("left by a crash"), 0o600))
 			c.start(h)
 			c.leader(h)
-			if h.kill(); len(h.state.all()) != total || len(contents(t, h.dir)) != 3 {
+			if h.kill(); len(h.state.all()) != total || len(contents(t, h.dir)) != 4 {
 				t.Fatalf("%d entries after a restart, in the files %v", len(h.state.all()), slices.Collect(maps.Keys(contents(t, h.dir))))
 			}
 		})
+	}
+}
+
+func TestEntriesCommitWhileASnapshotIsBeingWritten(t *testing.T) {
+	t.Parallel()
+	const due = 20
+	var writing atomic.Int32
+	held, release := context.WithCancel(t.Context())
+	c := startCluster(t, 3, func(c *Config) {
+		c.SnapshotEntries = due
+		c.seams.beforeSnapshot = func() {
+			writing.Add(1)
+			<-held.Done()
+		}
+	})
+	c.write(due, c.hosts...)
+	eventually(t, func() error { return unless(writing.Load() == 3, "%d nodes are writing a snapshot", writing.Load()) })
+	_, term := c.leader(c.hosts...)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
+	defer cancel()
+	for range 3 * due {
+		_, err := term.Apply(ctx, []byte("meanwhile"))
+		check(t, err)
+	}
+	c.settle(c.hosts...)
+	release()
+	for _, h := range c.hosts {
+		eventually(t, func() error { return unless(h.Stats().SnapshotIndex > 0, "%s has no snapshot", h.name) })
 	}
 }
 

@@ -31,6 +31,10 @@ type Peer struct {
 
 // StateMachine is the replicated state. Its methods are never called at once.
 type StateMachine[R any] interface {
+	// Check returns an error for an entry that this release can't apply, such
+	// as one of a newer format. The node then stops, or refuses to start. It is
+	// called before every Apply, so it should be cheap.
+	Check(entry []byte) error
 	// Apply must be deterministic. Indexes rise, with gaps.
 	Apply(index uint64, entry []byte) R
 	// Snapshot returns bytes that later calls leave alone.
@@ -64,10 +68,11 @@ type Config struct {
 
 // seams are what this package's tests change. The zero value is the product.
 type seams struct {
-	off         guard
-	dial        func(ctx context.Context, network, address string) (net.Conn, error)
-	beforeWrite func() error
-	patience    time.Duration
+	off            guard
+	dial           func(ctx context.Context, network, address string) (net.Conn, error)
+	beforeWrite    func() error
+	beforeSnapshot func()
+	patience       time.Duration
 }
 
 // A guard answers one fault of the Raft library or of the design. Tests turn

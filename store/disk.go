@@ -16,7 +16,7 @@ import (
 // disk is the library's log store and stable store. It stops the node at the
 // first error, and tells the rest of the package how writes are going.
 type disk struct {
-	checkedLog
+	*logDB
 	dir         string
 	beforeWrite func() error
 	fail        func(error)
@@ -44,7 +44,7 @@ func openDisk(dir string) (*disk, error) {
 	if err := removeUnfinished(dir); err != nil {
 		return nil, err
 	}
-	log, err := openLog(dir, bbolt.Options{})
+	log, err := openLog(dir, stored.sum, bbolt.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func openDisk(dir string) (*disk, error) {
 			return nil, errors.Join(err, log.Close())
 		}
 	}
-	d := &disk{checkedLog: log, dir: dir, diskStatus: diskStatus{end: stored.end()}}
+	d := &disk{logDB: log, dir: dir, diskStatus: diskStatus{end: stored.end()}}
 	if stored.snapshot != nil {
 		d.snapshot = stored.snapshot.snapshotHeader
 	}
@@ -102,11 +102,11 @@ func (d *disk) StoreLog(e *raft.Log) error { return d.StoreLogs([]*raft.Log{e}) 
 
 func (d *disk) StoreLogs(entries []*raft.Log) error {
 	d.note(func() { d.end = positionOf(entries[len(entries)-1]) })
-	return d.write(func() error { return d.checkedLog.StoreLogs(entries) })
+	return d.write(func() error { return d.logDB.StoreLogs(entries) })
 }
 
 func (d *disk) DeleteRange(first, last uint64) error {
-	return d.write(func() error { return d.checkedLog.DeleteRange(first, last) })
+	return d.write(func() error { return d.logDB.DeleteRange(first, last) })
 }
 
 // IsMonotonic makes the library drop the whole log when it installs a
@@ -115,7 +115,7 @@ func (d *disk) DeleteRange(first, last uint64) error {
 func (d *disk) IsMonotonic() bool { return true }
 
 func (d *disk) GetLog(index uint64, e *raft.Log) error {
-	err := d.checkedLog.GetLog(index, e)
+	err := d.logDB.GetLog(index, e)
 	if err != nil && !errors.Is(err, raft.ErrLogNotFound) {
 		d.fail(fmt.Errorf("%s is %w: %w: start this coordinator again to fetch a copy from the others", d.dir, ErrDamaged, err))
 		abandon()
@@ -134,14 +134,14 @@ func (d *disk) Set(key, value []byte) error {
 	if old, err := d.Get(key); err == nil && bytes.Equal(old, value) {
 		return nil
 	}
-	return d.writeVote(func() error { return d.checkedLog.Set(key, value) })
+	return d.writeVote(func() error { return d.logDB.Set(key, value) })
 }
 
 func (d *disk) SetUint64(key []byte, value uint64) error {
 	if old, err := d.GetUint64(key); err == nil && old == value {
 		return nil
 	}
-	return d.writeVote(func() error { return d.checkedLog.SetUint64(key, value) })
+	return d.writeVote(func() error { return d.logDB.SetUint64(key, value) })
 }
 
 func (d *disk) writeVote(f func() error) error {

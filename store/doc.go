@@ -12,7 +12,8 @@
 //     has answered that it is in none. It grows only while each member
 //     lists a majority, so a second founding takes the loss of a majority's disks.
 //   - A node starts only on a snapshot and a log that are whole and pass their
-//     checksums. Otherwise it takes a new id and is sent the state again.
+//     checksums. If there is evidence that data is lost, it takes a new id and
+//     is sent the state again. For any other failure it refuses to start.
 //   - A node whose disk fails stops. A leader gives way if its disk stalls for
 //     five seconds, or if it hears no majority for one.
 //
@@ -56,5 +57,11 @@
 //
 //	node.json         format, Raft id and cluster id
 //	raft-ID/log.db    the log, term and vote
+//	raft-ID/log.mark  the number of the last transaction in log.db
 //	raft-ID/snapshot  the latest snapshot, in the format of a backup
+//
+// Three checks show that log.db is whole, before bbolt opens it. Package
+// boltfile checks the structure of its pages. The seal (seal.go) shows that it
+// holds exactly what its last transaction left. The mark (mark.go) shows that
+// this transaction is the last one that was written.
 package store

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.etcd.io/bbolt"
 )
 
 // contents returns every file under dir.
@@ -148,10 +150,15 @@ func TestFormat1StillOpens(t *testing.T) {
 		makeFixture(t, fixture)
 	}
 	check(t, os.CopyFS(h.dir, os.DirFS(fixture+"/data")))
-	c.start(h)
-	if c.leader(h); strings.Join(h.state.all(), " ") != "in-snapshot in-log" {
-		t.Fatalf("the folder holds %q", h.state.all())
+	for range 2 { // the first start seals the log, and the second checks the seal
+		c.start(h)
+		if c.leader(h); strings.Join(h.state.all(), " ") != "in-snapshot in-log" {
+			t.Fatalf("the folder holds %q", h.state.all())
+		}
+		h.kill()
 	}
+	editLog(t, h.stateFile(logFile), func(tx *bbolt.Tx) error { return tx.Bucket(valuesBucket).Put(keyTerm, encodeUint64(1)) })
+	wantError(t, h.open(h), ErrDamaged, "term and vote")
 
 	backup, err := os.Open(fixture + "/backup")
 	check(t, err)

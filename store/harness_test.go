@@ -30,6 +30,14 @@ type list struct {
 	mu       sync.Mutex
 	items    []string
 	restores int
+	outdated bool // it can't read fromTheFuture
+}
+
+// fromTheFuture stands for data of a newer format, in an entry or a snapshot.
+const fromTheFuture = "from the future"
+
+func (l *list) Check(data []byte) error {
+	return unless(!l.outdated || !strings.Contains(string(data), fromTheFuture), "this is %s", fromTheFuture)
 }
 
 func (l *list) Apply(_ uint64, entry []byte) int {
@@ -42,6 +50,9 @@ func (l *list) Apply(_ uint64, entry []byte) int {
 func (l *list) Snapshot() ([]byte, error) { return json.Marshal(l.all()) }
 
 func (l *list) Restore(data []byte) error {
+	if err := l.Check(data); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.items = nil

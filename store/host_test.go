@@ -17,12 +17,13 @@ import (
 // host is a machine of a test cluster: it outlives the nodes that run on it.
 type host struct {
 	*Node[int]
-	cluster *cluster
-	name    id.Node
-	dir     string
-	socket  *socket
-	state   *list
-	onWrite atomic.Pointer[func() error]
+	cluster  *cluster
+	name     id.Node
+	dir      string
+	socket   *socket
+	state    *list
+	outdated bool // its state machine is of an older release
+	onWrite  atomic.Pointer[func() error]
 }
 
 func (h *host) peer() Peer { return Peer{h.name, h.socket.address} }
@@ -52,7 +53,7 @@ func (h *host) open(listed ...*host) error {
 	if c.tune != nil {
 		c.tune(&config)
 	}
-	h.state = new(list)
+	h.state = &list{outdated: h.outdated}
 	var err error
 	h.Node, err = Open(config, h.state)
 	return err

@@ -64,6 +64,11 @@ func (m *machine) Apply(e *raft.Log) (result any) {
 		// and the append. Others may have led meanwhile.
 		result = void{}
 	case s.kind == kindCommand:
+		if err := m.state.Check(e.Data); err != nil {
+			// Skipping the entry would leave this replica different from the others.
+			m.disk.fail(fmt.Errorf("can't apply log entry %d: %w", e.Index, err))
+			abandon()
+		}
 		result = m.state.Apply(e.Index, e.Data)
 	}
 	m.mu.Lock()

@@ -67,7 +67,7 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 	if n.folder, err = lockFolder(config.Dir); err != nil {
 		return nil, err
 	}
-	seats, seated, err := n.load()
+	seats, seated, err := n.load(erased[R]{state})
 	if err != nil {
 		n.folder.unlock()
 		return nil, err
@@ -88,7 +88,7 @@ func Open[R any](config Config, state StateMachine[R]) (_ *Node[R], err error) {
 }
 
 // load checks the data folder, and reports whether it has a seat in a cluster, and among whom.
-func (n *node) load() (seats roster, seated bool, err error) {
+func (n *node) load(state StateMachine[any]) (seats roster, seated bool, err error) {
 	// A node that lost its folder has forgotten what it acknowledged. Under
 	// its old id it would help to elect a peer that lacks those entries too.
 	fresh := newServerID(n.config.Name)
@@ -118,6 +118,9 @@ func (n *node) load() (seats roster, seated bool, err error) {
 	case alone && len(stored.roster().current()) > 1 && n.config.guarded(guardGrowth):
 		return nil, false, fmt.Errorf("the cluster has %d coordinators, but --peers lists only %s, which would found a second cluster if it lost its disk: list them all",
 			len(stored.roster().current()), n.config.Name)
+	}
+	if err := stored.loadInto(state); err != nil {
+		return nil, false, fmt.Errorf("can't read the state in %s: %w", n.config.Dir, err)
 	}
 	return stored.roster(), true, nil
 }

@@ -18,6 +18,8 @@ const (
 	snapshotFormat = 1
 )
 
+var errGarbledSnapshot = errors.New("it is garbled")
+
 // snapshot is the state at one position of the log. On disk and as a backup it
 // is snapshotMagic, the header as a line of JSON, the state, and the SHA-256 of
 // all three.
@@ -65,7 +67,7 @@ func readSnapshot(r io.Reader) (*snapshot, error) {
 
 func parseSnapshot(all []byte) (*snapshot, error) {
 	if !bytes.HasPrefix(all, []byte(snapshotMagic)) {
-		return nil, errors.New("it is not a raftmr snapshot")
+		return nil, fmt.Errorf("%w, or not a raftmr snapshot at all", errGarbledSnapshot)
 	}
 	var s snapshot
 	line, rest, _ := bytes.Cut(all[len(snapshotMagic):], []byte("\n"))
@@ -74,10 +76,10 @@ func parseSnapshot(all []byte) (*snapshot, error) {
 		return nil, fmt.Errorf("the snapshot has format %d, and this raftmr reads format %d: run a newer raftmr", s.Format, snapshotFormat)
 	}
 	if err != nil || s.Bytes < 0 || len(rest)-sha256.Size != s.Bytes {
-		return nil, errors.New("the snapshot is cut short or garbled")
+		return nil, fmt.Errorf("%w or cut short", errGarbledSnapshot)
 	}
 	if sha256.Sum256(all[:len(all)-sha256.Size]) != [sha256.Size]byte(rest[s.Bytes:]) {
-		return nil, errors.New("the snapshot fails its checksum")
+		return nil, fmt.Errorf("%w, and fails its checksum", errGarbledSnapshot)
 	}
 	s.state = rest[:s.Bytes]
 	return &s, nil
@@ -112,7 +114,7 @@ func (s *snapshot) save(dir string) error {
 func removeUnfinished(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, e := range entries {
-		if e.Name() != logFile && e.Name() != snapshotFile {
+		if e.Name() != logFile && e.Name() != markFile && e.Name() != snapshotFile {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
 		}
 	}

@@ -46,6 +46,9 @@ type replayer struct {
 	ledger strings.Builder
 }
 
+// Check accepts every entry, because the binary under test wrote them all.
+func (r *replayer) Check([]byte) error { return nil }
+
 func (r *replayer) Apply(index uint64, encoded []byte) error {
 	entry := &wire.Entry{}
 	err := proto.Unmarshal(encoded, entry)
