@@ -55,6 +55,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.completionCommand(),
 	)
 	a.addVersion(root)
+	refuseRepeats(root)
 	return root
 }
 

@@ -122,15 +122,12 @@ func (f *runFlags) applyOptions(l *launch) error {
 	case min(options.KeyFields, options.PartitionFields) < 0 || options.SkipBadRecords < 0 || min(f.timeout, l.Manifest.TaskTimeout) < 0:
 		return errors.New("counts and times can't be negative")
 	}
-	for _, pair := range slices.Concat(f.params, l.Manifest.Env) {
-		if key, _, ok := strings.Cut(pair, "="); !ok || key == "" {
-			return fmt.Errorf("--param and --env take KEY=VALUE, not %q", pair)
-		}
+	var err error
+	if options.Params, err = keyValues("--param", f.params); err != nil {
+		return err
 	}
-	options.Params = map[string]string{}
-	for _, pair := range f.params {
-		key, value, _ := strings.Cut(pair, "=")
-		options.Params[key] = value
+	if _, err := keyValues("--env", l.Manifest.Env); err != nil {
+		return err
 	}
 	for _, path := range f.files {
 		if path == "" {

@@ -83,6 +83,7 @@ func Parse(arguments []string) (*Job, error) {
 	p.compression()
 	p.policy()
 	p.environment()
+	p.noteRepeats()
 	for _, flag := range []string{"libjars", "mapdebug", "reducedebug"} {
 		if args.has(flag) {
 			p.note("-%s is ignored", flag)
