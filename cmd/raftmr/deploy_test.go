@@ -149,11 +149,16 @@ func (c container) inPod(pod string) deployed {
 	return p
 }
 
-func TestSystemdAcceptsTheUnits(t *testing.T) {
-	t.Parallel()
-	if _, err := exec.LookPath("systemd-analyze"); err != nil && os.Getenv("RAFTMR_TEST_ALL") != "1" {
+// needProgram skips a test that lacks a program, except where every test must run.
+func needProgram(t *testing.T, name string) {
+	if _, err := exec.LookPath(name); err != nil && os.Getenv("RAFTMR_TEST_ALL") != "1" {
 		t.Skip(err)
 	}
+}
+
+func TestSystemdAcceptsTheUnits(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "systemd-analyze")
 	units := map[string]string{}
 	for _, name := range []string{"raftmr-coordinator.service", "raftmr-worker.service"} {
 		units[name] = strings.ReplaceAll(string(readDeployFile(t, "systemd/"+name)), "/usr/local/bin/raftmr", ct.Binary)

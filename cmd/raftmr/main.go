@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/raftmr/raftmr/cmd/internal/report"
 )
@@ -22,6 +23,9 @@ func main() {
 		runTask(os.Args[2])
 		return
 	}
+	// Go's own status after a panic or a fatal error is 2, which would pass for
+	// exitUsage, and supervisors don't restart after that. This ends with SIGABRT.
+	debug.SetTraceback("crash")
 	os.Exit(execute(os.Args[1:]))
 }
 

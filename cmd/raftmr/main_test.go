@@ -14,7 +14,12 @@ import (
 	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
 
-func TestMain(m *testing.M) { ct.Main(m) }
+func TestMain(m *testing.M) {
+	if crash := crashes[os.Getenv(crashVariable)]; crash != nil {
+		mainUntilCrash(crash)
+	}
+	ct.Main(m)
+}
 
 // zipfInput makes a folder of text files.
 func zipfInput(t *testing.T, files int, totalBytes int64) string {
