@@ -170,3 +170,50 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		t.Error(warnings)
 	}
 }
+
+// An emptyDir is on the node's disk, where the kubelet evicts pods at 10% free,
+// long before a worker would stop taking tasks.
+func TestAKubernetesWorkerWritesOnlyToAVolumeOfItsOwn(t *testing.T) {
+	type resources struct{ Requests map[string]string }
+	var deployment struct {
+		Spec struct {
+			Template struct {
+				Spec struct {
+					Containers []struct {
+						Resources resources
+						Mounts    []struct {
+							Name     string
+							Path     string `yaml:"mountPath"`
+							ReadOnly bool   `yaml:"readOnly"`
+						} `yaml:"volumeMounts"`
+					}
+					Volumes []struct {
+						Name      string
+						Ephemeral struct {
+							Claim struct{ Spec struct{ Resources resources } } `yaml:"volumeClaimTemplate"`
+						}
+					}
+				}
+			}
+		}
+	}
+	ct.Must(t, yaml.Unmarshal(readDeployFile(t, "kubernetes/workers.yaml"), &deployment))
+	pod, claimed := deployment.Spec.Template.Spec, map[string]bool{}
+	for _, volume := range pod.Volumes {
+		claimed[volume.Name] = volume.Ephemeral.Claim.Spec.Resources.Requests["storage"] != ""
+	}
+	var writable []string
+	for _, mount := range pod.Containers[0].Mounts {
+		if claimed[mount.Name] {
+			writable = append(writable, mount.Path)
+		} else if !mount.ReadOnly {
+			t.Errorf("%s is writable, but is not on a volume with a size", mount.Path)
+		}
+	}
+	if !slices.Contains(writable, "/var/lib/raftmr") || !slices.Contains(writable, "/tmp") {
+		t.Errorf("the worker may write to %v", writable)
+	}
+	if pod.Containers[0].Resources.Requests["ephemeral-storage"] == "" {
+		t.Error("a pod that asks for no ephemeral storage is among the first to be evicted when the node's disk fills")
+	}
+}

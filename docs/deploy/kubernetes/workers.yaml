@@ -51,18 +51,26 @@ spec:
             timeoutSeconds: 5
           resources:
             # Each slot takes its job's --memory, and whatever the job's own code holds.
-            requests: { cpu: 2, memory: 2Gi }
+            # The node's own disk holds only the worker's log.
+            requests: { cpu: 2, memory: 2Gi, ephemeral-storage: 256Mi }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
-            - { name: data, mountPath: /var/lib/raftmr }
-            - { name: tmp, mountPath: /tmp }
+            - { name: scratch, mountPath: /var/lib/raftmr }
+            - { name: scratch, mountPath: /tmp, subPath: tmp }
             - { name: certs, mountPath: /etc/raftmr/certs, readOnly: true }
       volumes:
-        # Map output and spills. What is lost with the pod is made again.
-        - { name: data, emptyDir: {} }
-        - { name: tmp, emptyDir: {} }
+        # Map output, spills and temporary files. What is lost with the pod is made again.
+        # This is a volume of its own, so that the worker sees it fill and stops taking tasks.
+        # An emptyDir shows the node's free space, and the kubelet would evict the pod first.
+        - name: scratch
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: { storage: 50Gi }
         - name: certs
           secret: { secretName: raftmr-worker, defaultMode: 0440 }
