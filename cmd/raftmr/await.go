@@ -39,6 +39,18 @@ func (a *app) follow(ctx, wanted context.Context, c *client.Client, job id.Job) 
 	return status, err
 }
 
+// await follows a job that this command did not submit, and prints its result.
+// If waiting ends first, the job goes on.
+func (a *app) await(ctx, waiting context.Context, c *client.Client, job id.Job) error {
+	status, err := a.follow(waiting, ctx, c, job)
+	if waiting.Err() != nil {
+		return fmt.Errorf("stopped waiting, and the job goes on; `raftmr job cancel %s` ends it", job)
+	} else if err != nil {
+		return err
+	}
+	return a.conclude(ctx, c, status)
+}
+
 // conclude prints an ended job's result, and fails unless the job succeeded.
 func (a *app) conclude(ctx context.Context, c *client.Client, status *wire.JobStatus) error {
 	job := id.Job(status.GetSpec().GetId())

@@ -77,7 +77,7 @@ func (a *app) jobShowCommand() *cobra.Command {
 		Example: `  raftmr job show 3fa8
   raftmr job show 3fa8 --attempts`,
 		Args: oneJobID,
-		RunE: a.connected(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.acceptDone(a.connected(func(ctx context.Context, c *client.Client, args []string) error {
 			status, history, err := jobHistory(ctx, c, id.Job(args[0]))
 			if err != nil {
 				return err
@@ -91,7 +91,7 @@ func (a *app) jobShowCommand() *cobra.Command {
 			}
 			details.Print(a.stdout)
 			return nil
-		}),
+		})),
 	}
 	command.Flags().BoolVar(&listAttempts, "attempts", false, "list every attempt too")
 	return command
@@ -116,22 +116,16 @@ Ctrl-C ends only the waiting; "raftmr job cancel" ends the job.`,
 		Example: `  id=$(raftmr run wordcount --input books --output counts --detach)
   raftmr job wait "$id"`,
 		Args: oneJobID,
-		RunE: a.connected(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.acceptDone(a.connected(func(ctx context.Context, c *client.Client, args []string) error {
 			// Waiting has no time limit, so first make sure that there is a cluster and a job.
 			status, err := c.Job(ctx, id.Job(args[0]))
 			if err != nil {
 				return err
 			}
-			job := id.Job(status.GetSpec().GetId())
 			waiting, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			if status, err = a.follow(waiting, ctx, c, job); waiting.Err() != nil {
-				return fmt.Errorf("stopped waiting, and the job goes on; `raftmr job cancel %s` ends it", job)
-			} else if err != nil {
-				return err
-			}
-			return a.conclude(ctx, c, status)
-		}),
+			return a.await(ctx, waiting, c, id.Job(status.GetSpec().GetId()))
+		})),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -16,7 +17,6 @@ import (
 	"github.com/raftmr/raftmr/cmd/internal/submit"
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/id"
-	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/mr/jobs"
 )
@@ -48,11 +48,10 @@ func (a *app) launch(ctx context.Context, l *launch) error {
 	if err := l.ResolveOutput(); err != nil {
 		return err
 	}
-	if l.skipIfDone {
-		if done, err := staging.Done(ctx, l.Spec.GetOutput()); err != nil || done {
-			return errors.Join(err, a.skipped(l.Spec, done))
-		}
+	if skipped, err := a.skip(ctx, l); skipped || err != nil {
+		return err
 	}
+	l.Spec.After = slices.DeleteFunc(l.Spec.GetAfter(), func(job string) bool { return job == doneID })
 	// A lost terminal ends a private cluster, so its job must be cleaned up too.
 	var others []os.Signal
 	if private && !signal.Ignored(syscall.SIGHUP) {
@@ -71,23 +70,18 @@ func (a *app) launch(ctx context.Context, l *launch) error {
 	}()
 	err := l.ListInput(wanted)
 	if err == nil {
-		err = a.withCluster(ctx, l.slots, func(ctx context.Context, c *client.Client) error { return a.runOn(ctx, wanted, c, l) })
+		err = a.withCluster(ctx, l.slots, func(ctx context.Context, c *client.Client) error {
+			err := a.runOn(ctx, wanted, c, l)
+			if l.skipIfDone && outputTaken(err) {
+				return a.adopt(ctx, wanted, c, l, err)
+			}
+			return err
+		})
 	}
 	if errors.Is(err, context.Canceled) && wanted.Err() != nil {
 		return errInterrupted
 	}
 	return err
-}
-
-func (a *app) skipped(spec *wire.JobSpec, done bool) error {
-	if !done {
-		return nil
-	}
-	fmt.Fprintf(a.stderr, "Nothing to do: %s has its _SUCCESS.\n", report.Text(spec.GetOutput()))
-	if a.json {
-		return report.JobJSON(a.stdout, &wire.JobStatus{Spec: spec, State: wire.JobState_JOB_STATE_SUCCEEDED, Phase: wire.Phase_PHASE_DONE})
-	}
-	return nil
 }
 
 func (a *app) withCluster(ctx context.Context, slots int, use func(context.Context, *client.Client) error) error {
@@ -147,7 +141,7 @@ func (a *app) runOn(ctx, wanted context.Context, c *client.Client, l *launch) er
 		fmt.Fprintln(a.stderr, report.Line(note))
 	}
 	if l.detach {
-		return a.detached(status)
+		return a.printID(status)
 	}
 	status, err = a.follow(ctx, wanted, c, job)
 	if err != nil {
@@ -159,6 +153,12 @@ func (a *app) runOn(ctx, wanted context.Context, c *client.Client, l *launch) er
 	if err := staged.Finish(ctx, status); err != nil {
 		fmt.Fprintf(a.stderr, "The staging folder beside the output could not be removed: %s\n", report.Text(err.Error()))
 	}
+	if status.GetState() == wire.JobState_JOB_STATE_FAILED {
+		// A run on another cluster, or without one, may have published the output first.
+		if skipped, err := a.skip(wanted, l); skipped {
+			return err
+		}
+	}
 	err = a.conclude(ctx, c, status)
 	if wanted.Err() != nil && err != nil {
 		return fmt.Errorf("%w: %w", errInterrupted, err)
@@ -166,7 +166,8 @@ func (a *app) runOn(ctx, wanted context.Context, c *client.Client, l *launch) er
 	return err
 }
 
-func (a *app) detached(status *wire.JobStatus) error {
+// printID prints the result of --detach: the job's id, or the whole job with --json.
+func (a *app) printID(status *wire.JobStatus) error {
 	if a.json {
 		return report.JobJSON(a.stdout, status)
 	}

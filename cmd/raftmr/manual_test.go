@@ -61,7 +61,7 @@ func TestTheFirstJobPageWorks(t *testing.T) {
 	// The first block installs raftmr.
 	blocks := ct.ShellBlocks(t, filepath.Join(repository, "docs/first-job.md"))[1:]
 	_, dir := follow(t, "set -e\n"+strings.Join(blocks, ""), "RAFTMR_CLUSTER="+c.Addresses()[0], "RAFTMR_CERTS="+c.Certs)
-	for _, output := range []string{"words", "initials", "go-words", "step1", "step2", "sorted"} {
+	for _, output := range []string{"words", "initials", "go-words", "step1", "step2", "sorted", "both"} {
 		if len(outputLines(t, filepath.Join(dir, "out", output))) == 0 {
 			t.Errorf("%s is empty", output)
 		}

@@ -117,10 +117,10 @@ func obey(orders *wire.Orders, plan *wire.PlanSummary, shape func(*wire.Assignme
 
 const secretStaging = "/data/.secret-staging"
 
-func (f *fixture) submit(name string) id.Job {
+func (f *fixture) submit(name string, after ...string) id.Job {
 	job := id.NewJob()
 	_, err := f.client.Submit(f.Context(), &wire.JobSpec{
-		Id: string(job), Name: name, Program: name, Inputs: []string{name}, Output: "/" + string(job) + "/" + name, Staging: secretStaging, MaxMapAttempts: 2,
+		Id: string(job), Name: name, Program: name, Inputs: []string{name}, Output: "/" + string(job) + "/" + name, Staging: secretStaging, MaxMapAttempts: 2, After: after,
 	})
 	f.must(err)
 	return job

@@ -77,6 +77,16 @@ func TestTheTimelineWorksByKeyboard(t *testing.T) {
 	b.see("body:not(:has(dialog[open])) canvas:focus + .readout", "map 0")
 }
 
+func TestAWaitingJobLinksToEveryJobBeforeIt(t *testing.T) {
+	t.Parallel()
+	b, f := newBrowser(t), newFixture(t)
+	first, second := string(f.submit("first")), string(f.submit("second"))
+	b.visit(f.url + "#/jobs/" + string(f.submit("last", first, second)))
+	b.see("[data-key='What holds it up']", "It starts once job "+first+" and job "+second+" have succeeded.")
+	b.click("[data-key='What holds it up'] a")
+	b.see("h1", "first")
+}
+
 func TestOneFailureStandsOutAmongManyTasks(t *testing.T) {
 	t.Parallel()
 	const maps = 20_000

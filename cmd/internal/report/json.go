@@ -20,7 +20,8 @@ type Job struct {
 	Program   string    `json:"program"`
 	Inputs    []string  `json:"inputs"`
 	Output    string    `json:"output"`
-	After     string    `json:"after,omitempty"`
+	After     string    `json:"after,omitempty"` // the last of AfterAll
+	AfterAll  []string  `json:"after_all,omitempty"`
 	Submitted time.Time `json:"submitted"`
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
@@ -59,7 +60,7 @@ func NewJob(status *wire.JobStatus) Job {
 	spec := status.GetSpec()
 	job := Job{
 		ID: spec.GetId(), Name: spec.GetName(), State: status.GetState().Word(), Phase: status.GetPhase().Word(),
-		Program: spec.GetProgram(), Inputs: append([]string{}, spec.GetInputs()...), Output: spec.GetOutput(), After: strings.Join(spec.GetAfter(), ","),
+		Program: spec.GetProgram(), Inputs: append([]string{}, spec.GetInputs()...), Output: spec.GetOutput(), AfterAll: spec.GetAfter(),
 		Submitted: instant(status.GetSubmittedMs()), Started: instant(status.GetStartedMs()), Ended: instant(status.GetEndedMs()),
 		ElapsedMS:  elapsedMS(status),
 		InputFiles: status.GetPlan().GetInputFiles(), InputBytes: status.GetPlan().GetInputBytes(),
@@ -67,6 +68,9 @@ func NewJob(status *wire.JobStatus) Job {
 		Counters: map[string]int64{}, Notes: append([]string{}, status.GetNotes()...),
 		Failure: status.GetFailure(), FailedAttempt: status.GetFailedAttempt(),
 		WorkersLost: status.GetWorkersLost(), Declined: status.GetDeclined(),
+	}
+	if n := len(job.AfterAll); n > 0 {
+		job.After = job.AfterAll[n-1]
 	}
 	maps.Copy(job.Counters, status.GetCounters())
 	return job

@@ -145,7 +145,7 @@ func (p *Progress) conditions(status *wire.JobStatus) []string {
 	}
 	switch {
 	case status.GetState() == wire.JobState_JOB_STATE_WAITING:
-		lines = append(lines, fmt.Sprintf("Waiting for job %s to succeed.", strings.Join(status.GetSpec().GetAfter(), " and ")))
+		lines = append(lines, fmt.Sprintf("Waiting for %s to succeed.", words.Jobs(status.GetSpec().GetAfter())))
 	case status.GetNowMs()-p.staffedMS >= workerGraceMS:
 		lines = append(lines, noWorker(status))
 	default:

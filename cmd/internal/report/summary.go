@@ -60,7 +60,7 @@ func (s *sheet) headline(status *wire.JobStatus) {
 	}
 	switch elapsed := words.Millis(elapsedMS(status)); status.GetState() {
 	case wire.JobState_JOB_STATE_WAITING:
-		fmt.Fprintf(s, " is waiting for job %s.\n", Line(strings.Join(status.GetSpec().GetAfter(), " and ")))
+		fmt.Fprintf(s, " is waiting for %s.\n", Line(words.Jobs(status.GetSpec().GetAfter())))
 	case wire.JobState_JOB_STATE_RUNNING:
 		fmt.Fprintf(s, " has run for %s, and is in its %s phase.\n", elapsed, status.GetPhase().Word())
 	case wire.JobState_JOB_STATE_SUCCEEDED:

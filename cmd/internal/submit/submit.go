@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -86,13 +87,17 @@ func (j *Job) Stage(ctx context.Context, c *client.Client, private bool) (*Stage
 		}
 		live = func(ctx context.Context, job id.Job) (bool, error) { return isLive(ctx, c, job) }
 	}
-	for i, prefix := range spec.GetAfter() {
+	var after []string
+	for _, prefix := range spec.GetAfter() {
 		before, err := c.Job(ctx, id.Job(prefix))
 		if err != nil {
 			return nil, fmt.Errorf("--after: %w", err)
 		}
-		spec.After[i] = before.GetSpec().GetId()
+		if job := before.GetSpec().GetId(); !slices.Contains(after, job) {
+			after = append(after, job)
+		}
 	}
+	spec.After = after
 	// What dead runs left is no concern of this job's, and the next run tries again.
 	_ = staging.Sweep(ctx, request.Output, request.Cluster, live)
 	created, err := staging.Create(ctx, request)

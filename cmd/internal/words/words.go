@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Bytes gives a size in the units that flags take, such as "64 MiB".
@@ -18,6 +19,11 @@ func Count[N ~int | ~int64 | ~uint32](n N, noun string) string {
 		noun += "s"
 	}
 	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// Jobs names jobs by their ids, as in "job a" or "jobs a, b and c".
+func Jobs(ids []string) string {
+	return english.PluralWord(len(ids), "job", "") + " " + english.WordSeries(ids, "and")
 }
 
 // Duration keeps about three digits: "48ms", "3.2s", "4m05s", "2h10m".

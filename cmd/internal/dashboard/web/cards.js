@@ -20,7 +20,10 @@ export function heading(job) {
 export function problems(job) {
   const callout = (kind, title, ...body) => h(`section.callout.${kind}`, { "data-key": title }, h("h2", title), body);
   const holdups = Object.entries(job.declined ?? {}).map(([worker, reason]) => `Worker ${worker} can't run it: ${reason}`);
-  if (job.state === "waiting") holdups.push(["It starts once ", h("a", { href: `#/jobs/${job.after}` }, `job ${job.after}`), " has succeeded."]);
+  if (job.state === "waiting") {
+    const links = job.after_all.flatMap((id) => [" and ", h("a", { href: `#/jobs/${id}` }, `job ${id}`)]).slice(1);
+    holdups.push(["It starts once ", ...links, job.after_all.length > 1 ? " have succeeded." : " has succeeded."]);
+  }
   if (job.state === "running" && job.workers === 0) holdups.push("No worker is connected that can run this job. It waits for one.");
   return [
     job.failure && callout("bad", "Why it failed", h("pre", { tabindex: 0 }, job.failure),
