@@ -210,6 +210,26 @@ func BenchmarkElectionsUnderLoad(b *testing.B) {
 	b.ReportMetric(float64(len(p.terms)), "elections")
 }
 
+// BenchmarkSlowLinks times from cutting a leader off until its successor has committed an entry.
+func BenchmarkSlowLinks(b *testing.B) {
+	const ms = time.Millisecond
+	for _, size := range []int{3, 5} {
+		for _, link := range []struct{ delay, jitter time.Duration }{{50 * ms, 0}, {50 * ms, 25 * ms}, {100 * ms, 0}, {100 * ms, 50 * ms}} {
+			b.Run(fmt.Sprintf("%d-nodes/%v+%v", size, link.delay, link.jitter), func(b *testing.B) {
+				c := startSlowCluster(b, size, link.delay, link.jitter)
+				var times []time.Duration
+				var mostTerms uint64
+				for b.Loop() {
+					took, terms := c.replaceLeader()
+					times, mostTerms = append(times, took), max(mostTerms, terms)
+				}
+				report(b, times)
+				b.ReportMetric(float64(mostTerms), "most-terms")
+			})
+		}
+	}
+}
+
 func BenchmarkOpenToLeader(b *testing.B) {
 	h := newCluster(b, 1, nil).hosts[0]
 	var times []time.Duration

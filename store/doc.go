@@ -22,7 +22,8 @@
 // Members send each other pulses, which never wait for a disk. When a majority
 // hears no leader, because it refuses connections or has been silent for half a
 // second, the voter with the longest log campaigns at once. The library's own
-// timers are long, and only a last resort.
+// timers are long, and only a last resort. Pulses also measure the round trip
+// between members, and an election's waits grow with it.
 //
 // # Procedures
 //

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -10,11 +11,11 @@ import (
 )
 
 const (
-	// stagger is how long a node defers to each better candidate.
-	stagger = 50 * time.Millisecond
-	// ballotTime is how long an election gets before the next is tried. It
-	// doubles with each term that finds no leader, for slow links.
-	ballotTime      = 250 * time.Millisecond
+	// baseStagger and baseBallotTime are what an election's two waits allow
+	// for the nodes' own work. Each adds time for the network.
+	baseStagger    = 50 * time.Millisecond
+	baseBallotTime = 250 * time.Millisecond
+	// maxDoublings bounds how far the ballot time grows while elections fail.
 	maxDoublings    = 4
 	handOverTimeout = 2 * time.Second
 )
@@ -24,9 +25,23 @@ const (
 // here skips pre-vote and overrides a known leader; in their place, a majority
 // must say that it hears no leader and would grant the vote.
 type election struct {
-	ledTerm    uint64    // the last term known to have had a leader
-	campaigned time.Time // zero once there is a leader
-	winnable   time.Time // since when this node could have won
+	ledTerm    uint64        // the last term known to have had a leader
+	campaigned time.Time     // zero once there is a leader
+	winnable   time.Time     // since when this node could have won
+	jitter     time.Duration // what this node adds to its wait, from then
+	roundTrip  time.Duration // to the slowest voter in reach
+}
+
+// stagger is how long a node defers to each better candidate. It takes a round
+// trip for that one to hear that this node has no leader, and for this node to
+// hear that it campaigns. The second round trip allows for uneven delays.
+func (e *election) stagger() time.Duration { return baseStagger + 2*e.roundTrip }
+
+// ballotTime is how long an election gets before the next is tried. If no
+// connection is ready, a vote takes four round trips, and the result takes part
+// of a fifth. The time doubles with each further term that finds no leader.
+func (e *election) ballotTime(terms uint64) time.Duration {
+	return (baseBallotTime + 5*e.roundTrip) << min(max(terms, 1)-1, maxDoublings)
 }
 
 // underWay reports whether this node is part of an election that may yet succeed.
@@ -36,7 +51,7 @@ func (e *election) underWay(d diskStatus, own pulse, leaderTerm uint64) bool {
 		return false
 	}
 	failed := max(own.Term, e.ledTerm) - e.ledTerm
-	window := ballotTime << min(max(failed, 1)-1, maxDoublings)
+	window := e.ballotTime(failed)
 	return !own.Stalled && (d.voting || time.Since(e.campaigned) < window || failed > 0 && time.Since(d.votedAt) < window)
 }
 
@@ -49,9 +64,14 @@ func (e *election) due(self raft.ServerID, seats roster, live map[raft.ServerID]
 		return false
 	}
 	if e.winnable.IsZero() {
-		e.winnable = time.Now()
+		e.winnable, e.jitter = time.Now(), 0
+		// Two nodes that can't hear each other may both think themselves the
+		// best. After a failed campaign, chance keeps them from tying again.
+		if !e.campaigned.IsZero() {
+			e.jitter = rand.N(e.stagger() / 2)
+		}
 	}
-	if wait := time.Duration(rank)*stagger - time.Since(e.winnable); wait > 0 {
+	if wait := time.Duration(rank)*e.stagger() + e.jitter - time.Since(e.winnable); wait > 0 {
 		time.AfterFunc(wait, func() { nudge.Send(wake) })
 		return false
 	}

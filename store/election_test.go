@@ -36,6 +36,67 @@ func TestFailoverNeedsNoLibraryTimer(t *testing.T) {
 	}
 }
 
+func startSlowCluster(t testing.TB, size int, delay, jitter time.Duration) *cluster {
+	c := newCluster(t, size, nil)
+	c.network.delay, c.network.jitter = delay, jitter
+	c.start(c.hosts...)
+	c.settle(c.hosts...)
+	return c
+}
+
+// replaceLeader cuts the leader off until a successor has committed an entry,
+// and returns how long that took and how many terms it used.
+func (c *cluster) replaceLeader() (took time.Duration, terms uint64) {
+	leader, old := c.leader(c.hosts...)
+	rest, began := c.except(leader), time.Now()
+	c.network.cut(leader, rest...)
+	eventually(c.t, func() error {
+		for _, h := range rest {
+			if t := h.term.load(); t != nil && t.number > old.number {
+				took, terms = time.Since(began), t.number-old.number
+			}
+		}
+		return unless(terms > 0, "no successor")
+	})
+	c.network.heal()
+	c.settle(c.hosts...)
+	return took, terms
+}
+
+// One more term than trials is allowed, for a machine that stalls in an election.
+func TestElectionsDoNotDuelOnSlowLinks(t *testing.T) {
+	t.Parallel()
+	const trials = 3
+	c := startSlowCluster(t, 3, 100*time.Millisecond, 25*time.Millisecond)
+	var total uint64
+	for range trials {
+		_, terms := c.replaceLeader()
+		total += terms
+	}
+	if total > trials+1 {
+		t.Fatalf("replacing %d leaders took %d terms", trials, total)
+	}
+	for _, h := range c.hosts {
+		if got := h.core().peers.slowestRoundTrip(); got < 200*time.Millisecond {
+			t.Errorf("%s measures a round trip of %v", h.name, got)
+		}
+	}
+}
+
+func TestRoundTripIgnoresClocksAndPauses(t *testing.T) {
+	t.Parallel()
+	const skew, there, back = 400 * 24 * time.Hour, 30 * time.Millisecond, 50 * time.Millisecond
+	var near, far roundTrip
+	now := time.Unix(1e9, 0)
+	for _, pause := range []time.Duration{0, 0, 0, 0, 0, 0, time.Minute, 0, time.Minute} {
+		far.heard(timing{now, near.age}, now.Add(there+skew))
+		near.heard(timing{now.Add(skew), far.age}, now.Add(back+pause))
+		if now = now.Add(pulseInterval); near.estimate() != there+back {
+			t.Fatalf("the estimate is %v, want %v", near.estimate(), there+back)
+		}
+	}
+}
+
 // In a cluster of two, the successor can win only while the old leader is there to vote.
 func TestCloseHandsLeadershipOver(t *testing.T) {
 	t.Parallel()

@@ -3,15 +3,22 @@ package store
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"os"
 	"testing"
 	"time"
+
+	"github.com/raftmr/raftmr/internal/dial/dialtest"
 )
 
 // network holds up the bytes on chosen links between real sockets, as a
 // partition does, and delivers them when it heals.
-type network struct{ held latest[map[link]bool] }
+type network struct {
+	held latest[map[link]bool]
+	// delay and up to jitter more are added each way. Set them before any node starts.
+	delay, jitter time.Duration
+}
 
 // link is one direction between two addresses.
 type link struct{ from, to string }
@@ -46,6 +53,9 @@ func (n *network) dialer(from string) func(context.Context, string, string) (net
 		conn, err := new(net.Dialer).DialContext(ctx, network, to)
 		if err != nil {
 			return nil, err
+		}
+		if n.delay > 0 {
+			conn = dialtest.Slow(conn, func() time.Duration { return n.delay + rand.N(n.jitter+1) })
 		}
 		c := &heldConn{Conn: conn, network: n, out: link{from, to}}
 		c.open, c.cancel = context.WithCancel(context.Background())

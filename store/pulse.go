@@ -29,6 +29,7 @@ type pulse struct {
 	End     position // of its log
 	Applied uint64
 	Roster  loggedRoster // the latest that it has seen commit
+	Timing  timing       // differs for each receiver
 }
 
 type state struct {
@@ -56,6 +57,7 @@ func (r *replica) sendPulses(conn net.Conn, watcher raft.ServerID) {
 	r.peers.redial(watcher)
 	for {
 		p, next := r.pulse.get()
+		p.Timing = r.peers.timingFor(watcher)
 		if conn.SetWriteDeadline(time.Now().Add(callTimeout)) != nil || send(conn, p) != nil {
 			return
 		}
@@ -90,6 +92,9 @@ type peer struct {
 	// line bounds Raft's connections to the peer. It ends when the watch
 	// breaks, so that no call waits out its timeout on a dead connection.
 	line context.Context
+	// spares holds connections for Raft that belong to line. It is nil while the watch is broken.
+	spares    chan net.Conn
+	roundTrip roundTrip
 }
 
 func newPeers(ctx context.Context, n *node, wake chan<- struct{}) *peers {
@@ -132,15 +137,20 @@ func (ps *peers) follow(ctx context.Context, p *peer, s seat) {
 			hangUp()
 			continue
 		}
-		ps.update(func() { p.line = line })
+		spares := make(chan net.Conn, 1)
+		ps.node.tasks.Go(func() { ps.keepSpares(line, address, s, spares) })
+		ps.update(func() { p.line, p.spares = line, spares })
 		for pulses := json.NewDecoder(conn); ; delay = 0 {
 			var next pulse
 			if conn.SetReadDeadline(time.Now().Add(callTimeout)) != nil || pulses.Decode(&next) != nil {
 				break
 			}
-			ps.update(func() { p.pulse, p.silent = next, 0 })
+			ps.update(func() {
+				p.pulse, p.silent = next, 0
+				p.roundTrip.heard(next.Timing, time.Now())
+			})
 		}
-		ps.update(func() { p.line = ctx })
+		ps.update(func() { p.line, p.spares = ctx, nil })
 		hangUp()
 	}
 }

@@ -85,6 +85,7 @@ func (r *replica) steer() {
 		live[r.self] = own
 		leader := leaderAmong(live, own.Term)
 		own.Orphan = leader == ""
+		election.roundTrip = r.peers.slowestRoundTrip()
 		own.Electing = election.underWay(r.disk.status(), own, live[leader].Term)
 		own.CaughtUp = progress.reached(own, live[leader])
 		live[r.self] = own

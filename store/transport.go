@@ -176,6 +176,9 @@ func (s stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, erro
 		s.t.incoming.offer(far)
 		return near, nil
 	}
+	if conn := s.t.peers.takeSpare(to); conn != nil {
+		return conn, nil
+	}
 	address, line := s.t.peers.route(to)
 	conn, _, err := s.t.node.call(line, address, purposeRaft, to.ID)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package dialtest is a name server on loopback, for tests.
+// Package dialtest gives tests a name server on loopback, and slow connections.
 package dialtest
 
 import (
