@@ -58,14 +58,19 @@ func (b builder) bugsCommand() *cobra.Command {
 
 func (b builder) huntInCluster(ctx context.Context, bug overlay.Bug) (proof string, err error) {
 	var binaries round.Binaries
-	if binaries.Probed, err = b.build(ctx, "raftmr", "./cmd/raftmr", slices.Concat(overlay.Probes, bug.Edits)); err != nil {
+	edits := bug.Edits
+	if !bug.Shipped {
+		edits = slices.Concat(overlay.Probes, bug.Edits)
+	}
+	if binaries.Probed, err = b.build(ctx, "raftmr", "./cmd/raftmr", edits); err != nil {
 		return "", err
 	}
+	binaries.Shipped = binaries.Probed
 	if binaries.Job, err = b.build(ctx, "job", "./jepsen-tests/job", bug.Edits); err != nil {
 		return "", err
 	}
 	for seed := range uint64(huntRounds) {
-		plan := nemesis.Plan{Seed: seed, Probed: true, Only: bug.Faults, SpareWorkers: check.Checker(bug.Checker) == check.NoRework}
+		plan := nemesis.Plan{Seed: seed, Probed: !bug.Shipped, Only: append([]string{}, bug.Faults...), Lasting: bug.Lasting}
 		result, err := round.Round{Plan: plan, Coordinators: 3, Workers: 3, Duration: huntDuration, Recovery: huntRecovery}.Run(ctx, binaries)
 		if err := errors.Join(err, os.RemoveAll(result.Dir)); err != nil {
 			return "", err

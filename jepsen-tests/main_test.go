@@ -61,8 +61,8 @@ func TestABriefRoundOfFaults(t *testing.T) {
 
 func TestPlantedBugsNameFaultsThatExist(t *testing.T) {
 	for _, bug := range overlay.Bugs {
-		for _, fault := range bug.Faults {
-			if !slices.Contains(nemesis.Names(), fault) {
+		for _, fault := range append(bug.Faults, bug.Lasting) {
+			if fault != "" && !slices.Contains(nemesis.Names(), fault) {
 				t.Errorf("%s wants the fault %q", bug.Name, fault)
 			}
 		}

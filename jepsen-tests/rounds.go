@@ -55,7 +55,7 @@ func (b builder) campaignCommand(c *campaign, use, short string) *cobra.Command 
 
 func (b builder) shortCommand() *cobra.Command {
 	c := &campaign{parallel: 1}
-	command := b.campaignCommand(c, "short", "Run a few rounds of faults, in about two minutes")
+	command := b.campaignCommand(c, "short", "Run a few rounds of faults, in about three minutes")
 	rounds := command.Flags().Int("rounds", 8, "rounds to run")
 	c.enough = func() bool { return c.started >= *rounds }
 	return command
@@ -64,10 +64,12 @@ func (b builder) shortCommand() *cobra.Command {
 func (b builder) soakCommand() *cobra.Command {
 	c := &campaign{parallel: 2}
 	command := b.campaignCommand(c, "soak", "Run rounds until enough faults of every kind have struck")
-	faults := command.Flags().Int("faults", 2000, "faults to pass")
+	faults := command.Flags().Int("faults", 5000, "faults to pass")
 	kills := command.Flags().Int("leader-kills", 500, "kills of the leader among them")
 	c.enough = func() bool {
-		unseen := slices.ContainsFunc(nemesis.Names(), func(name string) bool { return c.faults[name] == 0 })
+		unseen := slices.ContainsFunc(nemesis.Names(), func(name string) bool {
+			return c.faults[name] == 0 && (name != nemesis.OverflowScratch || os.Geteuid() == 0)
+		})
 		return c.faults.Total() >= *faults && c.faults[nemesis.KillLeader] >= *kills && !unseen
 	}
 	return command

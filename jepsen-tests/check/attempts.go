@@ -51,17 +51,21 @@ func (r *report) attemptsKept(job *workload.Job, sightings, final []*wire.Attemp
 }
 
 // oneWinner allows a task another winner only when the last one's work was
-// taken back: a map's by the loss of its output, a reduce's by a new epoch.
-func (r *report) oneWinner(final workload.Final) {
+// taken back: a map's by the loss of its output, a reduce's by a new epoch, and
+// either's by a commit that found its uploads gone.
+func (r *report) oneWinner(job *workload.Job, final workload.Final) {
 	status, wins := final.Status, map[string]uint32{}
-	losses := status.GetWorkersLost()
+	losses, failedCommits := status.GetWorkersLost(), uint32(0)
 	for _, a := range final.Attempts {
 		if a.GetOutcome() == wire.Outcome_OUTCOME_STARVED {
 			losses++
 		}
+		if job.OnS3() && a.GetPhase() == wire.Phase_PHASE_COMMIT && a.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED {
+			failedCommits++
+		}
 	}
 	for _, a := range final.Attempts {
-		limit := 1 + map[wire.Phase]uint32{wire.Phase_PHASE_MAP: losses, wire.Phase_PHASE_REDUCE: status.GetEpoch()}[a.GetPhase()]
+		limit := 1 + map[wire.Phase]uint32{wire.Phase_PHASE_MAP: losses + failedCommits, wire.Phase_PHASE_REDUCE: status.GetEpoch() + failedCommits}[a.GetPhase()]
 		switch a.GetOutcome() {
 		case wire.Outcome_OUTCOME_UNSPECIFIED:
 			r.add(OneWinner, "job %s is done, and its attempt %d is still live", status.GetSpec().GetName(), a.GetId())
@@ -77,28 +81,23 @@ func (r *report) oneWinner(final workload.Final) {
 	}
 }
 
-// noRework checks that no task started twice, backups aside.
-func (r *report) noRework(final workload.Final) {
-	var started []string
-	for _, a := range final.Attempts {
-		if a.GetStartedMs() == 0 || a.GetBackup() {
-			continue
-		}
-		if slices.Contains(started, a.TaskName()) {
-			r.add(NoRework, "%s of job %s ran again, though no worker was touched", a.TaskName(), final.Status.GetSpec().GetName())
-			return
-		}
-		started = append(started, a.TaskName())
-	}
-}
-
 // outcome checks that faults failed no job, and that its client told the truth.
-func (r *report) outcome(job *workload.Job, status *wire.JobStatus) {
-	beaten := strings.Contains(status.GetFailure(), "the output already exists")
-	if status.GetState() == wire.JobState_JOB_STATE_FAILED && job.Kind != workload.Doomed && !beaten {
+func (r *report) outcome(e Evidence, job *workload.Job, status *wire.JobStatus) {
+	if status.GetState() == wire.JobState_JOB_STATE_FAILED && !deservedToFail(e, job, status) {
 		r.add(Outcome, "job %s failed: %s", job.Name, status.GetFailure())
 	}
 	if waited := job.ID != "" && !job.Killed && !job.Detached; waited && (job.Exit == 0) != succeeded(status) {
 		r.add(Outcome, "job %s %s, and its client exited with %d:\n%s", job.Name, status.GetState().Word(), job.Exit, job.Stderr)
 	}
+}
+
+// deservedToFail reports whether the job would have failed so without any fault.
+func deservedToFail(e Evidence, job *workload.Job, status *wire.JobStatus) bool {
+	says := func(cause string) bool { return strings.Contains(status.GetFailure(), cause) }
+	waitedInVain := slices.ContainsFunc(job.After, func(name string) bool { return len(e.Finals[name]) > 0 && !succeeded(e.Finals[name][0].Status) })
+	hadRival := slices.ContainsFunc(e.Jobs, func(other *workload.Job) bool { return other != job && other.Output == job.Output })
+	return job.Kind == workload.Doomed || waitedInVain ||
+		hadRival && says("the output already exists") ||
+		job.Kind == workload.Oversized && says("scratch") ||
+		job.Timeout > 0 && timedOut(status)
 }

@@ -5,6 +5,7 @@ package check
 import (
 	"fmt"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/jepsen-tests/workload"
 )
@@ -12,7 +13,7 @@ import (
 // Checker names a kind of violation.
 type Checker string
 
-// The checkers. The last three are judged while the cluster still runs.
+// The checkers. The last five are judged while the cluster still runs.
 const (
 	Linearizable Checker = "linearizable"
 	Durable      Checker = "durable"
@@ -23,6 +24,10 @@ const (
 	ExactlyOnce  Checker = "exactly-once"
 	Atomic       Checker = "atomic"
 	Replicas     Checker = "replicas"
+	OnTime       Checker = "on-time"
+	After        Checker = "after"
+	Elections    Checker = "elections"
+	Bounded      Checker = "bounded"
 	Liveness     Checker = "liveness"
 	Leftovers    Checker = "leftovers"
 	Crashes      Checker = "crashes"
@@ -45,8 +50,15 @@ type Evidence struct {
 	Outputs map[string]workload.Files
 	// Journal is what tasks wrote as they began.
 	Journal string
-	// WorkersSpared means that no fault gave cause to run a task twice.
-	WorkersSpared bool
+	// Harms are the faults that may have destroyed work, and Nodes gives the
+	// name of the node on which each worker ran.
+	Harms []Harm
+	Nodes map[id.Worker]string
+	// ShortLimits means that the build's time limits are so short that a busy
+	// machine can reach them, and so cause rework with no fault.
+	ShortLimits bool
+	// ClocksSkewed means that the times in the log can't be compared.
+	ClocksSkewed bool
 	// Picture is the file in which to draw a history that is not linearizable.
 	Picture string
 }
@@ -65,10 +77,12 @@ func Jobs(e Evidence) []Violation {
 	r.atomic(e)
 	for _, job := range e.Jobs {
 		for _, final := range e.Finals[job.Name] {
-			r.outcome(job, final.Status)
-			r.oneWinner(final)
-			if e.WorkersSpared && job.Kind != workload.Doomed {
-				r.noRework(final)
+			r.outcome(e, job, final.Status)
+			r.oneWinner(job, final)
+			r.onTime(e, job, final)
+			r.after(e, job, final.Status)
+			if !e.ShortLimits && job.Kind != workload.Doomed {
+				r.noRework(e, job, final)
 			}
 			if succeeded(final.Status) {
 				r = append(r, Output(job, e.Outputs[job.Output], final.Status.GetCounters())...)

@@ -44,6 +44,10 @@ func (s seats) with(seat int, state wire.JobState, phase wire.Phase) seats {
 
 // step returns the states that an operation may leave; none if it is impossible.
 func (s seats) step(op workload.Operation) []seats {
+	// A commit that finds its uploads gone sends the job back to make them again.
+	if _, onS3 := workload.S3Key(op.Output); onS3 && !s[op.Seat].State.Ended() && s[op.Seat].Phase == wire.Phase_PHASE_COMMIT {
+		s[op.Seat].Phase = wire.Phase_PHASE_MAP
+	}
 	job := s[op.Seat]
 	switch {
 	case op.Answer == workload.Unknown:

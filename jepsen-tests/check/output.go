@@ -11,8 +11,6 @@ import (
 	"github.com/raftmr/raftmr/jepsen-tests/workload"
 )
 
-const successFile = "_SUCCESS"
-
 // atomic checks that an output belongs to the one job that succeeded there,
 // and was whole from the moment that it could be seen.
 func (r *report) atomic(e Evidence) {
@@ -43,11 +41,11 @@ func names(files workload.Files) []string { return slices.Sorted(maps.Keys(files
 // Output compares a successful job's files and counters with a sequential run's.
 func Output(job *workload.Job, files workload.Files, counters map[string]int64) []Violation {
 	var r report
-	if _, marked := files[successFile]; !marked {
-		r.add(Atomic, "job %s has no %s", job.Name, successFile)
+	if _, marked := files[workload.SuccessFile]; !marked {
+		r.add(Atomic, "job %s has no %s", job.Name, workload.SuccessFile)
 	}
 	parts := maps.Clone(files)
-	delete(parts, successFile)
+	delete(parts, workload.SuccessFile)
 	var right bool
 	lines := job.Input.Lines
 	switch job.Kind {
@@ -55,6 +53,10 @@ func Output(job *workload.Job, files workload.Files, counters map[string]int64) 
 		right = joined(parts) == strings.Join(slices.Sorted(slices.Values(lines)), "\n")+"\n"
 	case workload.Copy:
 		right = joined(parts) == strings.ReplaceAll(strings.Join(lines, "\n"), " ", "\t")+"\n"
+	case workload.Command:
+		// Which reducer gets a key is the engine's choice.
+		want := strings.ReplaceAll(strings.Join(lines, "\n"), " ", "\t") + "\n"
+		right = len(parts) == job.Reducers && slices.Equal(slices.Sorted(strings.Lines(joined(parts))), slices.Sorted(strings.Lines(want)))
 	case workload.Scatter:
 		// The output says which keys were drawn. All else must follow from that.
 		lines = r.redraw(job, parts)
@@ -101,8 +103,11 @@ func gather(lines []string, reducers int) workload.Files {
 }
 
 func count(job *workload.Job, lines []string) map[string]int64 {
-	if job.Kind == workload.Sort {
+	switch job.Kind {
+	case workload.Sort:
 		return nil
+	case workload.Command:
+		return map[string]int64{"tasks.map": int64(job.Input.Files), "tasks.reduce": int64(job.Reducers)}
 	}
 	counters, values := map[string]int64{"tasks.map": int64(job.Input.Files)}, valuesByKey(lines)
 	for key := range values {

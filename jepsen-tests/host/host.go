@@ -1,5 +1,6 @@
 // Package host is what the suite needs of Linux: who owns a socket, which
-// processes run, and disks that can fill. Elsewhere it compiles, and fails.
+// processes run, disks that can fill, and a way to watch and hold up system
+// calls. On other systems it compiles, and its functions fail.
 package host
 
 import (
@@ -47,6 +48,12 @@ func Processes(match func(Process) bool) []Process {
 // Children lists the processes that parent started.
 func Children(parent int) []Process {
 	return Processes(func(p Process) bool { return p.Parent == parent })
+}
+
+// HasVariable reports whether a process was started with NAME=VALUE in its environment.
+func (p Process) HasVariable(variable string) bool {
+	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID)) // It may have ended, or be another user's.
+	return slices.Contains(strings.Split(string(environment), "\x00"), variable)
 }
 
 // Holds reports whether a process has the socket open.

@@ -20,3 +20,15 @@ func SmallDisk(int) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 // Tether does nothing here.
 func Tether(*exec.Cmd) {}
+
+// Interceptor needs Linux.
+type Interceptor struct{}
+
+// Intercept needs Linux.
+func Intercept(Scope, Handler) (*Interceptor, error) { return nil, errors.ErrUnsupported }
+
+// Do needs Linux.
+func (*Interceptor) Do(func() error) error { return errors.ErrUnsupported }
+
+// Close does nothing here.
+func (*Interceptor) Close() {}

@@ -2,13 +2,15 @@
 // takes these parameters:
 //
 //	kind     gather joins each key's values in order; copy passes lines through;
-//	         scatter gives each line a random key; doomed always fails
+//	         scatter gives each line a random key; doomed always fails;
+//	         endless never finishes its first reduce; oversized emits far more than it reads
 //	pace     how long each task takes, so that faults find it running
 //	journal  a file in which every map and reduce notes that it began
 package main
 
 import (
 	"bytes"
+	crand "crypto/rand"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -43,6 +45,9 @@ func mapLine(m *mr.Mapper[string], line []byte) error {
 	switch m.Param("kind") {
 	case "doomed":
 		return errors.New("this job is doomed")
+	case "oversized":
+		value = make([]byte, 256<<10)
+		crand.Read(value)
 	case "scatter":
 		key = strconv.AppendInt(nil, rand.Int64N(20), 10)
 	}
@@ -58,6 +63,10 @@ func begin(t *mr.Task, phase string) error {
 		journal.Close()
 	}
 	t.Count("tasks", phase, 1)
+	fmt.Fprintln(os.Stderr, "began") // This gives the worker a log to save.
+	if t.Param("kind") == "endless" && phase == "reduce" && t.Info().Index == 0 {
+		time.Sleep(time.Hour)
+	}
 	pace, err := time.ParseDuration(t.Param("pace"))
 	time.Sleep(pace/2 + rand.N(pace+1))
 	return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/check"
 	"github.com/raftmr/raftmr/jepsen-tests/overlay"
 	"github.com/raftmr/raftmr/jepsen-tests/probe"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
@@ -27,8 +28,13 @@ var coordinatorFaults = []fault{
 	{"wipe a coordinator's disk", 1, 0, onCoordinator(wipe)},
 	{"replace a coordinator", 1, 0, onCoordinator(replace)},
 	{"damage a snapshot", 2, needsProbes, onCoordinator(damageSnapshot)},
+	{"damage a page of a log", 2, 0, onCoordinator(damageLog)},
+	{"damage the log that decides an election", 1, 0, onLeader(damageDecidingLog)},
+	{"cut a coordinator's power", 3, 0, onCoordinator(cutPower)},
+	{"cut every coordinator's power", 2, 0, cutAllPower},
+	{"freeze the leader on slow links", 1, 0, electOnSlowLinks},
 	{"leave a follower behind a snapshot", 2, needsProbes, onFollower(leaveBehind)},
-	{"set a clock wrong", 2, needsProbes, jumpClock},
+	{SkewClock, 2, needsProbes, jumpClock},
 }
 
 func restart(t *turn, node *rig.Node) error {
@@ -37,14 +43,18 @@ func restart(t *turn, node *rig.Node) error {
 	return node.Start()
 }
 
-func restartAll(t *turn) (err error) {
-	// They stop first, so that they all die at one moment of the log.
-	for _, node := range t.Coordinators {
+// killTogether stops the nodes first, so that they all die at one moment of the log.
+func killTogether(nodes []*rig.Node) {
+	for _, node := range nodes {
 		node.Freeze()
 	}
-	for _, node := range t.Coordinators {
+	for _, node := range nodes {
 		node.Kill()
 	}
+}
+
+func restartAll(t *turn) (err error) {
+	killTogether(t.Coordinators)
 	for _, i := range t.rng.Perm(len(t.Coordinators)) {
 		t.hold(0, 100)
 		err = errors.Join(err, t.Coordinators[i].Start())
@@ -65,59 +75,6 @@ func freezeCoordinator(t *turn, node *rig.Node) error {
 	t.hold(300, 1500)
 	node.Thaw()
 	return nil
-}
-
-// fillCoordinatorDisk has struck if the node stops, as it must when a write fails.
-func fillCoordinatorDisk(t *turn, node *rig.Node) error {
-	node.MayExit()
-	free, err := node.FillDisk()
-	if err != nil {
-		return err
-	}
-	missed := t.await(time.Second, func() bool { return !node.Running() })
-	if err := errors.Join(free(), restart(t, node)); err != nil {
-		return err
-	}
-	return missed
-}
-
-// stallDisk sometimes lasts until a leader gives way.
-func stallDisk(t *turn, node *rig.Node) error {
-	stall := filepath.Join(node.ProbeDir, probe.StallFile)
-	if err := os.WriteFile(stall, nil, 0o600); err != nil {
-		return err
-	}
-	if t.hold(100, 1000); t.rng.IntN(6) == 0 {
-		t.hold(5000, 5500)
-	}
-	return os.Remove(stall)
-}
-
-// loseDisk doesn't wait for the node to rejoin: the next faults meet it half way.
-func loseDisk(t *turn, node *rig.Node, lose func() error) error {
-	if t.AwaitVoters(t.ctx) != nil {
-		return errMissed
-	}
-	node.Kill()
-	return errors.Join(lose(), restart(t, node))
-}
-
-func wipe(t *turn, node *rig.Node) error {
-	return loseDisk(t, node, func() error { return os.RemoveAll(node.Dir) })
-}
-
-func replace(t *turn, node *rig.Node) error {
-	return loseDisk(t, node, func() error { return errors.Join(os.RemoveAll(node.Dir), node.Move()) })
-}
-
-func damageSnapshot(t *turn, node *rig.Node) error {
-	return loseDisk(t, node, func() error {
-		paths, _ := filepath.Glob(filepath.Join(node.Dir, "raft-*", "snapshot"))
-		if len(paths) != 1 {
-			return errMissed
-		}
-		return rig.FlipBit(paths[0], t.rng.Float64())
-	})
 }
 
 // leaveBehind lengthens the log with submissions that are logged and refused,
@@ -144,7 +101,39 @@ func leaveBehind(t *turn, node *rig.Node) error {
 	return errMissed
 }
 
-// jumpClock is the one fault that stays: clocks disagree for the rest of the round.
+// maxElectionTerms is how many terms may go into finding one leader. One is
+// usual, and a split vote or two can happen by chance.
+const maxElectionTerms = 4
+
+// electOnSlowLinks also judges the election, unless other faults may disturb it.
+func electOnSlowLinks(t *turn) error {
+	if !t.Mixed && t.AwaitVoters(t.ctx) != nil {
+		return errMissed
+	}
+	defer t.delay(across(t.Coordinators, t.Coordinators))()
+	t.hold(200, 400)
+	return onLeader(func(t *turn, leader *rig.Node) error {
+		before := leader.Claim()
+		leader.Freeze()
+		defer leader.Thaw()
+		if t.Mixed {
+			t.holdCoordinator()
+			return nil
+		}
+		// The election is seen through even if the round's time runs out.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), 10*time.Second)
+		defer cancel()
+		successor, err := t.LeaderAfter(ctx, before)
+		if err != nil {
+			t.violated(check.Elections, "no coordinator replaced %s within 10 s", leader.Name)
+		} else if term := successor.Claim(); term > before+maxElectionTerms {
+			t.violated(check.Elections, "replacing %s took %d terms", leader.Name, term-before)
+		}
+		return nil
+	})(t)
+}
+
+// jumpClock is never mended: clocks disagree for the rest of the round.
 func jumpClock(t *turn) error {
 	node, skew := t.pick(t.Nodes()), []string{"-8760h", "-1h", "-5s", "5s", "1h", "8760h"}[t.rng.IntN(6)]
 	t.note("by %s", skew)

@@ -1,5 +1,6 @@
-// Package nemesis does faults to a rig. Every fault mends what it broke before
-// it returns, and counts only if it struck.
+// Package nemesis does faults to a rig. A fault counts only if it struck. Most
+// faults mend what they broke before they return, but a round may also have one
+// lasting fault, which stays in force until every job has ended.
 //
 // Faults come in lanes. One lane's follow each other, and different lanes' may
 // overlap. So any node may be down, but a disk is lost only while all the
@@ -16,12 +17,18 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/raftmr/raftmr/jepsen-tests/check"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
 	"github.com/raftmr/raftmr/jepsen-tests/workload"
 )
 
 // KillLeader names the fault that a soak has its own quota of.
 const KillLeader = "kill the leader"
+
+// SkewClock names the fault after which the times in the log can't be compared.
+const SkewClock = "set a clock wrong"
 
 // Plan says which faults a round has.
 type Plan struct {
@@ -34,6 +41,8 @@ type Plan struct {
 	SpareWorkers bool
 	// Only, if set, names the faults to choose from.
 	Only []string
+	// Lasting, if set, names the round's lasting fault.
+	Lasting string
 }
 
 // Tally counts the faults that struck, by name.
@@ -69,41 +78,57 @@ const (
 	costsWork
 )
 
-var lanes = [][]fault{coordinatorFaults, workerFaults, networkFaults}
+var lanes = [][]fault{coordinatorFaults, workerFaults, networkFaults, storageFaults}
 
 // Names lists every fault.
 func Names() (names []string) {
 	for _, f := range slices.Concat(lanes...) {
 		names = append(names, f.name)
 	}
-	return names
+	return append(names, LastingNames()...)
 }
 
 // errMissed means that a fault found nothing to strike.
 var errMissed = errors.New("missed")
 
+// Report is what the faults did and saw.
+type Report struct {
+	Struck Tally
+	Harms  []check.Harm
+	// Violations are those that a fault saw for itself.
+	Violations []check.Violation
+	// Mend ends the lasting fault, if there is one. Harms is complete only after that.
+	Mend func() error
+
+	mu sync.Mutex
+}
+
+func (r *Report) change(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
 // Run does faults until ctx ends, noting each in log. An error means that a
 // fault could not be done or mended.
-func Run(ctx context.Context, plan Plan, r *rig.Rig, clients *workload.Workload, log io.Writer) (Tally, error) {
-	var (
-		running sync.WaitGroup
-		mu      sync.Mutex
-		failure error
-	)
-	tally := Tally{}
-	for i, deck := range plan.decks() {
-		t := &turn{ctx: ctx, Rig: r, clients: clients, probed: plan.Probed, log: log}
-		dealer := rand.New(rand.NewPCG(plan.Seed, uint64(i)<<32))
-		running.Go(func() {
-			struck, err := t.play(deck, dealer)
-			mu.Lock()
-			defer mu.Unlock()
-			tally.Add(struck)
-			failure = errors.Join(failure, err)
+func Run(ctx context.Context, plan Plan, r *rig.Rig, clients *workload.Workload, log io.Writer) (*Report, error) {
+	report := &Report{Struck: Tally{}, Mend: func() error { return nil }}
+	first := &turn{Rig: r, Plan: plan, Workers: r.Workers, ctx: ctx, clients: clients, log: log, report: report}
+	if at := slices.Index(LastingNames(), plan.Lasting); at >= 0 {
+		err := first.take(plan.Lasting, plan.Seed, func(t *turn) (err error) {
+			report.Mend, err = lastingFaults[at].begin(t)
+			return err
 		})
+		if err != nil {
+			return report, err
+		}
 	}
-	running.Wait()
-	return tally, failure
+	var running errgroup.Group
+	for i, deck := range plan.decks() {
+		lane := *first
+		running.Go(func() error { return lane.play(deck, rand.New(rand.NewPCG(plan.Seed, uint64(i)<<32))) })
+	}
+	return report, running.Wait()
 }
 
 func (p Plan) decks() [][]fault {
@@ -126,26 +151,34 @@ func (p Plan) decks() [][]fault {
 	return decks
 }
 
-// play goes through the shuffled deck again and again. Each fault draws from a
-// source of its own, so that its timing can't change those that follow.
-func (t *turn) play(deck []fault, dealer *rand.Rand) (Tally, error) {
-	tally := Tally{}
+// play goes through the shuffled deck again and again.
+func (t *turn) play(deck []fault, dealer *rand.Rand) error {
 	for {
 		dealer.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
 		for _, f := range deck {
-			t.rng, t.fault = rand.New(rand.NewPCG(dealer.Uint64(), 0)), f.name
-			if t.hold(20, 250); t.ctx.Err() != nil {
-				return tally, nil
-			}
-			switch err := f.strike(t); {
-			case errors.Is(err, errMissed):
-				t.note("missed")
-			case err != nil:
-				return tally, fmt.Errorf("%s: %w", f.name, err)
-			default:
-				t.note("over")
-				tally[f.name]++
+			if err := t.take(f.name, dealer.Uint64(), f.strike); err != nil || t.ctx.Err() != nil {
+				return err
 			}
 		}
 	}
+}
+
+// take does one fault, after a short pause. Each fault draws from a source of
+// its own, so that its timing can't change those that follow.
+func (t *turn) take(name string, seed uint64, strike func(*turn) error) error {
+	t.fault, t.rng = name, rand.New(rand.NewPCG(seed, 0))
+	if t.hold(20, 250); t.ctx.Err() != nil {
+		return nil
+	}
+	t.began = t.clients.Elapsed()
+	switch err := strike(t); {
+	case errors.Is(err, errMissed):
+		t.note("missed")
+	case err != nil:
+		return fmt.Errorf("%s: %w", name, err)
+	default:
+		t.note("struck")
+		t.report.change(func() { t.report.Struck[name]++ })
+	}
+	return nil
 }

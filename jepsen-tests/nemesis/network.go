@@ -17,6 +17,7 @@ var networkFaults = []fault{
 	{"cut a worker off from the leader", 2, costsWork, onLeader(cutWorkerFromLeader)},
 	{"cut a worker off from the others", 2, costsWork, onWorker(cutWorkerFromWorkers)},
 	{"slow a node's links", 3, 0, slow},
+	{"delay every link, with jitter", 2, 0, delayAll},
 	{"lose the leader's replies", 4, 0, onLeader(loseReplies)},
 }
 
@@ -68,15 +69,33 @@ func bridge(t *turn) error {
 }
 
 func cutWorkerFromLeader(t *turn, leader *rig.Node) error {
-	return t.cut(network.Between(leader.Name, t.pick(t.Workers).Name), t.holdWorker)
+	worker := t.pick(t.Workers)
+	return t.cut(network.Between(leader.Name, worker.Name), func() { t.holdWorker(worker) })
 }
 
 func cutWorkerFromWorkers(t *turn, worker *rig.Node) error {
-	return t.cut(across([]*rig.Node{worker}, t.Workers), t.holdWorker)
+	// Either side of the cut may be blamed for it, and lose its map output.
+	return t.cut(across([]*rig.Node{worker}, t.Rig.Workers), func() { t.holdWorker(t.Rig.Workers...) })
 }
 
 func slow(t *turn) error {
-	defer t.Network.Slow(network.Touching(t.pick(t.Nodes()).Name), time.Duration(5+t.rng.IntN(100))*time.Millisecond)()
+	defer t.Network.Slow(network.Touching(t.pick(t.Nodes()).Name), time.Duration(5+t.rng.IntN(100))*time.Millisecond, 0)()
+	t.hold(200, 800)
+	return nil
+}
+
+// delay gives the flows the latency of a network between regions: from 25 to
+// 100 ms each way, and up to a quarter more at random.
+func (t *turn) delay(match network.Match) (heal func()) {
+	delay := time.Duration(25+t.rng.IntN(76)) * time.Millisecond
+	t.note("by %s", delay)
+	return t.Network.Slow(match, delay, delay/4)
+}
+
+func everyFlow(network.Flow) bool { return true }
+
+func delayAll(t *turn) error {
+	defer t.delay(everyFlow)()
 	t.hold(200, 800)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/raftmr/raftmr/jepsen-tests/check"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
 	"github.com/raftmr/raftmr/jepsen-tests/workload"
 )
@@ -15,12 +16,35 @@ import (
 // turn is one fault's means. Its ctx ends with the round's faults.
 type turn struct {
 	*rig.Rig
+	Plan
+	// Workers are those that the round's lasting fault has left healthy.
+	Workers []*rig.Node
 	ctx     context.Context
 	clients *workload.Workload
-	probed  bool
 	log     io.Writer
-	fault   string
-	rng     *rand.Rand
+	report  *Report
+
+	// fault is the name of the present fault, and began is when it began.
+	fault string
+	began time.Duration
+	rng   *rand.Rand
+}
+
+// destroyed records that the fault may have cost work on these workers.
+func (t *turn) destroyed(loss check.Loss, workers ...*rig.Node) {
+	for _, worker := range workers {
+		t.destroyedAt(string(worker.Name), loss)
+	}
+}
+
+func (t *turn) destroyedAt(target string, loss check.Loss) {
+	harm := check.Harm{Target: target, Loss: loss, From: t.began, To: t.clients.Elapsed()}
+	t.report.change(func() { t.report.Harms = append(t.report.Harms, harm) })
+}
+
+func (t *turn) violated(checker check.Checker, format string, args ...any) {
+	violation := check.Violation{Checker: checker, Detail: fmt.Sprintf(format, args...)}
+	t.report.change(func() { t.report.Violations = append(t.report.Violations, violation) })
 }
 
 func (t *turn) note(format string, args ...any) {
@@ -35,15 +59,20 @@ func (t *turn) hold(leastMS, mostMS int) {
 	}
 }
 
-// holdWorker sometimes lasts until the leader or the other workers give one up.
-func (t *turn) holdWorker() {
-	switch draw := t.rng.IntN(12); {
-	case t.probed && draw < 6:
+// holdWorker keeps a worker out of reach. Sometimes that lasts until the leader
+// or the other workers give up, which costs the work of the losers.
+func (t *turn) holdWorker(losers ...*rig.Node) {
+	draw := t.rng.IntN(12)
+	switch {
+	case t.Probed && draw < 6:
 		t.hold(1600, 2000)
-	case draw == 0:
+	case !t.Probed && draw == 0:
 		t.hold(10_200, 11_000)
 	default:
 		t.hold(100, 900)
+	}
+	if t.Probed || draw == 0 {
+		t.destroyed(check.StoredWork, losers...)
 	}
 }
 

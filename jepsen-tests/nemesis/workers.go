@@ -8,30 +8,57 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/raftmr/raftmr/jepsen-tests/check"
 	"github.com/raftmr/raftmr/jepsen-tests/host"
 	"github.com/raftmr/raftmr/jepsen-tests/probe"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
 )
 
-var workerFaults = []fault{
-	{"kill a worker", 4, costsWork, onWorker(restart)},
-	{"kill a worker and wipe its disk", 1, costsWork, onWorker(wipeWorker)},
-	{"drain a worker", 1, costsWork, onWorker(terminate)},
+var workerFaults = append(briefHangs(), []fault{
+	{"kill a worker", 4, costsWork, destroys(check.StoredWork, restart)},
+	{"kill a worker and wipe its disk", 1, costsWork, destroys(check.StoredWork, wipeWorker)},
+	{"delete a running worker's data folder", 1, costsWork, destroys(check.StoredWork, deleteDataFolder)},
+	{"drain a worker", 1, costsWork, destroys(check.StoredWork, terminate)},
 	{"freeze a worker", 2, costsWork, onWorker(freezeWorker)},
-	{"fill a worker's disk", 2, costsWork, onWorker(fillWorkerDisk)},
-	{"kill a task process", 3, costsWork, onWorker(killTask)},
+	{"freeze a worker briefly during the shuffle", 2, 0, freezeInShuffle},
+	{"fill a worker's disk", 2, costsWork, briefly(fillScratch, 200, 800)},
+	{"kill a task process", 3, costsWork, destroys(check.RunningWork, killTask)},
 	{"freeze a task process", 1, costsWork, onWorker(freezeTask)},
-	{"corrupt map output", 4, costsWork, onWorker(corruptMapOutput)},
+	{"corrupt map output", 4, costsWork, destroys(check.StoredWork, corruptMapOutput)},
 	{"kill a client", 2, costsWork, killClient},
 	{"crash in commit: linking", 1, costsWork | needsProbes, crashAt("linked")},
 	{"crash in commit: assembled", 1, costsWork | needsProbes, crashAt("drafted")},
 	{"crash in commit: decided", 1, costsWork | needsProbes, crashAt("decided")},
 	{"crash in commit: published", 1, costsWork | needsProbes, crashAt("renamed")},
 	{"crash in clean-up", 1, costsWork | needsProbes, crashAt("trashed")},
-}
+}...)
 
 // findLimit is how long a fault looks for a task, a file or a client to strike.
 const findLimit = 500 * time.Millisecond
+
+// destroys aims a fault at a worker, and records the work that it may have cost.
+func destroys(loss check.Loss, strike func(*turn, *rig.Node) error) func(*turn) error {
+	return onWorker(func(t *turn, node *rig.Node) error {
+		err := strike(t, node)
+		if !errors.Is(err, errMissed) {
+			t.destroyed(loss, node)
+		}
+		return err
+	})
+}
+
+// deleteDataFolder does what a cleaner of temporary files might. The worker runs
+// on for a while, and must then be able to start in whatever it has made there.
+func deleteDataFolder(t *turn, node *rig.Node) error {
+	node.MayExit()
+	_ = t.await(findLimit, func() bool { return os.RemoveAll(node.Dir) == nil })
+	t.hold(200, 800)
+	if err := restart(t, node); err != nil {
+		return err
+	}
+	t.hold(100, 200) // A refusal to start takes a moment.
+	return nil
+}
 
 func wipeWorker(t *turn, node *rig.Node) error {
 	node.Kill()
@@ -48,18 +75,34 @@ func wipeWorker(t *turn, node *rig.Node) error {
 
 func freezeWorker(t *turn, node *rig.Node) error {
 	node.Freeze()
-	t.holdWorker()
+	t.holdWorker(node)
 	node.Thaw()
 	return nil
 }
 
-func fillWorkerDisk(t *turn, node *rig.Node) error {
-	free, err := node.FillDisk()
-	if err != nil {
+// freezeInShuffle freezes a worker that holds map output, for less than the
+// silence after which it would be given up. That must cost no work.
+func freezeInShuffle(t *turn) error {
+	var holder int
+	if err := t.await(findLimit, func() bool {
+		holder = slices.IndexFunc(t.Workers, func(node *rig.Node) bool { return len(node.MapOutputs()) > 0 })
+		return holder >= 0
+	}); err != nil {
 		return err
 	}
-	t.hold(200, 800)
-	return free()
+	node := t.Workers[holder]
+	t.note("%s", node.Name)
+	node.Freeze()
+	defer node.Thaw()
+	if !t.Probed && t.rng.IntN(5) == 0 {
+		t.hold(6000, 7000)
+	} else {
+		t.hold(100, 900)
+	}
+	if t.Probed { // Its limit is so short that any freeze may reach it.
+		t.destroyed(check.StoredWork, node)
+	}
+	return nil
 }
 
 // signalTask returns the process that it signalled. The handle names that one
@@ -120,6 +163,7 @@ func crashAt(step string) func(*turn) error {
 				t.note("%s", node.Name)
 				node.MayExit()
 				err = errors.Join(err, restart(t, node))
+				t.destroyed(check.StoredWork, node)
 			}
 		}
 		if err != nil {

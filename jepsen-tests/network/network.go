@@ -7,6 +7,7 @@ package network
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"time"
@@ -41,8 +42,8 @@ type Network struct {
 
 // rule delays the flows that it matches, or holds them if it has no delay.
 type rule struct {
-	match Match
-	delay time.Duration
+	match         Match
+	delay, jitter time.Duration
 }
 
 // New takes a function that names the caller of an accepted connection.
@@ -51,11 +52,12 @@ func New(identify func(net.Conn) Name) *Network {
 }
 
 // Cut holds the flows until heal is called.
-func (n *Network) Cut(match Match) (heal func()) { return n.Slow(match, 0) }
+func (n *Network) Cut(match Match) (heal func()) { return n.Slow(match, 0, 0) }
 
-// Slow delays each write of the flows until heal is called.
-func (n *Network) Slow(match Match, delay time.Duration) (heal func()) {
-	r := &rule{match, delay}
+// Slow delays the flows until heal is called. Each write arrives after delay and
+// a random part of jitter, and never before an earlier write.
+func (n *Network) Slow(match Match, delay, jitter time.Duration) (heal func()) {
+	r := &rule{match, delay, jitter}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.rules[r] = true
@@ -79,12 +81,13 @@ func (n *Network) Break(match Match) {
 	}
 }
 
-// pass waits until the flow may deliver, and reports false if ctx ended first.
-func (n *Network) pass(ctx context.Context, flow Flow) bool {
+// pass waits until the flow may deliver what was sent at the given time. It
+// reports false if ctx ended first.
+func (n *Network) pass(ctx context.Context, flow Flow, sent time.Time) bool {
 	for {
 		held, delay, lifted := n.judge(flow)
 		if !held {
-			time.Sleep(delay)
+			time.Sleep(delay - time.Since(sent))
 			return ctx.Err() == nil
 		}
 		select {
@@ -100,7 +103,7 @@ func (n *Network) judge(flow Flow) (held bool, delay time.Duration, lifted <-cha
 	defer n.mu.Unlock()
 	for r := range n.rules {
 		if r.match(flow) {
-			held, delay = held || r.delay == 0, delay+r.delay
+			held, delay = held || r.delay == 0, delay+r.delay+rand.N(r.jitter+1)
 		}
 	}
 	return held, delay, n.lifted

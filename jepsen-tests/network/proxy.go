@@ -1,9 +1,11 @@
 package network
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
+	"time"
 )
 
 // link is one connection through a proxy.
@@ -45,7 +47,7 @@ func (n *Network) carry(caller net.Conn, node Name, back string) {
 		defer n.mu.Unlock()
 		delete(n.links, l)
 	}()
-	if !n.pass(ctx, l.request) {
+	if !n.pass(ctx, l.request, time.Now()) {
 		return
 	}
 	callee, err := net.Dial("tcp", back)
@@ -58,17 +60,39 @@ func (n *Network) carry(caller net.Conn, node Name, back string) {
 	<-ctx.Done()
 }
 
+// segment is bytes on their way, or the end of a flow if it has none.
+type segment struct {
+	data []byte
+	sent time.Time
+}
+
+// segmentsInFlight lets a slow link carry many writes at once, as a long wire does.
+const segmentsInFlight = 64
+
 // pump carries one flow. Its end has to pass the rules too.
 func (n *Network) pump(ctx context.Context, l *link, flow Flow, to, from net.Conn) {
-	buffer := make([]byte, 16<<10)
-	for {
-		size, err := from.Read(buffer)
-		if !n.pass(ctx, flow) || err != nil {
+	wire := make(chan segment, segmentsInFlight)
+	go send(ctx, wire, from)
+	for s := range wire {
+		if !n.pass(ctx, flow, s.sent) || len(s.data) == 0 {
 			l.hangUp()
 			return
 		}
 		// The other pump finds a dead receiver, after delivering its last words.
-		if _, err := to.Write(buffer[:size]); err != nil {
+		if _, err := to.Write(s.data); err != nil {
+			return
+		}
+	}
+}
+
+func send(ctx context.Context, wire chan<- segment, from net.Conn) {
+	defer close(wire)
+	buffer := make([]byte, 16<<10)
+	for size := len(buffer); size > 0; {
+		size, _ = from.Read(buffer) // Any error ends the flow, and comes with no bytes.
+		select {
+		case wire <- segment{bytes.Clone(buffer[:size]), time.Now()}:
+		case <-ctx.Done():
 			return
 		}
 	}

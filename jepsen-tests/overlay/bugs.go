@@ -9,6 +9,10 @@ type Bug struct {
 	// Faults bring it out in a real cluster. A bug whose window is too narrow
 	// for chance names a Test that stages it: the arguments of `go test`.
 	Faults, Test []string
+	// Lasting names a fault that is in force throughout the round.
+	Lasting string
+	// Shipped plants it in the shipped build, with the real time limits.
+	Shipped bool
 }
 
 var (
@@ -18,7 +22,7 @@ var (
 	simulation  = []string{"./jepsen-tests/sim", "-run=MillionSteps"}
 )
 
-// Bugs are planted one at a time, in the probed build.
+// Bugs are planted one at a time.
 var Bugs = []Bug{
 	{Name: "assignment-before-commit", Checker: "durable", Faults: leaderCuts, Edits: []Edit{{
 		File: "coordinator/dispatch/dispatch.go", Old: "\treturn batch\n", New: `
@@ -66,7 +70,7 @@ var Bugs = []Bug{
 			}
 		`,
 	}}},
-	{Name: "new-leader-restarts-tasks", Checker: "no-rework", Faults: leaderKills, Edits: []Edit{{
+	{Name: "new-leader-restarts-tasks", Checker: "no-rework", Faults: leaderKills, Shipped: true, Edits: []Edit{{
 		File: "fsm/state.go", Old: "\tcluster := id.Cluster(lead.GetCluster())\n", New: `
 			cluster := id.Cluster(lead.GetCluster())
 			for _, job := range s.live {

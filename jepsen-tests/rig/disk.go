@@ -12,21 +12,28 @@ import (
 	"github.com/raftmr/raftmr/jepsen-tests/host"
 )
 
-const smallDiskBytes = 32 << 20
+// SmallDiskBytes is the size of a small disk.
+const SmallDiskBytes = 32 << 20
 
 // useSmallDisk leaves the node on the ordinary disk unless this user is root.
 func (n *Node) useSmallDisk() {
-	if disk, err := host.SmallDisk(smallDiskBytes); err == nil {
+	if disk, err := host.SmallDisk(SmallDiskBytes); err == nil {
 		n.smallDisk, n.Dir = disk, filepath.Join(disk.Name(), "data")
 	}
 }
+
+// HasSmallDisk reports whether the node's data is on a tmpfs of its own.
+func (n *Node) HasSmallDisk() bool { return n.smallDisk != nil }
+
+// DropUnsynced leaves a stopped coordinator's data folder as a loss of power would.
+func (n *Node) DropUnsynced() error { return n.synced.Revert(n.Dir) }
 
 // FillDisk leaves a running node no room until it calls free. A small disk is
 // really filled. On any other, the limit on a file's size is made zero.
 func (n *Node) FillDisk() (free func() error, err error) {
 	if n.smallDisk != nil {
 		ballast := filepath.Join(n.smallDisk.Name(), "ballast")
-		if err = os.WriteFile(ballast, make([]byte, smallDiskBytes), 0o600); errors.Is(err, syscall.ENOSPC) {
+		if err = os.WriteFile(ballast, make([]byte, SmallDiskBytes), 0o600); errors.Is(err, syscall.ENOSPC) {
 			err = nil
 		}
 		return func() error { return os.Remove(ballast) }, err
@@ -65,23 +72,12 @@ func (n *Node) MapOutputs() []string {
 	return paths
 }
 
-// FlipBit damages a file in place, at a fraction of the way through it.
-func FlipBit(path string, fraction float64) error {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	at, one := int64(fraction*float64(info.Size())), []byte{0}
-	if _, err := file.ReadAt(one, at); err != nil {
-		return err
-	}
-	_, err = file.WriteAt([]byte{one[0] ^ 1}, at)
-	return err
+// Marker is a variable to give a job with --env. Its tasks' descendants inherit
+// it, and so can be found even when they have left their parents.
+func (r *Rig) Marker() string { return "JEPSEN_RIG=" + r.config.Dir }
+
+func (r *Rig) marked() []host.Process {
+	return host.Processes(func(p host.Process) bool { return p.HasVariable(r.Marker()) })
 }
 
 // Clean returns nil if the workers keep nothing for any job: no scratch but the
@@ -96,6 +92,9 @@ func (r *Rig) Clean() error {
 		if len(tasks) > 0 {
 			return fmt.Errorf("%s left the processes %v", node.Name, tasks)
 		}
+	}
+	if strays := r.marked(); len(strays) > 0 {
+		return fmt.Errorf("the processes %v have outlived the tasks that started them", strays)
 	}
 	return nil
 }

@@ -8,13 +8,17 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/raftmr/raftmr/internal/cluster"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/host"
 	"github.com/raftmr/raftmr/jepsen-tests/network"
+	"github.com/raftmr/raftmr/jepsen-tests/power"
 	"github.com/raftmr/raftmr/jepsen-tests/probe"
 )
 
@@ -31,6 +35,10 @@ type Node struct {
 	direct    *direct
 	smallDisk *os.File
 	pid       atomic.Int64
+	// interceptor starts the node, and tells synced of each of its syncs.
+	interceptor *host.Interceptor
+	synced      *power.Disk
+	hang        atomic.Pointer[Hang]
 	// view is what a coordinator last said of the cluster; nil while it is down.
 	view atomic.Pointer[wire.ClusterView]
 
@@ -50,7 +58,14 @@ func (r *Rig) newNode(p *cluster.Process, coordinator, smallDisk bool) (n *Node,
 		return nil, err
 	}
 	n.direct = newDirect(n, r.identity)
-	if smallDisk && r.config.SmallDisks {
+	scope := host.FileCalls
+	if n.synced = &r.Storage; coordinator {
+		scope, n.synced = host.Syncs, &power.Disk{}
+	}
+	if n.interceptor, err = host.Intercept(scope, n.intercept); err != nil {
+		return nil, err
+	}
+	if smallDisk {
 		n.useSmallDisk()
 	}
 	return n, errors.Join(n.Move(), os.Mkdir(n.ProbeDir, 0o700))
@@ -72,7 +87,7 @@ func (n *Node) Start() (err error) {
 		return err
 	}
 	n.process.Args, n.mayExit, n.stopWatch = n.rig.arguments(n), false, func() {}
-	if err := n.process.Start(); err != nil {
+	if err := n.interceptor.Do(n.process.Start); err != nil {
 		return err
 	}
 	n.pid.Store(int64(n.process.PID()))
@@ -139,6 +154,29 @@ func (n *Node) crashes() error {
 		err = cmp.Or(err, fmt.Errorf("%s ended unasked; see %s", n.Name, n.process.Log))
 	}
 	return err
+}
+
+var workerIDPattern = regexp.MustCompile(` worker=(\S+)`)
+
+// WorkerIDs returns the ids that a worker has had, which change at each start.
+func (n *Node) WorkerIDs() (ids []id.Worker, err error) {
+	log, err := os.ReadFile(n.process.Log)
+	for _, match := range workerIDPattern.FindAllSubmatch(log, -1) {
+		ids = append(ids, id.Worker(match[1]))
+	}
+	return ids, err
+}
+
+func (n *Node) close() {
+	n.Kill()
+	if h := n.hang.Load(); h != nil {
+		h.Release()
+	}
+	n.interceptor.Close()
+	n.synced.Close()
+	if n.smallDisk != nil {
+		n.smallDisk.Close()
+	}
 }
 
 // Freeze sends SIGSTOP.

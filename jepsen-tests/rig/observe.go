@@ -90,9 +90,12 @@ func (n *Node) Claim() uint64 {
 }
 
 // Leader waits for a coordinator that leads the highest term that any knows.
-func (r *Rig) Leader(ctx context.Context) (leader *Node, err error) {
+func (r *Rig) Leader(ctx context.Context) (*Node, error) { return r.LeaderAfter(ctx, 0) }
+
+// LeaderAfter is like Leader, and waits for a term later than the given one.
+func (r *Rig) LeaderAfter(ctx context.Context, past uint64) (leader *Node, err error) {
 	err = Until(ctx, func() error {
-		term := uint64(1)
+		term := past + 1
 		for _, node := range r.Coordinators {
 			term = max(term, node.view.Load().GetTerm())
 		}

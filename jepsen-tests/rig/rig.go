@@ -13,12 +13,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/certs"
 	"github.com/raftmr/raftmr/internal/cluster"
 	"github.com/raftmr/raftmr/jepsen-tests/host"
 	"github.com/raftmr/raftmr/jepsen-tests/network"
+	"github.com/raftmr/raftmr/jepsen-tests/power"
 )
 
 // Config describes a rig.
@@ -26,14 +28,18 @@ type Config struct {
 	// Binary is the path of raftmr, and Dir is where the rig keeps everything.
 	Binary, Dir                  string
 	Coordinators, Workers, Slots int
-	// SmallDisks puts every other node's data on a tmpfs, if this user may.
-	SmallDisks bool
+	// SmallDisks puts every other node's data on a tmpfs, and SmallScratch puts
+	// every worker's there. Both take root, and do nothing without it.
+	SmallDisks, SmallScratch bool
 }
 
 // Rig is a running cluster.
 type Rig struct {
 	Coordinators, Workers []*Node
 	Network               *network.Network
+	S3                    *S3
+	// Storage records what the workers have synced.
+	Storage power.Disk
 	// Client follows the leader through the proxies, as any client does.
 	Client *client.Client
 
@@ -47,11 +53,13 @@ type Rig struct {
 
 // Start returns once the cluster has formed and every worker has joined.
 func Start(ctx context.Context, config Config) (*Rig, error) {
-	c, err := cluster.New(cluster.Config{Binary: config.Binary, Dir: config.Dir, Coordinators: config.Coordinators})
+	s3 := startS3()
+	c, err := cluster.New(cluster.Config{Binary: config.Binary, Dir: config.Dir, Coordinators: config.Coordinators, Env: s3.env()})
 	if err != nil {
+		s3.front.Close()
 		return nil, err
 	}
-	r := &Rig{config: config, cluster: c}
+	r := &Rig{S3: s3, config: config, cluster: c}
 	r.Network = network.New(r.identify)
 	if err := r.start(ctx); err != nil {
 		r.Close()
@@ -65,14 +73,14 @@ func (r *Rig) start(ctx context.Context) (err error) {
 		return err
 	}
 	for i, p := range r.cluster.Coordinators {
-		node, err := r.newNode(p, true, i%2 == 1)
+		node, err := r.newNode(p, true, r.config.SmallDisks && i%2 == 1)
 		if err != nil {
 			return err
 		}
 		r.Coordinators = append(r.Coordinators, node)
 	}
 	for i := range r.config.Workers {
-		node, err := r.newNode(r.cluster.NewProcess(fmt.Sprintf("w%d", i+1)), false, i%2 == 1)
+		node, err := r.newNode(r.cluster.NewProcess(fmt.Sprintf("w%d", i+1)), false, r.config.SmallScratch || r.config.SmallDisks && i%2 == 1)
 		if err != nil {
 			return err
 		}
@@ -138,16 +146,17 @@ func (r *Rig) Crashes() (err error) {
 	return err
 }
 
-// Close kills every node. The logs stay.
+// Close kills every node, and whatever their tasks left running. The logs stay.
 func (r *Rig) Close() {
 	if r.Client != nil {
 		r.Client.Close()
 	}
 	for _, node := range r.Nodes() {
-		node.Kill()
-		if node.smallDisk != nil {
-			node.smallDisk.Close()
-		}
+		node.close()
 	}
+	for _, stray := range r.marked() {
+		_ = syscall.Kill(stray.PID, syscall.SIGKILL) // It may have ended.
+	}
+	r.S3.front.Close()
 	r.cluster.Close()
 }

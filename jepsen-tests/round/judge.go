@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/jepsen-tests/check"
+	"github.com/raftmr/raftmr/jepsen-tests/nemesis"
 	"github.com/raftmr/raftmr/jepsen-tests/probe"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
 	"github.com/raftmr/raftmr/jepsen-tests/workload"
@@ -35,11 +37,11 @@ func (t *trial) judge(ctx context.Context) error {
 		t.Violations = append(t.Violations, check.Ledgers(ledgers)...)
 		t.holds(check.Crashes, t.rig.Crashes())
 	}()
-	recovering, cancel := context.WithTimeout(ctx, t.Round.Recovery)
-	defer cancel()
 	stopped := time.Now()
-	recovered := t.holds(check.Liveness, t.awaitRecovery(recovering))
-	t.Result.Recovery = time.Since(stopped)
+	recovered, err := t.awaitRecovery(ctx)
+	if t.Result.Recovery = time.Since(stopped); err != nil {
+		return err
+	}
 
 	reading, cancel := context.WithTimeout(ctx, t.Round.Recovery)
 	defer cancel()
@@ -57,8 +59,27 @@ func (t *trial) judge(ctx context.Context) error {
 	return t.replay(ctx, ledgers)
 }
 
-func (t *trial) awaitRecovery(ctx context.Context) error {
-	if err := errors.Join(t.clients.Drain(ctx), t.rig.AwaitWhole(ctx)); err != nil {
+// awaitRecovery wants every job to end while the lasting fault is still in force,
+// and the cluster to become whole once that is mended.
+func (t *trial) awaitRecovery(ctx context.Context) (recovered bool, err error) {
+	inTime := func(checker check.Checker, await func(context.Context) error) bool {
+		ctx, cancel := context.WithTimeout(ctx, t.Round.Recovery)
+		defer cancel()
+		return t.holds(checker, await(ctx))
+	}
+	checker := check.Liveness
+	if t.Lasting != "" {
+		checker = check.Bounded
+	}
+	ended := inTime(checker, t.awaitJobs)
+	if err := t.report.Mend(); err != nil {
+		return false, fmt.Errorf("%s: %w", t.Lasting, err)
+	}
+	return ended && inTime(check.Liveness, t.rig.AwaitWhole), nil
+}
+
+func (t *trial) awaitJobs(ctx context.Context) error {
+	if err := t.clients.Drain(ctx); err != nil {
 		return err
 	}
 	return rig.Until(ctx, func() error {
@@ -74,12 +95,24 @@ func (t *trial) awaitRecovery(ctx context.Context) error {
 
 // collect gathers the evidence, and saves it for whoever has to explain a failure.
 func (t *trial) collect(ctx context.Context) (e check.Evidence, err error) {
-	e = check.Evidence{WorkersSpared: t.SpareWorkers, Picture: filepath.Join(t.Dir, "history.html"), Outputs: map[string]workload.Files{}}
+	e = check.Evidence{
+		Harms: t.report.Harms, ShortLimits: t.Probed, ClocksSkewed: t.Faults[nemesis.SkewClock] > 0,
+		Picture: filepath.Join(t.Dir, "history.html"), Outputs: map[string]workload.Files{}, Nodes: map[id.Worker]string{},
+	}
+	for _, node := range t.rig.Workers {
+		workers, err := node.WorkerIDs()
+		if err != nil {
+			return e, err
+		}
+		for _, worker := range workers {
+			e.Nodes[worker] = string(node.Name)
+		}
+	}
 	if e.Record, e.Finals, err = t.clients.Conclude(ctx); err != nil {
 		return e, err
 	}
 	for _, job := range e.Jobs {
-		if e.Outputs[job.Output], err = workload.ReadFiles(job.Output); err != nil {
+		if e.Outputs[job.Output], err = t.clients.ReadOutput(job.Output); err != nil {
 			return e, err
 		}
 	}
@@ -91,7 +124,7 @@ func (t *trial) collect(ctx context.Context) (e check.Evidence, err error) {
 	}
 	journal, err := os.ReadFile(t.clients.Journal())
 	e.Journal = string(journal)
-	return e, errors.Join(err, t.save("history.json", e.Record), t.save("jobs.json", e.Finals))
+	return e, errors.Join(err, t.save("history.json", e.Record), t.save("jobs.json", e.Finals), t.save("harms.json", e.Harms))
 }
 
 func (t *trial) save(name string, value any) error {

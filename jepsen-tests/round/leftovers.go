@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,11 +13,31 @@ import (
 
 	"github.com/raftmr/raftmr/jepsen-tests/check"
 	"github.com/raftmr/raftmr/jepsen-tests/rig"
+	"github.com/raftmr/raftmr/jepsen-tests/workload"
 )
+
+// leftOnS3 describes the staging and open uploads of jobs that no fault harmed.
+// An attempt that is cut short on S3 may not be able to take back its last write.
+func (t *trial) leftOnS3(e check.Evidence) error {
+	staged, uploads := t.rig.S3.Objects(rig.Bucket, "."), t.rig.S3.Uploads(rig.Bucket)
+	for _, job := range e.Jobs {
+		output, onS3 := workload.S3Key(job.Output)
+		harmed := func(other *workload.Job) bool { return other.Output == job.Output && len(e.Losses(other)) > 0 }
+		if !onS3 || job.ID == "" || slices.ContainsFunc(e.Jobs, harmed) {
+			continue
+		}
+		for _, key := range slices.AppendSeq(slices.Clone(uploads), maps.Keys(staged)) {
+			if strings.Contains(key, string(job.ID)) || strings.HasPrefix(key, output+"/") {
+				return fmt.Errorf("job %s is done, and S3 still has an object or an upload for %s", job.Name, key)
+			}
+		}
+	}
+	return nil
+}
 
 // leftovers describes the task processes, scratch and staging that outlast the jobs.
 func (t *trial) leftovers(ctx context.Context, e check.Evidence) error {
-	if err := rig.Until(ctx, t.rig.Clean); err != nil {
+	if err := rig.Until(ctx, func() error { return errors.Join(t.rig.Clean(), t.leftOnS3(e)) }); err != nil {
 		return err
 	}
 	staging := func() []string {

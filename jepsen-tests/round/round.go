@@ -25,6 +25,10 @@ import (
 // end every job and clean up.
 const RecoveryLimit = time.Minute
 
+// probedTaskTimeout is the jobs' --task-timeout in the probed build, so that a
+// task process that hangs is given up within the round.
+const probedTaskTimeout = 2 * time.Second
+
 // Binaries are the paths of what a round runs.
 type Binaries struct{ Shipped, Probed, Job string }
 
@@ -38,14 +42,20 @@ type Round struct {
 	Keep bool
 }
 
-// FromSeed cycles through four shapes, so that any four seeds in a row have all.
+// FromSeed cycles through the shapes of a round, so that any eight seeds in a row
+// have them all. The lasting faults take turns.
 func FromSeed(seed uint64, duration time.Duration) Round {
+	lasting := nemesis.LastingNames()[seed/4%uint64(len(nemesis.LastingNames()))]
 	plan := []nemesis.Plan{
 		{Mixed: true, Probed: true},
 		{Mixed: true},
 		{Mixed: true, SpareWorkers: true},
-		{Mixed: seed%8 < 4, Probed: true},
-	}[seed%4]
+		{Mixed: true, Probed: true, Lasting: lasting},
+		{Mixed: true, Probed: true},
+		{Mixed: true},
+		{Probed: seed%16 < 8},
+		{Mixed: true, Probed: true, Lasting: lasting},
+	}[seed%8]
 	plan.Seed = seed
 	rng := rand.New(rand.NewPCG(seed, 0))
 	return Round{Plan: plan, Coordinators: []int{3, 3, 5}[rng.IntN(3)], Workers: 3 + rng.IntN(2), Duration: duration, Recovery: RecoveryLimit}
@@ -60,7 +70,10 @@ func (r Round) String() string {
 		faults = "mixed faults"
 	}
 	if r.SpareWorkers {
-		faults += ", none to workers"
+		faults += ", none that costs work"
+	}
+	if r.Lasting != "" {
+		faults += "; " + r.Lasting
 	}
 	return fmt.Sprintf("seed %d (%s build, %d coordinators, %d workers, %s)", r.Seed, build, r.Coordinators, r.Workers, faults)
 }
@@ -85,6 +98,7 @@ type trial struct {
 	binaries Binaries
 	rig      *rig.Rig
 	clients  *workload.Workload
+	report   *nemesis.Report
 }
 
 // Run returns an error only for the suite's own trouble.
@@ -104,9 +118,13 @@ func (r Round) Run(ctx context.Context, binaries Binaries) (Result, error) {
 }
 
 func (t *trial) run(ctx context.Context) (err error) {
-	config := rig.Config{Binary: t.binaries.Shipped, Dir: t.Dir, Coordinators: t.Coordinators, Workers: t.Workers, Slots: 2, SmallDisks: true}
+	config := rig.Config{
+		Binary: t.binaries.Shipped, Dir: t.Dir, Coordinators: t.Coordinators, Workers: t.Workers, Slots: 2,
+		SmallDisks: true, SmallScratch: t.Lasting == nemesis.OverflowScratch,
+	}
+	work := workload.Config{Dir: t.Dir, Program: t.binaries.Job, Seed: t.Seed}
 	if t.Probed {
-		config.Binary = t.binaries.Probed
+		config.Binary, work.TaskTimeout = t.binaries.Probed, probedTaskTimeout
 	}
 	starting, cancel := context.WithTimeout(ctx, RecoveryLimit)
 	defer cancel()
@@ -114,7 +132,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 		return fmt.Errorf("start the cluster: %w", err)
 	}
 	defer t.rig.Close()
-	if t.clients, err = workload.Start(ctx, t.rig, t.Dir, t.binaries.Job, t.Seed); err != nil {
+	if t.clients, err = workload.Start(ctx, t.rig, work); err != nil {
 		return err
 	}
 	defer t.clients.Close()
@@ -125,9 +143,10 @@ func (t *trial) run(ctx context.Context) (err error) {
 	defer log.Close()
 	faulty, cancel := context.WithTimeout(ctx, t.Duration)
 	defer cancel()
-	if t.Faults, err = nemesis.Run(faulty, t.Plan, t.rig, t.clients, log); err != nil {
+	if t.report, err = nemesis.Run(faulty, t.Plan, t.rig, t.clients, log); err != nil {
 		return err
 	}
+	t.Faults, t.Violations = t.report.Struck, t.report.Violations
 	<-faulty.Done()
 	return t.judge(ctx)
 }

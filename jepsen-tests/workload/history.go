@@ -54,6 +54,9 @@ type Operation struct {
 	Seen Progress
 }
 
+// Concerns reports whether the call was about this job.
+func (op Operation) Concerns(job *Job) bool { return op.Output == job.Output && op.Seat == job.Seat }
+
 // Record is all that the clients saw.
 type Record struct {
 	Jobs    []*Job
@@ -65,12 +68,12 @@ type Record struct {
 }
 
 func (w *Workload) begin(who string, action Action, job *Job) Operation {
-	return Operation{Client: who, Action: action, Output: job.Output, Seat: job.Seat, Call: time.Since(w.began)}
+	return Operation{Client: who, Action: action, Output: job.Output, Seat: job.Seat, Call: w.Elapsed()}
 }
 
 // end logs an operation. A read that got no answer says nothing.
 func (w *Workload) end(op Operation, answer Answer) {
-	op.Return, op.Answer = time.Since(w.began), answer
+	op.Return, op.Answer = w.Elapsed(), answer
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if op.Action != Read || answer != Unknown {

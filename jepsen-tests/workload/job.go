@@ -14,16 +14,19 @@ import (
 // Kind is what a job computes; see jepsen-tests/job.
 type Kind string
 
-// The kinds of job. Sort is the built-in one.
+// The kinds of job. Sort is the built-in one, and Command runs shell commands.
 const (
-	Gather  Kind = "gather"
-	Scatter Kind = "scatter"
-	Copy    Kind = "copy"
-	Doomed  Kind = "doomed"
-	Sort    Kind = "sort"
+	Gather    Kind = "gather"
+	Scatter   Kind = "scatter"
+	Copy      Kind = "copy"
+	Doomed    Kind = "doomed"
+	Endless   Kind = "endless"
+	Oversized Kind = "oversized"
+	Sort      Kind = "sort"
+	Command   Kind = "command"
 )
 
-var kinds = []Kind{Gather, Gather, Gather, Gather, Scatter, Scatter, Scatter, Scatter, Scatter, Copy, Sort, Doomed}
+var kinds = []Kind{Gather, Gather, Gather, Gather, Scatter, Scatter, Scatter, Scatter, Scatter, Copy, Sort, Doomed, Endless, Command, Command}
 
 // Job is one job, as its client meant it and saw it.
 type Job struct {
@@ -38,6 +41,10 @@ type Job struct {
 	Seat int
 	// Unwanted jobs get cancelled, and Detached ones are awaited through the API.
 	Unwanted, Detached bool
+	// Timeout is its --timeout, or 0. After names the jobs in its --after.
+	Timeout  time.Duration
+	After    []string
+	afterIDs []id.Job
 
 	// ID is set once the submission is acknowledged.
 	ID id.Job
@@ -47,6 +54,12 @@ type Job struct {
 	Stderr string
 	// MissedOutput means that success was reported before the output was there.
 	MissedOutput bool
+}
+
+// OnS3 reports whether the job's output is on S3.
+func (j *Job) OnS3() bool {
+	_, onS3 := S3Key(j.Output)
+	return onS3
 }
 
 // Input is a folder of small files.
@@ -79,7 +92,7 @@ func NewInput(dir string, files int, rng *rand.Rand) (*Input, error) {
 
 func (w *Workload) newJob(rng *rand.Rand, output string, seat int) *Job {
 	job := &Job{
-		Name: fmt.Sprintf("%s-%d", output, seat), Output: filepath.Join(w.Outputs(), output), Seat: seat,
+		Name: fmt.Sprintf("%s-%d", filepath.Base(output), seat), Output: output, Seat: seat,
 		Kind: kinds[rng.IntN(len(kinds))], Input: w.inputs[rng.IntN(len(w.inputs))],
 		Reducers: 1 + rng.IntN(5), Pace: time.Duration(10+rng.IntN(90)) * time.Millisecond,
 		Unwanted: rng.IntN(8) == 0, Detached: rng.IntN(3) == 0,
@@ -87,23 +100,56 @@ func (w *Workload) newJob(rng *rand.Rand, output string, seat int) *Job {
 	if job.Kind == Copy {
 		job.Reducers = 0
 	}
+	// Some limits fall while an ordinary job is still at work, in any of its states.
+	if job.Kind == Endless || rng.IntN(8) == 0 {
+		job.Timeout = time.Duration(200+rng.IntN(1300)) * time.Millisecond
+	}
+	// How many draws recentJob makes depends on timing, so it gets a source of its own.
+	waits, picks := rng.IntN(6) == 0, rand.New(rand.NewPCG(rng.Uint64(), 0))
+	for range 1 + picks.IntN(3) {
+		if earlier := w.recentJob(picks); waits && earlier != nil {
+			job.After, job.afterIDs = append(job.After, earlier.Name), append(job.afterIDs, earlier.ID)
+		}
+	}
 	return job
 }
 
-// Arguments is the job's command line, given the paths of the built
-// jepsen-tests/job and of its journal.
-func (j *Job) Arguments(program, journal string) []string {
-	// A killed task process counts as the job's own failure.
-	attempts := "0"
-	if j.Kind == Doomed {
+// The commands of a Command job. Its mapper leaves children behind, in a session
+// and in a process group of their own. They end by themselves, but only long
+// after the round's checkers have looked for them.
+const (
+	mapper = `setsid sleep 300 <&- >&- 2>&- & timeout 300 sleep 300 <&- >&- 2>&- &
+		echo reporter:counter:tasks,map,1 >&2; sleep "$PACE"; tr ' ' '\t'`
+	reducer = `echo reporter:counter:tasks,reduce,1 >&2; echo reducing >&2; sleep "$PACE"; cat`
+)
+
+// arguments is the job's command line.
+func (w *Workload) arguments(j *Job) []string {
+	args := []string{"run", w.config.Program}
+	// A killed task process counts as the job's own failure, so most jobs have no limit.
+	attempts, splitSize := "0", "1KiB"
+	switch j.Kind {
+	case Sort:
+		args = []string{"run", "sort"}
+	case Command:
+		args = []string{"run", "--mapper", mapper, "--reducer", reducer, "--env", fmt.Sprint("PACE=", j.Pace.Seconds())}
+	case Doomed:
 		attempts = "2"
+	case Oversized:
+		splitSize = "128" // Each map's output fits a disk, and only their sum does not.
 	}
-	if j.Kind == Sort {
-		program = string(Sort)
+	args = append(args,
+		"--json", "--name", j.Name, "--input", j.Input.Dir, "--output", j.Output, "--split-size", splitSize, "--memory", "16MiB",
+		"--reducers", fmt.Sprint(j.Reducers), "--max-attempts", attempts, fmt.Sprintf("--detach=%t", j.Detached), "--env", w.rig.Marker(),
+		"--param", "kind="+string(j.Kind), "--param", "pace="+j.Pace.String(), "--param", "journal="+w.Journal())
+	if j.Timeout > 0 {
+		args = append(args, "--timeout", j.Timeout.String())
 	}
-	return []string{
-		"run", program, "--json", "--name", j.Name, "--input", j.Input.Dir, "--output", j.Output, "--split-size", "1KiB", "--memory", "16MiB",
-		"--reducers", fmt.Sprint(j.Reducers), "--max-attempts", attempts, fmt.Sprintf("--detach=%t", j.Detached),
-		"--param", "kind=" + string(j.Kind), "--param", "pace=" + j.Pace.String(), "--param", "journal=" + journal,
+	if w.config.TaskTimeout > 0 {
+		args = append(args, "--task-timeout", w.config.TaskTimeout.String())
 	}
+	for _, earlier := range j.afterIDs {
+		args = append(args, "--after", string(earlier))
+	}
+	return args
 }

@@ -2,11 +2,7 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/wire"
@@ -69,38 +65,6 @@ func (w *Workload) keepAsking(who string, rng *rand.Rand, node *rig.Node) {
 				defer cancel()
 				return jobs.GetJob(ctx, &wire.JobRequest{Job: string(job.ID)})
 			})
-		}
-	}
-}
-
-// Files is a folder's contents, by name.
-type Files map[string]string
-
-// ReadFiles returns nil for a folder that doesn't exist.
-func ReadFiles(dir string) (Files, error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	files := Files{}
-	for _, entry := range entries {
-		content, readErr := os.ReadFile(filepath.Join(dir, entry.Name()))
-		files[entry.Name()], err = string(content), errors.Join(err, readErr)
-	}
-	return files, err
-}
-
-// watchOutputs reads each output the moment that it appears, as a program
-// downstream would.
-func (w *Workload) watchOutputs() {
-	for w.pause(watchGap) {
-		entries, _ := os.ReadDir(w.Outputs())
-		for _, entry := range entries {
-			output := filepath.Join(w.Outputs(), entry.Name())
-			if _, seen := w.record.FirstSight[output]; !seen && !strings.HasPrefix(entry.Name(), ".") {
-				// What can't be read is missing from the sight, which then fails its check.
-				w.record.FirstSight[output], _ = ReadFiles(output)
-			}
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,7 +19,10 @@ var acknowledgement = regexp.MustCompile(`^Job ([0-9a-f]{16}) runs `)
 // keepSubmitting runs one job after another, and sometimes two for one output.
 func (w *Workload) keepSubmitting(who string, rng *rand.Rand) {
 	for n := 0; w.open.Err() == nil; n++ {
-		output := fmt.Sprintf("%s.%d", who, n)
+		output := filepath.Join(w.Outputs(), fmt.Sprintf("%s.%d", who, n))
+		if rng.IntN(4) == 0 {
+			output = bucketURL + filepath.Base(output)
+		}
 		var rival sync.WaitGroup
 		if rng.IntN(6) == 0 {
 			job, delay := w.newJob(rng, output, 1), time.Duration(rng.IntN(300))*time.Millisecond
@@ -32,6 +34,13 @@ func (w *Workload) keepSubmitting(who string, rng *rand.Rand) {
 		w.run(who, w.newJob(rng, output, 0))
 		rival.Wait()
 	}
+}
+
+// SubmitOversized starts a job whose map output is larger than four small disks.
+// Call it before Drain.
+func (w *Workload) SubmitOversized() {
+	job := &Job{Name: "oversized", Kind: Oversized, Input: w.inputs[len(w.inputs)-1], Output: filepath.Join(w.Outputs(), "oversized"), Reducers: 2}
+	w.submitting.Go(func() { w.run(job.Name, job) })
 }
 
 func (w *Workload) run(who string, job *Job) {
@@ -60,14 +69,13 @@ func (w *Workload) run(who string, job *Job) {
 		succeeded = status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED
 	}
 	if succeeded {
-		_, err := os.Stat(filepath.Join(job.Output, "_SUCCESS"))
-		job.MissedOutput = err != nil
+		w.noteSuccess(job)
 	}
 }
 
 // runClient runs `raftmr run`, and calls acknowledged as soon as it names the job.
 func (w *Workload) runClient(job *Job, acknowledged func(id.Job)) error {
-	cmd := w.rig.Command(w.ctx, job.Arguments(w.program, w.Journal())...)
+	cmd := w.rig.Command(w.ctx, w.arguments(job)...)
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		return err

@@ -22,15 +22,28 @@ const (
 	submitters = 4
 	readers    = 2
 	inputs     = 6
+	// outputPrefix starts the name of each client that submits, and so of its outputs.
+	outputPrefix = "s"
 )
+
+// Config describes a workload.
+type Config struct {
+	// Dir gets the inputs, the outputs and the journal.
+	Dir string
+	// Program is the path of jepsen-tests/job, built.
+	Program string
+	// Seed decides what each client does, in which order.
+	Seed uint64
+	// TaskTimeout, if set, is every job's --task-timeout.
+	TaskTimeout time.Duration
+}
 
 // Workload is safe for concurrent use.
 type Workload struct {
-	rig *rig.Rig
-	// dir holds inputs, outputs and the journal. program is jepsen-tests/job, built.
-	dir, program string
-	inputs       []*Input
-	began        time.Time
+	rig    *rig.Rig
+	config Config
+	inputs []*Input
+	began  time.Time
 
 	// ctx ends with Close. open ends sooner, when no more jobs are to be submitted.
 	ctx, open            context.Context
@@ -42,15 +55,17 @@ type Workload struct {
 	// acknowledged are the jobs whose ids are known, oldest first.
 	acknowledged []*Job
 	clients      map[*Job]*os.Process
+	// published holds what TakePublished will return.
+	published []string
 }
 
-// Start begins the clients. The seed decides what each does, in which order.
-func Start(ctx context.Context, r *rig.Rig, dir, program string, seed uint64) (*Workload, error) {
-	w := &Workload{rig: r, dir: dir, program: program, began: time.Now(), clients: map[*Job]*os.Process{}}
+// Start begins the clients.
+func Start(ctx context.Context, r *rig.Rig, config Config) (*Workload, error) {
+	w := &Workload{rig: r, config: config, began: time.Now(), clients: map[*Job]*os.Process{}}
 	w.record.Attempts, w.record.FirstSight = map[id.Job][]*wire.Attempt{}, map[string]Files{}
-	rng := rand.New(rand.NewPCG(seed, 1))
+	rng := rand.New(rand.NewPCG(config.Seed, 1))
 	for i := range inputs {
-		input, err := NewInput(filepath.Join(dir, "in", string(rune('a'+i))), 2+i, rng)
+		input, err := NewInput(filepath.Join(config.Dir, "in", string(rune('a'+i))), 2+i, rng)
 		if err != nil {
 			return nil, err
 		}
@@ -65,11 +80,11 @@ func Start(ctx context.Context, r *rig.Rig, dir, program string, seed uint64) (*
 	w.ctx, w.stop = context.WithCancel(ctx)
 	w.open, w.stopSubmitting = context.WithCancel(w.ctx)
 	start := func(group *sync.WaitGroup, name string, client func(string, *rand.Rand)) {
-		own := rand.New(rand.NewPCG(seed, rng.Uint64()))
+		own := rand.New(rand.NewPCG(config.Seed, rng.Uint64()))
 		group.Go(func() { client(name, own) })
 	}
 	for i := range submitters {
-		start(&w.submitting, fmt.Sprint("s", i), w.keepSubmitting)
+		start(&w.submitting, fmt.Sprint(outputPrefix, i), w.keepSubmitting)
 	}
 	for i := range readers {
 		start(&w.looking, fmt.Sprint("r", i), w.keepMeddling)
@@ -81,11 +96,14 @@ func Start(ctx context.Context, r *rig.Rig, dir, program string, seed uint64) (*
 	return w, nil
 }
 
+// Elapsed is the time since the start, by which calls and faults are timed.
+func (w *Workload) Elapsed() time.Duration { return time.Since(w.began) }
+
 // Outputs is the folder in which the jobs' outputs appear.
-func (w *Workload) Outputs() string { return filepath.Join(w.dir, "out") }
+func (w *Workload) Outputs() string { return filepath.Join(w.config.Dir, "out") }
 
 // Journal is the file in which tasks note that they began.
-func (w *Workload) Journal() string { return filepath.Join(w.dir, "journal") }
+func (w *Workload) Journal() string { return filepath.Join(w.config.Dir, "journal") }
 
 // Drain submits no more, and waits until every client has seen its job end.
 func (w *Workload) Drain(ctx context.Context) error {

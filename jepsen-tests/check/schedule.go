@@ -1,0 +1,50 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/jepsen-tests/workload"
+)
+
+// timeoutSlackMS allows for the leader's tick, and for a loaded machine.
+const timeoutSlackMS = 1000
+
+func timedOut(status *wire.JobStatus) bool { return strings.Contains(status.GetFailure(), "--timeout") }
+
+// onTime checks that --timeout ended a job neither early nor late. No job can
+// end while there is no leader, so a job is late only if the log shows that a
+// leader went on assigning tasks, of any job, well after the time ran out.
+func (r *report) onTime(e Evidence, job *workload.Job, final workload.Final) {
+	status := final.Status
+	// A job that has begun to commit is allowed to finish.
+	committed := slices.ContainsFunc(final.Attempts, func(a *wire.Attempt) bool { return a.GetPhase() == wire.Phase_PHASE_COMMIT })
+	if job.Timeout == 0 || status.GetStartedMs() == 0 || committed || e.ClocksSkewed {
+		return
+	}
+	deadlineMS := status.GetStartedMs() + job.Timeout.Milliseconds()
+	if timedOut(status) && status.GetEndedMs() < deadlineMS {
+		r.add(OnTime, "job %s timed out %d ms early", job.Name, deadlineMS-status.GetEndedMs())
+	}
+	for _, finals := range e.Finals {
+		for _, a := range finals[0].Attempts {
+			if lateMS := a.GetAssignedMs() - deadlineMS; lateMS > timeoutSlackMS && (!status.GetState().Ended() || a.GetAssignedMs() < status.GetEndedMs()) {
+				r.add(OnTime, "job %s was still running %d ms after its --timeout of %s", job.Name, lateMS, job.Timeout)
+				return
+			}
+		}
+	}
+}
+
+// after checks that a job started only once all those in its --after had succeeded.
+func (r *report) after(e Evidence, job *workload.Job, status *wire.JobStatus) {
+	for _, name := range job.After {
+		for _, earlier := range e.Finals[name] {
+			inTime := e.ClocksSkewed || earlier.Status.GetEndedMs() <= status.GetStartedMs()
+			if status.GetStartedMs() != 0 && (!succeeded(earlier.Status) || !inTime) {
+				r.add(After, "job %s started before job %s had succeeded", job.Name, name)
+			}
+		}
+	}
+}
