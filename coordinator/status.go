@@ -40,9 +40,12 @@ func (l *leader) status(state *fsm.State, job *fsm.Job) *wire.JobStatus {
 	status := l.summary(job)
 	status.Counters, status.Declined = maps.Clone(job.GetCounters()), maps.Clone(job.GetDeclined())
 	status.Notes = slices.Concat(job.GetPlan().GetNotes(), job.GetNotes())
+	if status.Waiting = l.dispatcher.Explain(state, job, status.GetNowMs()); !job.GetState().Ended() {
+		status.LastError = job.Attempt(id.Attempt(job.GetLastError()))
+	}
 	for worker := range state.Workers() {
 		// A worker on its way over from the last leader counts.
-		if s := l.dispatcher.Session(worker.ID()); (s == nil || s.Paused() == "") && schedule.Unfit(job, worker.Info) == "" {
+		if s := l.dispatcher.Session(worker.ID()); (s == nil || s.Paused == "") && schedule.Unfit(job, worker.Info) == "" {
 			status.Workers++
 		}
 	}
@@ -70,7 +73,7 @@ func (l *leader) phaseStatus(job *fsm.Job, phase wire.Phase) *wire.PhaseStatus {
 // progress is nil until the attempt's worker has reported some to this leader.
 func (l *leader) progress(job *fsm.Job, attempt *wire.Attempt) *wire.Progress {
 	if s := l.dispatcher.Session(id.Worker(attempt.GetWorker())); s != nil {
-		return s.Progress(fsm.Change{Job: job, Attempt: attempt}.Ref())
+		return s.Progress[fsm.Change{Job: job, Attempt: attempt}.Ref()]
 	}
 	return nil
 }
@@ -81,7 +84,7 @@ func (j jobs) ListWorkers(ctx context.Context, _ *wire.ListWorkersRequest) (*wir
 		for worker := range state.Workers() {
 			status := &wire.WorkerStatus{Info: worker.Info, Running: min(uint32(worker.Load()), worker.Info.GetSlots())}
 			if s := l.dispatcher.Session(worker.ID()); s != nil {
-				status.Connected, status.Paused = true, s.Paused()
+				status.Connected, status.Paused, status.Overfilled = true, s.Paused, len(s.Scratch) > 0
 			}
 			list.Workers = append(list.Workers, status)
 		}

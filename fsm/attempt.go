@@ -35,11 +35,11 @@ func (s *State) assign(assign *wire.Assign) {
 	if phase, ok := job.Runnable(); !ok || phase != key.phase || task == nil || settled(task) {
 		return
 	}
-	if _, declined := job.Declined[assign.GetWorker()]; declined {
+	if _, declined := job.Declined[assign.GetWorker()]; declined && !assign.GetAskAgain() {
 		return
 	}
-	// A first attempt has no rival; a backup has exactly one.
-	if rivals := len(job.live[key]); rivals > 1 || (rivals == 1) != assign.GetBackup() {
+	// Only a backup runs beside another attempt at its task.
+	if (len(job.live[key]) > 0) != assign.GetBackup() {
 		return
 	}
 	if len(job.Attempts) >= maxAttempts && key.phase < wire.Phase_PHASE_COMMIT {
@@ -67,7 +67,7 @@ func (s *State) track(job *Job, attempt *wire.Attempt) {
 	job.liveCount++
 	job.reindex(key)
 	change := Change{job, attempt}
-	s.workers[id.Worker(attempt.Worker)].live[change.Ref()] = change
+	s.workers[id.Worker(attempt.Worker)].add(change)
 }
 
 func (s *State) end(job *Job, attempt *wire.Attempt, outcome wire.Outcome) {
@@ -80,7 +80,7 @@ func (s *State) end(job *Job, attempt *wire.Attempt, outcome wire.Outcome) {
 	job.liveCount--
 	job.reindex(key)
 	change := Change{job, attempt}
-	delete(s.workers[id.Worker(attempt.Worker)].live, change.Ref())
+	s.workers[id.Worker(attempt.Worker)].remove(change)
 	s.effects.Ended = append(s.effects.Ended, change)
 }
 
@@ -134,6 +134,9 @@ func (s *State) finish(result *wire.Result) {
 		// The worker's measure leaves out any wait for a leader.
 		attempt.EndedMs = attempt.StartedMs + result.GetRanMs()
 	}
+	if outcome == wire.Outcome_OUTCOME_SUCCEEDED && s.format >= 2 {
+		delete(job.Declined, attempt.Worker)
+	}
 	switch outcome {
 	case wire.Outcome_OUTCOME_SUCCEEDED:
 		s.win(job, attempt, result)
@@ -142,6 +145,7 @@ func (s *State) finish(result *wire.Result) {
 	case wire.Outcome_OUTCOME_FATAL:
 		s.fail(job, result.GetMessage(), id.Attempt(attempt.Id))
 	case wire.Outcome_OUTCOME_FAULTED:
+		job.LastError = attempt.Id
 		rememberFailure(job, attempt)
 		s.countFault(job, attempt, result.GetMessage())
 	case wire.Outcome_OUTCOME_DECLINED:
@@ -150,11 +154,12 @@ func (s *State) finish(result *wire.Result) {
 		}
 		job.Declined[attempt.Worker] = result.GetMessage()
 	case wire.Outcome_OUTCOME_STARVED:
-		s.starve(job, attempt, result)
+		s.miss(job, attempt, result)
 	}
 	if job.FailedAttempt == attempt.Id {
 		attempt.Message = result.GetMessage()
 	}
+	job.endedBytes += detailBytes(attempt)
 }
 
 func (j *Job) keepMessage(message string) string {

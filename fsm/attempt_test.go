@@ -109,9 +109,6 @@ func TestOtherMapOutputVoidsEveryReduce(t *testing.T) {
 		j.run(reduce, 0, "a", counted("", "reduced", 1))
 		busy := j.assign(reduce, 1, "b", false)
 		j.run(reduce, 2, "a", &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: []uint32{source}})
-		if j.Refuge != "a" {
-			t.Errorf("the refuge is %q, want the worker that complained", j.Refuge)
-		}
 		j.wantRunnable(mapping, 0)
 		j.run(mapping, 0, "a", counted(digest, "second", 1))
 		j.finish(busy, counted("", "reduced", 1))

@@ -22,6 +22,9 @@ type Job struct {
 	// live holds the attempts without an outcome, oldest first within a task.
 	live      map[taskKey][]*wire.Attempt
 	liveCount int
+	// endedBytes counts the messages and stats of its ended attempts, and
+	// summaryBytes its own counters and notes.
+	endedBytes, summaryBytes int
 }
 
 type taskKey struct {
@@ -87,6 +90,12 @@ func (j *Job) Runnable() (wire.Phase, bool) {
 // blocked reports whether the job is waiting for another to succeed.
 func (j *Job) blocked() bool {
 	return j.State == wire.JobState_JOB_STATE_WAITING && j.Phase == wire.Phase_PHASE_PLAN
+}
+
+// MayHavePublished reports whether the job has got as far as its commit. That
+// stays true when the job goes back to make a lost part again.
+func (j *Job) MayHavePublished() bool {
+	return j.Phase >= wire.Phase_PHASE_COMMIT || j.Tally(wire.Phase_PHASE_COMMIT).GetTotal() > 0
 }
 
 // Pending yields, in order, the tasks of a phase that need an attempt.

@@ -8,14 +8,6 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-const (
-	// KeptJobs is how many finished jobs the history holds.
-	KeptJobs = 1000
-	// keptAttempts bounds the attempts kept for finished jobs. The latest job
-	// keeps all of its own.
-	keptAttempts = 50_000
-)
-
 // enter moves a job to a later phase, and stops what is left of earlier ones.
 func (s *State) enter(job *Job, phase wire.Phase) {
 	s.stopAttempts(job, func(*wire.Attempt) bool { return true })
@@ -49,17 +41,17 @@ func (s *State) advance(job *Job) {
 
 // fail gives up on the job's present phase.
 func (s *State) fail(job *Job, message string, attempt id.Attempt) {
-	switch job.Phase {
-	case wire.Phase_PHASE_DONE:
-	case wire.Phase_PHASE_CLEANUP:
+	switch {
+	case job.Phase == wire.Phase_PHASE_DONE:
+	case job.Phase == wire.Phase_PHASE_CLEANUP:
 		job.note("the staging folder may be left behind: " + message)
 		s.enter(job, wire.Phase_PHASE_DONE)
-	case wire.Phase_PHASE_SETTLE:
+	case job.Phase == wire.Phase_PHASE_SETTLE:
 		job.Failure = fmt.Sprintf("%s\nWhether its output was published is unknown (%s). It is whole if it has a _SUCCESS file.", job.Failure, message)
 		// Cleaning up could remove the parts of a published output, so skip it.
 		s.decide(job, wire.JobState_JOB_STATE_FAILED)
 		s.enter(job, wire.Phase_PHASE_DONE)
-	case wire.Phase_PHASE_COMMIT:
+	case job.MayHavePublished():
 		// An attempt that seemed to fail, or was lost, may have published.
 		job.Failure, job.FailedAttempt = message, uint32(attempt)
 		s.enter(job, wire.Phase_PHASE_SETTLE)
@@ -85,31 +77,4 @@ func (s *State) decide(job *Job, state wire.JobState) {
 			s.release(next)
 		}
 	}
-}
-
-// retire moves a job into the history, and trims the history.
-func (s *State) retire(job *Job) {
-	s.effects.Retired = append(s.effects.Retired, job.ID())
-	s.live = without(s.live, job)
-	s.retired = append(s.retired, job)
-	if len(s.retired) > KeptJobs {
-		oldest := s.retired[0]
-		s.retired, s.all = without(s.retired, oldest), without(s.all, oldest)
-		delete(s.jobs, oldest.ID())
-	}
-	kept := 0
-	for _, old := range slices.Backward(s.retired) {
-		// A job that failed early has more tasks than attempts.
-		kept += max(len(old.Attempts), len(old.Tally(wire.Phase_PHASE_MAP).Tasks)+len(old.Tally(wire.Phase_PHASE_REDUCE).Tasks))
-		if kept > keptAttempts && old != job {
-			old.Attempts, old.pending = nil, [phaseCount]taskSet{}
-			for _, phase := range old.Phases {
-				phase.Tasks = nil
-			}
-		}
-	}
-}
-
-func without(jobs []*Job, job *Job) []*Job {
-	return slices.DeleteFunc(jobs, func(other *Job) bool { return other == job })
 }

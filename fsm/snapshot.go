@@ -27,7 +27,7 @@ func (s *State) Snapshot() ([]byte, error) {
 // Restore returns the state that Snapshot encoded.
 func Restore(encoded []byte) (*State, error) {
 	snapshot := &wire.Snapshot{}
-	if err := proto.Unmarshal(encoded, snapshot); err != nil {
+	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, snapshot); err != nil {
 		return nil, fmt.Errorf("decode snapshot: %w", err)
 	}
 	if snapshot.GetFormat() > Format {
@@ -52,8 +52,9 @@ func (s *State) restoreJob(record *wire.JobRecord) {
 	s.jobs[job.ID()], s.all = job, append(s.all, job)
 	for _, attempt := range job.Attempts {
 		keepStats(attempt, attempt.Stats)
+		job.endedBytes += detailBytes(attempt)
 	}
-	if job.Phase == wire.Phase_PHASE_DONE {
+	if job.measureSummary(); job.Phase == wire.Phase_PHASE_DONE {
 		return
 	}
 	s.live = append(s.live, job)

@@ -46,7 +46,8 @@ type State struct {
 	all, live []*Job
 	retired   []*Job
 
-	// effects belongs to the entry being applied.
+	// format and effects belong to the entry being applied.
+	format  uint32
 	effects Effects
 }
 
@@ -94,7 +95,7 @@ func (s *State) Apply(index uint64, entry *wire.Entry) (Effects, error) {
 	if entry.GetFormat() > Format {
 		return Effects{}, newerFormat("a log entry", entry.GetFormat())
 	}
-	s.index, s.nowMS, s.effects = index, entry.GetNowMs(), Effects{}
+	s.index, s.nowMS, s.format, s.effects = index, entry.GetNowMs(), entry.GetFormat(), Effects{}
 	for position, command := range entry.GetCommands() {
 		if refusal := s.run(command); refusal != nil {
 			if s.effects.Refusals == nil {
@@ -128,6 +129,10 @@ func (s *State) run(command *wire.Command) *Refusal {
 		s.start(kind.Start)
 	case *wire.Command_Finish:
 		s.finish(kind.Finish)
+	case *wire.Command_DiscardOutput:
+		if job := s.jobs[id.Job(kind.DiscardOutput.GetJob())]; job != nil {
+			job.loseOutputOn(id.Worker(kind.DiscardOutput.GetWorker()))
+		}
 	}
 	return nil
 }

@@ -25,3 +25,8 @@ func statsOf(attempt *wire.Attempt) *wire.Stats {
 	}
 	return kept.Stats
 }
+
+// detailBytes is the size of an ended attempt's message and stats.
+func detailBytes(attempt *wire.Attempt) int {
+	return len(attempt.Message) + len(attempt.ProtoReflect().GetUnknown())
+}

@@ -117,7 +117,7 @@ func (s *State) endJob(end *wire.EndJob) *Refusal {
 	case job.State == wire.JobState_JOB_STATE_CANCELLED:
 	case job.State.Ended():
 		return refuse(TooLate, fmt.Sprintf("job %s has already %s", job.ID(), job.State.Word()))
-	case job.Phase >= wire.Phase_PHASE_COMMIT:
+	case job.MayHavePublished():
 		return refuse(TooLate, fmt.Sprintf("job %s is publishing its output, and can no longer be cancelled", job.ID()))
 	default:
 		s.conclude(job, wire.JobState_JOB_STATE_CANCELLED)

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,7 +10,7 @@ import (
 )
 
 const (
-	// keptNotes bounds a job's notes. Its attempts keep their own.
+	// keptNotes bounds a job's notes.
 	keptNotes = 100
 	// MaxCounters bounds the names in a job's counters, which the history keeps.
 	MaxCounters = 10_000
@@ -20,13 +19,15 @@ const (
 // win makes a successful attempt its task's one winner.
 func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
 	attempt.Digest = result.GetDigest()
-	keepStats(attempt, result.GetStats())
 	key := keyOf(attempt)
 	for _, rival := range slices.Clone(job.live[key]) {
 		s.end(job, rival, wire.Outcome_OUTCOME_STOPPED)
 	}
 	previous := job.Winner(key.phase, key.task)
-	job.setWinner(key, attempt)
+	listed := len(job.Counters) + len(job.Notes)
+	if s.replaceWinner(job, previous, attempt, result.GetStats()); listed != len(job.Counters)+len(job.Notes) {
+		job.measureSummary()
+	}
 	if len(job.Counters) > MaxCounters && key.phase < wire.Phase_PHASE_COMMIT {
 		s.fail(job, fmt.Sprintf("its tasks used more than %d counters between them; emit such counts as records instead", MaxCounters), id.Attempt(attempt.Id))
 		return
@@ -69,9 +70,20 @@ func (s *State) adoptPlan(job *Job, attempt *wire.Attempt, plan *wire.PlanSummar
 func (s *State) raiseEpoch(job *Job) {
 	job.Epoch++
 	s.stopAttempts(job, func(attempt *wire.Attempt) bool { return attempt.Phase == wire.Phase_PHASE_REDUCE })
-	for task := range id.Task(job.Tally(wire.Phase_PHASE_REDUCE).Total) {
-		job.setWinner(taskKey{wire.Phase_PHASE_REDUCE, task}, nil)
+	job.voidWinners(wire.Phase_PHASE_REDUCE, func(*wire.Attempt) bool { return true })
+}
+
+// voidWinners takes the chosen winners of a phase from their tasks. Those with
+// pooled counters must all be among them, as their shares can't be told apart.
+func (j *Job) voidWinners(phase wire.Phase, which func(*wire.Attempt) bool) {
+	tally := j.Tally(phase)
+	for task := range id.Task(tally.Total) {
+		if which(j.Winner(phase, task)) {
+			j.setWinner(taskKey{phase, task}, nil)
+		}
 	}
+	addCounters(&j.Counters, tally.PooledCounters, -1)
+	tally.PooledCounters = nil
 }
 
 // setWinner replaces a task's winner, and its share of the job's totals.
@@ -86,11 +98,7 @@ func (j *Job) setWinner(key taskKey, winner *wire.Attempt) {
 	task.Winner, task.OutputLost = winner.GetId(), false
 	if winner != nil {
 		tally.Done++
-		stats := statsOf(winner)
-		j.addToTotals(winner, stats, +1)
-		for _, note := range stats.GetNotes() {
-			j.note(note)
-		}
+		j.addToTotals(winner, statsOf(winner), +1)
 	}
 	if key.phase == wire.Phase_PHASE_MAP {
 		j.WinnersVersion++
@@ -110,51 +118,12 @@ func (j *Job) addToTotals(attempt *wire.Attempt, stats *wire.Stats, sign int64) 
 	tally.Stats.BytesOut += sign * stats.GetBytesOut()
 	tally.Stats.Spills += sign * stats.GetSpills()
 	tally.Stats.SpilledBytes += sign * stats.GetSpilledBytes()
-	for name, count := range stats.GetCounters() {
-		if j.Counters == nil {
-			j.Counters = map[string]int64{}
-		}
-		// A counter that only a replaced attempt had must go with it.
-		if j.Counters[name] += sign * count; sign < 0 && j.Counters[name] == 0 {
-			delete(j.Counters, name)
-		}
-	}
+	tally.Stats.SizeBytes += sign * stats.GetSizeBytes()
+	addCounters(&j.Counters, stats.GetCounters(), sign)
 }
 
 func (j *Job) note(note string) {
 	if len(j.Notes) < keptNotes && !slices.Contains(j.Notes, note) {
 		j.Notes = append(j.Notes, note)
 	}
-}
-
-// starve notes the map output that a reducer could not get. Each loss counts
-// against its own map, since one reducer may meet any number of them in turn.
-func (s *State) starve(job *Job, reducer *wire.Attempt, result *wire.Result) {
-	for _, missing := range result.GetMissing() {
-		if source := job.Attempt(id.Attempt(missing)); source != nil && job.loseOutput(source) {
-			if source.Worker != reducer.Worker {
-				job.Refuge = cmp.Or(job.Refuge, reducer.Worker)
-			} else if job.Refuge == reducer.Worker {
-				job.Refuge = "" // its own disk is at fault
-			}
-			s.countFault(job, source, cmp.Or(result.GetMessage(), "its output was lost"))
-		}
-	}
-	if len(result.GetMissing()) == 0 && job.Complete(wire.Phase_PHASE_MAP) {
-		s.countFault(job, reducer, result.GetMessage())
-	}
-}
-
-// loseOutput marks a map attempt's output as gone, if the job was relying on it.
-func (j *Job) loseOutput(attempt *wire.Attempt) bool {
-	task := j.taskOf(attempt)
-	if attempt.Phase != wire.Phase_PHASE_MAP || j.Phase > wire.Phase_PHASE_REDUCE ||
-		task.Winner != attempt.Id || task.OutputLost || len(attempt.Digest) == 0 {
-		return false
-	}
-	task.OutputLost = true
-	j.Tally(wire.Phase_PHASE_MAP).Done--
-	j.WinnersVersion++
-	j.reindex(keyOf(attempt))
-	return true
 }

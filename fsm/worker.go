@@ -14,15 +14,34 @@ import (
 type Worker struct {
 	Info *wire.WorkerInfo
 	live map[Ref]Change
+	// load counts the attempts of live that take a slot.
+	load int
+}
+
+func (w *Worker) add(attempt Change) {
+	w.live[attempt.Ref()] = attempt
+	if attempt.Attempt.Phase.TakesSlot() {
+		w.load++
+	}
+}
+
+func (w *Worker) remove(attempt Change) {
+	delete(w.live, attempt.Ref())
+	if attempt.Attempt.Phase.TakesSlot() {
+		w.load--
+	}
 }
 
 // ID is the worker's id.
 func (w *Worker) ID() id.Worker { return id.Worker(w.Info.GetId()) }
 
-// Load is the number of attempts that it holds or runs.
-func (w *Worker) Load() int { return len(w.live) }
+// Load is the number of maps and reduces that it holds or runs.
+func (w *Worker) Load() int { return w.load }
 
-// Attempts returns those attempts, oldest first.
+// Chores is the number of its other attempts, which take no slot.
+func (w *Worker) Chores() int { return len(w.live) - w.load }
+
+// Attempts returns the attempts of both kinds, oldest first.
 func (w *Worker) Attempts() []Change {
 	return slices.SortedFunc(maps.Values(w.live), func(a, b Change) int {
 		return cmp.Or(cmp.Compare(a.Attempt.AssignedMs, b.Attempt.AssignedMs), cmp.Compare(a.Job.ID(), b.Job.ID()), cmp.Compare(a.Attempt.Id, b.Attempt.Id))
@@ -61,16 +80,8 @@ func (s *State) loseWorker(lost id.Worker) {
 		}
 	}
 	for _, job := range s.live {
-		for task := range id.Task(len(job.Tally(wire.Phase_PHASE_MAP).Tasks)) {
-			if winner := job.Winner(wire.Phase_PHASE_MAP, task); id.Worker(winner.GetWorker()) == lost && job.loseOutput(winner) {
-				hurt[job] = true
-			}
-		}
-		if hurt[job] {
+		if job.loseOutputOn(lost) || hurt[job] {
 			job.WorkersLost++
-		}
-		if id.Worker(job.Refuge) == lost {
-			job.Refuge = ""
 		}
 		delete(job.Declined, string(lost))
 	}

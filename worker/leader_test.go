@@ -92,7 +92,8 @@ func (l *leader) setWinners(phase wire.Phase, winners ...winner) {
 func (l *leader) ListWinners(_ context.Context, request *wire.ListWinnersRequest) (*wire.WinnerList, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	rest := l.winners[request.GetPhase()][request.GetFromTask():]
+	rest := l.winners[request.GetPhase()]
+	rest = rest[min(len(rest), int(request.GetFromTask())):]
 	page := &wire.WinnerList{Version: l.version, More: len(rest) > 1}
 	if request.GetFromTask() == 0 {
 		l.listed++

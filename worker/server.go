@@ -13,9 +13,11 @@ import (
 
 	"github.com/raftmr/raftmr/internal/certs"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/tasktable"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/internal/wire/wireconnect"
 	"github.com/raftmr/raftmr/worker/internal/exchange"
+	"github.com/raftmr/raftmr/worker/internal/job"
 )
 
 // serve gives map output to workers and task logs to coordinators, until stopped.
@@ -44,9 +46,11 @@ func (w *worker) serve(listener net.Listener) (stop func()) {
 	}
 }
 
-func (w *worker) findShelf(job id.Job) (exchange.Shelf, bool) {
-	if a := w.current.Load(); a != nil {
-		return a.shelf(job)
+func (w *worker) findShelf(name id.Job) (exchange.Shelf, bool) {
+	if t := w.current.Load(); t != nil {
+		if j := t.job(name); j != nil {
+			return j.Shelf(), true
+		}
 	}
 	return "", false
 }
@@ -55,10 +59,12 @@ type logServer struct{ *worker }
 
 // ReadLog also shows what a running attempt has printed so far.
 func (s logServer) ReadLog(_ context.Context, ref *wire.AttemptRef) (*wire.AttemptLog, error) {
-	if a := s.current.Load(); a != nil {
-		if log := a.liveLog(keyOf(ref)); log != nil {
-			return &wire.AttemptLog{Text: log.Text()}, nil
-		}
+	var running tasktable.Execution
+	if t := s.current.Load(); t != nil {
+		t.with(func(table *tasktable.Table) { running = table.Execution(ref) })
+	}
+	if attempt, ok := running.(*job.Attempt); ok {
+		return &wire.AttemptLog{Text: attempt.Log.Text()}, nil
 	}
 	text, err := s.logs.Read(id.Job(ref.GetJob()), id.Attempt(ref.GetAttempt()))
 	return &wire.AttemptLog{Text: text}, err

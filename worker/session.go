@@ -11,6 +11,7 @@ import (
 
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/nudge"
+	"github.com/raftmr/raftmr/internal/tasktable"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -39,7 +40,7 @@ func (m *member) attend(ctx context.Context) error {
 }
 
 // session lasts as long as one stream. When it returns, that stream can no
-// longer touch the agenda, so the next hello is the whole truth.
+// longer touch the task table, so the next hello is the whole truth.
 func (m *member) session(ctx context.Context, leader *client.Leader) error {
 	ctx, hangUp := context.WithCancelCause(ctx)
 	defer hangUp(nil)
@@ -47,7 +48,8 @@ func (m *member) session(ctx context.Context, leader *client.Leader) error {
 	if err != nil {
 		return err
 	}
-	hello := m.agenda.hello(m.info)
+	var hello *wire.Report
+	m.tasks.with(func(table *tasktable.Table) { hello = table.Hello(m.info) })
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		// With io.EOF the stream is broken, and Receive has the reason.
@@ -73,7 +75,7 @@ func (m *member) session(ctx context.Context, leader *client.Leader) error {
 				m.attended = leader.Term
 				m.Logger.Info("following the leader", "leader", leader.ID, "term", leader.Term, "worker", m.info.GetId(), "address", m.address, "slots", m.Slots)
 			}
-			m.agenda.obey(next)
+			m.tasks.update(func(table *tasktable.Table) { table.Obey(next) })
 			if next.GetExcused() {
 				nudge.Send(m.excused)
 			}
@@ -104,25 +106,27 @@ func (m *member) sendReports(ctx context.Context, s *stream, hello *wire.Report)
 	if err := s.Send(hello); err != nil {
 		return err
 	}
-	ticks, quietTicks, paused := time.Tick(tick), 0, hello.GetPaused()
-	for {
-		var report *wire.Report
+	for ticks, quietTicks := time.Tick(tick), 0; ; {
+		var ticked, news bool
 		select {
-		case <-m.agenda.news:
-			report = m.agenda.report(false)
+		case <-m.tasks.news:
 		case <-ticks:
-			report = m.agenda.report(true)
+			ticked = true
 			quietTicks++
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		empty := len(report.GetStarted())+len(report.GetResults())+len(report.GetProgress()) == 0 && report.GetPaused() == paused
-		if empty && quietTicks < heartbeatTicks {
+		var report *wire.Report
+		m.tasks.with(func(table *tasktable.Table) {
+			m.tasks.flush.Stop()
+			report, news = table.Report(ticked)
+		})
+		if !news && quietTicks < heartbeatTicks {
 			continue
 		}
 		if err := s.Send(report); err != nil {
 			return err
 		}
-		quietTicks, paused = 0, report.GetPaused()
+		quietTicks = 0
 	}
 }

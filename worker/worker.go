@@ -55,7 +55,9 @@ type Config struct {
 	// Linger is how long a drained worker goes on serving map output that jobs
 	// may still need; 0 means 20 s.
 	Linger time.Duration
-	// PeerPatience is how long a reducer waits for a silent worker; 0 means 5 s.
+	// PeerPatience is how long a reducer keeps trying a worker that gives no
+	// answer. 0 means 15 s, which outlasts the 10 s after which the leader gives
+	// up on a silent worker, so that a shorter freeze costs no work.
 	PeerPatience time.Duration
 	// Figures, if set, is kept up to date.
 	Figures *Figures
@@ -82,8 +84,8 @@ type worker struct {
 	code    *job.CodeCache
 	peers   *exchange.Client
 	address string
-	// current is the agenda of the cluster that the worker now serves.
-	current atomic.Pointer[agenda]
+	// current holds the tasks of the cluster that the worker now serves.
+	current atomic.Pointer[tasks]
 }
 
 // Run works until ctx ends, which stops every task at once, or until drain is
@@ -94,7 +96,7 @@ func Run(ctx context.Context, drain <-chan struct{}, config Config) (err error) 
 	}
 	config.Slots = cmp.Or(config.Slots, runtime.GOMAXPROCS(0))
 	config.Linger = cmp.Or(config.Linger, 20*time.Second)
-	config.PeerPatience = cmp.Or(config.PeerPatience, 5*time.Second)
+	config.PeerPatience = cmp.Or(config.PeerPatience, 15*time.Second)
 	config.Figures = cmp.Or(config.Figures, new(Figures))
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 

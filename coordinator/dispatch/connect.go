@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/raftmr/raftmr/coordinator/schedule"
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -15,21 +16,24 @@ import (
 // joining. That also proves that this node still leads, before it gives orders.
 func (d *Dispatcher) Connect(first *wire.Report, notify func()) *Session {
 	info := first.GetHello().GetWorker()
-	s := &Session{worker: id.Worker(info.GetId()), held: map[fsm.Ref]*heldAttempt{}, jobs: map[id.Job]bool{}, notify: notify}
+	s := &Session{
+		Condition: schedule.Condition{Worker: id.Worker(info.GetId()), Progress: map[fsm.Ref]*wire.Progress{}},
+		held:      map[fsm.Ref]*heldAttempt{}, jobs: map[id.Job]bool{}, notify: notify,
+	}
 	d.Propose(&wire.Command{Kind: &wire.Command_Join{Join: info}}, func(state *fsm.State, _ *fsm.Refusal) { d.seat(state, s, first) })
 	return s
 }
 
 func (d *Dispatcher) seat(state *fsm.State, s *Session, first *wire.Report) {
 	// The verdict on an earlier connection may have come later in the same entry.
-	if s.closed || state.Worker(s.worker) == nil {
+	if s.closed || state.Worker(s.Worker) == nil {
 		s.close()
 		return
 	}
-	if old := d.sessions[s.worker]; old != nil {
+	if old := d.sessions[s.Worker]; old != nil {
 		d.unseat(old)
 	}
-	d.sessions[s.worker], d.roster = s, append(d.roster, s)
+	d.sessions[s.Worker], d.roster = s, append(d.roster, s)
 	s.reconcile(state, first.GetHello())
 	d.Hear(s, first)
 	// An earlier run of the worker has ended: the two shared a locked folder.
@@ -39,7 +43,7 @@ func (d *Dispatcher) seat(state *fsm.State, s *Session, first *wire.Report) {
 
 // Disconnect ends a session, and reports whether that left its worker with none.
 func (d *Dispatcher) Disconnect(s *Session) bool {
-	seated := d.sessions[s.worker] == s
+	seated := d.sessions[s.Worker] == s
 	if s.close(); seated {
 		d.unseat(s)
 	}
@@ -48,7 +52,7 @@ func (d *Dispatcher) Disconnect(s *Session) bool {
 
 func (d *Dispatcher) unseat(s *Session) {
 	s.close()
-	delete(d.sessions, s.worker)
+	delete(d.sessions, s.Worker)
 	d.roster = slices.DeleteFunc(d.roster, func(other *Session) bool { return other == s })
 }
 
@@ -58,18 +62,19 @@ func (d *Dispatcher) Session(worker id.Worker) *Session { return d.sessions[work
 // Hear takes in a report. What it says of attempts that are not this worker's,
 // or no longer are, is ignored.
 func (d *Dispatcher) Hear(s *Session, report *wire.Report) {
-	if d.sessions[s.worker] != s {
+	if d.sessions[s.Worker] != s {
 		return
 	}
-	delete(d.silence, s.worker)
+	delete(d.silence, s.Worker)
 	for _, progress := range report.GetProgress() {
-		if held := s.held[fsm.RefOf(progress)]; held != nil {
-			held.progress = progress
+		if ref := fsm.RefOf(progress); s.held[ref] != nil {
+			s.Progress[ref] = progress
 		}
 	}
 	// A start can wait for the next entry; a result frees a slot.
 	for _, started := range report.GetStarted() {
-		if s.held[fsm.RefOf(started)] != nil {
+		if held := s.held[fsm.RefOf(started)]; held != nil {
+			held.started = true
 			start := &wire.Start{Job: started.GetJob(), Attempt: started.GetAttempt(), AgoMs: started.GetAgoMs()}
 			d.inbox = append(d.inbox, proposal{command: &wire.Command{Kind: &wire.Command_Start{Start: start}}})
 		}
@@ -78,14 +83,16 @@ func (d *Dispatcher) Hear(s *Session, report *wire.Report) {
 		if proto.Size(result) > batchBytes {
 			result = &wire.Result{Job: result.GetJob(), Attempt: result.GetAttempt(), Outcome: wire.Outcome_OUTCOME_FATAL, Message: "a task's counters and notes are too large to log"}
 		}
-		if s.held[fsm.RefOf(result)] != nil {
+		if held := s.held[fsm.RefOf(result)]; held != nil {
+			held.started, s.advanced = true, s.advanced || result.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED
 			d.inbox = append(d.inbox, proposal{command: &wire.Command{Kind: &wire.Command_Finish{Finish: result}}})
 			d.hurry()
 		}
 	}
-	if s.paused != report.GetPaused() {
-		if s.paused = report.GetPaused(); s.paused == wire.Draining {
-			d.leaving[s.worker], s.next().Excused = true, true
+	s.Stuck, s.Scratch = report.GetStuck(), report.GetScratch()
+	if s.Paused != report.GetPaused() {
+		if s.Paused = report.GetPaused(); s.Paused == wire.Draining {
+			d.leaving[s.Worker], s.next().Excused = true, true
 		}
 		d.hurry()
 	}

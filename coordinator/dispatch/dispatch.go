@@ -35,7 +35,9 @@ type Dispatcher struct {
 
 	inbox []proposal
 	// ticked is set from a Tick until the next Next.
-	ticked   bool
+	ticked bool
+	// age is the sum of the ticks so far.
+	age      time.Duration
 	sessions map[id.Worker]*Session
 	// roster holds the same sessions in order of arrival.
 	roster  []*Session
@@ -76,18 +78,13 @@ func (d *Dispatcher) Propose(command *wire.Command, applied func(*fsm.State, *fs
 // It returns nil if there is nothing to log. One batch is in flight at a time:
 // if its fate is unknown, this dispatcher may be behind the state, and is spent.
 func (d *Dispatcher) Next(state *fsm.State, nowMS int64) *Batch {
-	situation := schedule.Situation{NowMS: nowMS}
+	situation := d.situation(nowMS)
 	var commands []*wire.Command
 	for size := 0; len(commands) < len(d.inbox) && size < batchBytes; {
 		command := d.inbox[len(commands)].command
 		commands, size = append(commands, command), size+proto.Size(command)
 		if result := command.GetFinish(); result != nil {
 			situation.Finishing = append(situation.Finishing, result)
-		}
-	}
-	for _, s := range d.roster {
-		if s.paused == "" {
-			situation.Available = append(situation.Available, s.worker)
 		}
 	}
 	decision := d.scheduler.Decide(state, situation)
@@ -102,6 +99,19 @@ func (d *Dispatcher) Next(state *fsm.State, nowMS int64) *Batch {
 	batch := &Batch{&wire.Entry{Format: fsm.Format, NowMs: nowMS, Commands: append(commands, decision.Commands...)}, d.inbox[:len(commands)]}
 	d.inbox = slices.Clone(d.inbox[len(commands):])
 	return batch
+}
+
+func (d *Dispatcher) situation(nowMS int64) schedule.Situation {
+	situation := schedule.Situation{NowMS: nowMS, Connected: make([]*schedule.Condition, len(d.roster))}
+	for i, s := range d.roster {
+		situation.Connected[i] = &s.Condition
+	}
+	return situation
+}
+
+// Explain says what a job is waiting for, or "" if it is not waiting.
+func (d *Dispatcher) Explain(state *fsm.State, job *fsm.Job, nowMS int64) string {
+	return d.scheduler.Explain(state, d.situation(nowMS), job)
 }
 
 // Applied acts on a batch that has committed.

@@ -25,6 +25,11 @@ func (d *Dispatcher) Tick(state *fsm.State) {
 		return d.silence[w.ID()] >= silenceLimit
 	})
 	d.relievePausedWorkers(state)
+	if d.age += Tick; d.age%startCheckGap == 0 {
+		for _, s := range d.roster {
+			d.endUnstarted(state, s)
+		}
+	}
 	d.ticked = true
 }
 
@@ -79,7 +84,7 @@ func (d *Dispatcher) lose(worker id.Worker, reason string) {
 // what frees the disk of the only worker left to do it.
 func (d *Dispatcher) relievePausedWorkers(state *fsm.State) {
 	for _, s := range d.roster {
-		if s.paused == "" || len(s.held) > 0 {
+		if s.Paused == "" || len(s.held) > 0 {
 			continue
 		}
 		for _, job := range slices.Sorted(maps.Keys(s.jobs)) {

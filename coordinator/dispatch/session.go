@@ -2,7 +2,9 @@ package dispatch
 
 import (
 	"slices"
+	"time"
 
+	"github.com/raftmr/raftmr/coordinator/schedule"
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -10,12 +12,13 @@ import (
 
 // Session is one connection of one worker.
 type Session struct {
-	worker id.Worker
-	paused string
+	schedule.Condition
 	// held mirrors the attempts that the worker has, or will once it has read orders.
 	held map[fsm.Ref]*heldAttempt
 	// jobs holds those that it keeps anything for, and whether it was sent their spec.
 	jobs map[id.Job]bool
+	// advanced means that an attempt has succeeded since endUnstarted last looked.
+	advanced bool
 	// orders are waiting to be sent.
 	orders *wire.Orders
 	closed bool
@@ -24,8 +27,11 @@ type Session struct {
 }
 
 type heldAttempt struct {
-	progress *wire.Progress
-	recalled bool
+	// started is also set for an attempt that has ended.
+	started, recalled bool
+	takesSlot         bool
+	// overdue is how long the worker has been free to start it or to give it back.
+	overdue time.Duration
 }
 
 // Orders takes what is to be sent, which may be nil. Once open is false, the
@@ -33,17 +39,6 @@ type heldAttempt struct {
 func (s *Session) Orders() (orders *wire.Orders, open bool) {
 	orders, s.orders = s.orders, nil
 	return orders, !s.closed
-}
-
-// Paused is why the worker takes no tasks, or "".
-func (s *Session) Paused() string { return s.paused }
-
-// Progress is nil until the worker has reported some for the attempt.
-func (s *Session) Progress(ref fsm.Ref) *wire.Progress {
-	if held := s.held[ref]; held != nil {
-		return held.progress
-	}
-	return nil
 }
 
 func (s *Session) close() {
@@ -57,8 +52,9 @@ func (s *Session) reconcile(state *fsm.State, hello *wire.Hello) {
 	s.next()
 	for _, attempt := range hello.GetAttempts() {
 		ref := fsm.RefOf(attempt)
-		s.held[ref] = &heldAttempt{}
-		if live, ok := state.Live(ref); !ok || id.Worker(live.Attempt.GetWorker()) != s.worker {
+		live, ok := state.Live(ref)
+		s.held[ref] = &heldAttempt{takesSlot: live.Attempt.GetPhase().TakesSlot()}
+		if !ok || id.Worker(live.Attempt.GetWorker()) != s.Worker {
 			s.drop(ref)
 		}
 	}
@@ -68,7 +64,7 @@ func (s *Session) reconcile(state *fsm.State, hello *wire.Hello) {
 			s.forget(id.Job(name))
 		}
 	}
-	for _, live := range state.Worker(s.worker).Attempts() {
+	for _, live := range state.Worker(s.Worker).Attempts() {
 		if s.held[live.Ref()] == nil {
 			s.assign(live)
 		}
@@ -89,7 +85,7 @@ func (s *Session) assign(live fsm.Change) {
 		s.jobs[job.ID()] = true
 		orders.Jobs = append(orders.Jobs, job.GetSpec())
 	}
-	s.held[live.Ref()] = &heldAttempt{}
+	s.held[live.Ref()] = &heldAttempt{takesSlot: attempt.GetPhase().TakesSlot()}
 	orders.Assign = append(orders.Assign, &wire.Assignment{
 		Job:            string(job.ID()),
 		Attempt:        attempt.GetId(),
@@ -108,6 +104,7 @@ func (s *Session) drop(ref fsm.Ref) {
 		return
 	}
 	delete(s.held, ref)
+	delete(s.Progress, ref)
 	orders := s.next()
 	// A worker drops before it takes assignments, so an unsent one must not follow.
 	orders.Assign = slices.DeleteFunc(orders.Assign, func(a *wire.Assignment) bool { return fsm.RefOf(a) == ref })

@@ -1,29 +1,68 @@
 package schedule
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// How long a job that fits none of the workers waits for one that it does. One
-// that has run before is likely to get its worker back from a restart.
+// How long a job that fits none of the workers waits for one that it does. A job
+// that has been planned did fit one, which may recover or, if it is gone, restart.
 const (
 	newJobPatienceMS     = 2_000
-	plannedJobPatienceMS = 60_000
+	plannedJobPatienceMS = 10_000
+	restartPatienceMS    = 60_000
 )
 
-// maxVerdicts bounds the jobs that one decision fails, and so an entry's size.
+// A job fails once every worker that could run it has met a persistent error,
+// if such errors have gone on for persistenceMS and one task has met
+// persistentFaults. The last two keep a short outage, or rare errors in a long
+// job, from ending it.
+const (
+	persistenceMS    = 3_000
+	persistentFaults = 3
+)
+
+// maxVerdicts bounds the verdicts in one decision, and so an entry's size.
 const maxVerdicts = 16
+
+// persistentErrors are system errors that waiting won't mend, in one phase of a job.
+type persistentErrors struct {
+	phase wire.Phase
+	// metMS says when each worker last met one, if it has had no success since.
+	metMS           map[id.Worker]int64
+	firstMS, lastMS int64
+	// message is that of the last one, and faults counts those of its task.
+	message string
+	faults  uint32
+}
+
+func (p *persistentErrors) add(worker id.Worker, message string, faults uint32, nowMS int64) {
+	if len(p.metMS) == 0 {
+		p.metMS, p.firstMS = map[id.Worker]int64{}, nowMS
+	}
+	p.metMS[worker], p.lastMS, p.message, p.faults = nowMS, nowMS, message, faults
+}
+
+func (p *persistentErrors) lasting() bool {
+	return len(p.metMS) > 0 && p.faults >= persistentFaults && p.lastMS-p.firstMS >= persistenceMS
+}
 
 // Unfit says why a worker can't run the job's present phase, or "" if it can.
 func Unfit(job *fsm.Job, worker *wire.WorkerInfo) string {
-	spec := job.GetSpec()
 	if reason, declined := job.GetDeclined()[worker.GetId()]; declined {
 		return "declined it: " + reason
 	}
+	return mismatch(job, worker)
+}
+
+// mismatch is the part of Unfit that lasts for as long as the worker does.
+func mismatch(job *fsm.Job, worker *wire.WorkerInfo) string {
+	spec := job.GetSpec()
 	switch {
 	case job.GetPhase() >= wire.Phase_PHASE_COMMIT:
 		return ""
@@ -36,19 +75,62 @@ func Unfit(job *fsm.Job, worker *wire.WorkerInfo) string {
 	}
 }
 
-// giveUp fails a job that is out of time, or that no worker can run. A cluster
-// with no workers at all fails nothing: its jobs wait.
-func (r *round) giveUp(job *fsm.Job, memory *jobMemory) bool {
-	reason := r.stranded(job, memory)
-	if limitMS := job.GetSpec().GetTimeoutMs(); limitMS > 0 && job.GetPhase() < wire.Phase_PHASE_COMMIT && r.nowMS-job.GetStartedMs() > limitMS {
-		reason = fmt.Sprintf("it ran longer than its --timeout of %s", time.Duration(limitMS)*time.Millisecond)
+// verdict adds a command unless the decision has its fill, and reports whether it did.
+func (r *round) verdict(command *wire.Command) bool {
+	if r.verdicts++; r.verdicts > maxVerdicts {
+		return false
 	}
-	if reason != "" && len(r.Commands) < maxVerdicts {
-		r.Commands = append(r.Commands, &wire.Command{Kind: &wire.Command_EndJob{EndJob: &wire.EndJob{
-			Job: string(job.ID()), State: wire.JobState_JOB_STATE_FAILED, Message: reason, Phase: job.GetPhase(),
-		}}})
+	r.Commands = append(r.Commands, command)
+	return true
+}
+
+func (r *round) fail(job *fsm.Job, reason string) {
+	r.verdict(&wire.Command{Kind: &wire.Command_EndJob{EndJob: &wire.EndJob{
+		Job: string(job.ID()), State: wire.JobState_JOB_STATE_FAILED, Message: reason, Phase: job.GetPhase(),
+	}}})
+}
+
+// giveUp fails a job that is out of time, or that no worker can run, and reports
+// whether it did. A cluster with no workers at all fails nothing: its jobs wait.
+func (r *round) giveUp(c *claim) bool {
+	reason := r.timedOut(c.Job)
+	if reason == "" && c.runnable {
+		reason = cmp.Or(r.stranded(c.Job, c.memory), r.failsEverywhere(c))
+	}
+	if reason != "" {
+		r.fail(c.Job, reason)
 	}
 	return reason != ""
+}
+
+func (r *round) timedOut(job *fsm.Job) string {
+	limitMS := job.GetSpec().GetTimeoutMs()
+	if limitMS == 0 || job.GetState() != wire.JobState_JOB_STATE_RUNNING || job.GetPhase() > wire.Phase_PHASE_COMMIT || r.nowMS-job.GetStartedMs() <= limitMS {
+		return ""
+	}
+	return fmt.Sprintf("it ran longer than its --timeout of %s", time.Duration(limitMS)*time.Millisecond)
+}
+
+func (r *round) failsEverywhere(c *claim) string {
+	errors := &c.memory.persistent
+	if !errors.lasting() {
+		return ""
+	}
+	witnesses := 0
+	for worker := range r.state.Workers() {
+		condition := r.conditions[worker.ID()]
+		if Unfit(c.Job, worker.Info) != "" || (condition != nil && condition.Paused == wire.Draining) {
+			continue
+		}
+		if _, met := errors.metMS[worker.ID()]; !met {
+			return ""
+		}
+		witnesses++
+	}
+	if witnesses == 0 {
+		return ""
+	}
+	return errors.message + "\n(no worker could get past this error)"
 }
 
 func (r *round) stranded(job *fsm.Job, memory *jobMemory) string {
@@ -70,8 +152,10 @@ func (r *round) stranded(job *fsm.Job, memory *jobMemory) string {
 		memory.strandedMS = r.nowMS
 	}
 	patienceMS := int64(newJobPatienceMS)
-	if job.GetPlan() != nil {
-		patienceMS = plannedJobPatienceMS
+	if planner := job.Winner(wire.Phase_PHASE_PLAN, 0); planner != nil {
+		if patienceMS = plannedJobPatienceMS; r.state.Worker(id.Worker(planner.GetWorker())) == nil {
+			patienceMS = restartPatienceMS
+		}
 	}
 	if r.nowMS-memory.strandedMS < patienceMS {
 		return ""

@@ -56,14 +56,16 @@ func (r *round) recall(claims []*claim) {
 		if s.load <= s.slots() || (idle == 0 && waiting < 2) {
 			continue
 		}
-		attempts := slices.DeleteFunc(s.Attempts(), func(held fsm.Change) bool { return r.finishing[held.Ref()] })
+		attempts := slices.DeleteFunc(s.Attempts(), func(held fsm.Change) bool {
+			return r.finishing[held.Ref()] || !held.Attempt.GetPhase().TakesSlot() || slices.Contains(r.stalled[held.Job], held.Attempt)
+		})
 		for _, held := range slices.Backward(attempts[min(len(attempts), s.slots()):]) {
 			c := byJob[held.Job]
 			switch {
 			case c == nil || held.Attempt.GetStartedMs() != 0:
 			case waiting >= 2:
 				r.Recalls = append(r.Recalls, held)
-			case idle > 0 && emptiest(r.seatsFor(c), 0, r.suits(c, held.Task())) != nil:
+			case idle > 0 && emptiest(r.seatsFor(c), c.phase, 0, r.suits(c, held.Task())) != nil:
 				r.Recalls = append(r.Recalls, held)
 				idle--
 			}

@@ -15,18 +15,30 @@ const (
 	// cluster's limit of faults outlasts a few minutes without storage.
 	firstRetryMS = 50
 	maxRetryMS   = 10_000
+	// A task that met a persistent error waits at most nextWorkerMS to try a
+	// worker that has not, so that a large cluster too gives up in seconds.
+	nextWorkerMS = 200
 	// promptRetries is how many of a job's own failures are retried at once.
 	promptRetries = 8
 	// elsewhereMS is how long a retry waits for a worker where it has not failed.
 	elsewhereMS = 5_000
+	// minChores is how many tasks that take no slot a worker may have, if it
+	// has fewer slots than that.
+	minChores = 4
 )
 
 // placeOne assigns the job's first task that has somewhere to go. A worker may
 // hold up to ahead attempts a slot beyond those that it runs.
 func (r *round) placeOne(c *claim, ahead int) bool {
 	seats := r.seatsFor(c)
-	if emptiest(seats, ahead, func(*seat) bool { return true }) == nil {
+	best := emptiest(seats, c.phase, ahead, func(*seat) bool { return true })
+	if best == nil {
 		return false
+	}
+	if len(c.rescues) > 0 && ahead == 0 {
+		r.assign(c, c.rescues[0], best, true)
+		c.rescues, c.unplaced = c.rescues[1:], c.unplaced-1
+		return true
 	}
 	if c.queue == nil {
 		want := min(MaxAssignments, r.freeSlots+r.slotsOf(c)*r.holdDepth(c)) + lookahead
@@ -42,7 +54,7 @@ func (r *round) placeOne(c *claim, ahead int) bool {
 		if r.resting(c, task) {
 			continue
 		}
-		if to := emptiest(seats, ahead, r.suits(c, task)); to != nil {
+		if to := emptiest(seats, c.phase, ahead, r.suits(c, task)); to != nil {
 			r.assign(c, task, to, false)
 			c.unplaced--
 			return true
@@ -51,11 +63,16 @@ func (r *round) placeOne(c *claim, ahead int) bool {
 	return false
 }
 
-// emptiest returns the suitable seat with room that has the least load a slot.
-func emptiest(seats []*seat, ahead int, suitable func(*seat) bool) *seat {
+// emptiest returns the suitable seat with room for a task of the phase that has
+// the fewest attempts for each slot.
+func emptiest(seats []*seat, phase wire.Phase, ahead int, suitable func(*seat) bool) *seat {
 	var best *seat
 	for _, s := range seats {
-		if s.load < s.slots()*(1+ahead) && (best == nil || s.load*best.slots() < best.load*s.slots()) && suitable(s) {
+		room := s.load < s.slots()*(1+ahead)
+		if !phase.TakesSlot() {
+			room = s.chores < max(minChores, s.slots())
+		}
+		if room && (best == nil || (s.load+s.chores)*best.slots() < (best.load+best.chores)*s.slots()) && suitable(s) {
 			best = s
 		}
 	}
@@ -74,9 +91,9 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 				return c.Attempt(id.Attempt(failed)).GetWorker() == s.Info.GetId()
 			})
 		}
-	case record.GetOutputLost() && r.state.Worker(id.Worker(c.Winner(c.phase, task).GetWorker())) != nil,
-		c.phase == wire.Phase_PHASE_REDUCE && c.memory.apart[task]:
-		preferred = func(s *seat) bool { return s.Info.GetId() == c.GetRefuge() }
+	case record.GetOutputLost() && c.phase == wire.Phase_PHASE_MAP:
+		// The disk that lost the output may do so again.
+		preferred = func(s *seat) bool { return s.Info.GetId() != c.Winner(c.phase, task).GetWorker() }
 	case c.phase == wire.Phase_PHASE_CLEANUP:
 		// To a worker that never saw the staging folder, it looks clean already.
 		witness := c.Winner(wire.Phase_PHASE_COMMIT, 0)
@@ -96,14 +113,7 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 func (r *round) mayGoBack(c *claim, task id.Task) bool {
 	record := c.Task(c.phase, task)
 	lastChance := record.GetFailures()+1 == c.FailureLimit(c.phase) || record.GetFaults()+1 == fsm.MaxFaults
-	return !lastChance && !r.failedWithin(lastFailed(c, task), elsewhereMS)
-}
-
-// failedWithin is false for a time in the future. That came from another
-// leader's clock, and is no reason to wait.
-func (r *round) failedWithin(failed *wire.Attempt, spanMS int64) bool {
-	agoMS := r.nowMS - failed.GetEndedMs()
-	return agoMS >= 0 && agoMS < spanMS
+	return !lastChance && !r.within(lastFailed(c, task).GetEndedMs(), elsewhereMS)
 }
 
 // lastFailed is nil for a task that has never failed.
@@ -131,7 +141,16 @@ func (r *round) resting(c *claim, task id.Task) bool {
 	if doublings < 0 {
 		return false
 	}
-	return r.failedWithin(last, min(int64(firstRetryMS)<<min(doublings, 10), maxRetryMS))
+	pauseMS := min(int64(firstRetryMS)<<min(doublings, 10), maxRetryMS)
+	errors := &c.memory.persistent
+	if _, met := errors.metMS[id.Worker(last.GetWorker())]; met {
+		if untried := len(r.seatsFor(c)) > 0 && !c.lastResort; untried {
+			pauseMS = min(pauseMS, nextWorkerMS)
+		} else if !errors.lasting() {
+			pauseMS = min(pauseMS, persistenceMS/persistentFaults)
+		}
+	}
+	return r.within(last.GetEndedMs(), pauseMS)
 }
 
 // seatsFor returns the workers that can run the job, less those that it avoids
@@ -140,19 +159,28 @@ func (r *round) seatsFor(c *claim) []*seat {
 	if c.seats != nil {
 		return c.seats
 	}
-	var trusted, avoided []*seat
+	var trusted, avoided, askAgain []*seat
 	for _, s := range r.seats {
+		_, declined := c.Declined[s.Info.GetId()]
+		// A stalled attempt gives up its slot. More of its job would only stall
+		// too, and take the slots that other jobs can use.
+		stalled := slices.ContainsFunc(r.stalled[c.Job], func(a *wire.Attempt) bool { return a.GetWorker() == s.Info.GetId() })
 		switch {
-		case Unfit(c.Job, s.Info) != "":
-		case c.memory.avoids(s.ID(), r.nowMS):
+		case !wire.Accepts(s.Paused, c.phase) || stalled || mismatch(c.Job, s.Info) != "":
+		case declined:
+			if r.nowMS >= c.memory.of(s.ID()).askMS {
+				askAgain = append(askAgain, s)
+			}
+		case r.avoids(c, s.ID()):
 			avoided = append(avoided, s)
 		default:
 			trusted = append(trusted, s)
 		}
 	}
-	if c.seats = trusted; len(trusted) == 0 {
+	if c.seats, c.lastResort = trusted, len(trusted) == 0 && len(avoided) > 0; c.lastResort {
 		c.seats = avoided
 	}
+	c.seats = append(c.seats, askAgain...)
 	return c.seats
 }
 

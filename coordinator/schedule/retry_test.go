@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,54 +10,6 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
-
-func TestWorkersThatCannotReachEachOtherStillFinish(t *testing.T) {
-	r := newRig(t, 1, "a", "b")
-	job := r.planned("j", 4)
-	for r.decide(); job.GetPhase() < wire.Phase_PHASE_COMMIT; r.decide() {
-		for _, held := range slices.Concat(r.on("a"), r.on("b")) {
-			result := &wire.Result{Outcome: success, RanMs: longMS, Digest: []byte("digest")}
-			for task := range id.Task(4) {
-				if source := job.Winner(wire.Phase_PHASE_MAP, task); held.Attempt.GetPhase() == wire.Phase_PHASE_REDUCE && source.GetWorker() != held.Attempt.GetWorker() {
-					result.Outcome, result.Missing = wire.Outcome_OUTCOME_STARVED, append(result.Missing, source.GetId())
-				}
-			}
-			r.finish(held, result)
-		}
-	}
-	if job.GetPhase() != wire.Phase_PHASE_COMMIT {
-		t.Errorf("the job failed: %s", job.GetFailure())
-	}
-}
-
-// The worker that is cut off is the first to complain, so the maps go to it. A
-// large cluster has more workers to try the reducer on than a task has faults.
-func TestAReducerFollowsItsMapsToAWorkerThatIsCutOff(t *testing.T) {
-	workers := strings.Fields("a b c d e f g h i j k l")
-	r := newRig(t, 1, "cut off")
-	for _, worker := range workers {
-		r.apply(&wire.Command{Kind: &wire.Command_Join{Join: &wire.WorkerInfo{Id: worker, Slots: 1}}})
-		r.workers = slices.Insert(r.workers, len(r.workers)-1, id.Worker(worker))
-	}
-	job := r.planned("j", 1)
-	r.decide()
-	r.step("a", success, longMS)
-	r.step("a", success, longMS)
-	r.finish(r.on("b")[0], &wire.Result{Outcome: wire.Outcome_OUTCOME_RETURNED})
-	r.apply(&wire.Command{Kind: &wire.Command_Assign{Assign: &wire.Assign{Job: "j", Phase: wire.Phase_PHASE_REDUCE, Task: 1, Worker: "cut off"}}})
-	for ; job.GetPhase() < wire.Phase_PHASE_COMMIT; r.decide() {
-		for _, attempt := range slices.Collect(job.Live) {
-			result, source := &wire.Result{Outcome: success, RanMs: 5000, Digest: []byte("digest")}, job.Winner(wire.Phase_PHASE_MAP, 0)
-			if attempt.GetPhase() == wire.Phase_PHASE_REDUCE && (attempt.GetWorker() == "cut off") != (source.GetWorker() == "cut off") {
-				result.Outcome, result.Missing = wire.Outcome_OUTCOME_STARVED, []uint32{source.GetId()}
-			}
-			r.finish(fsm.Change{Job: job, Attempt: attempt}, result)
-		}
-	}
-	if job.GetPhase() != wire.Phase_PHASE_COMMIT || job.GetRefuge() != "cut off" {
-		t.Errorf("the job, whose refuge is %q, failed: %s", job.GetRefuge(), job.GetFailure())
-	}
-}
 
 func TestMapsLeaveAWorkerThatDamagesItsOwnOutput(t *testing.T) {
 	r := newRig(t, 1, "rotten", "sound")
@@ -105,20 +58,62 @@ func TestAClockSetBackKeepsNoRetryWaiting(t *testing.T) {
 	}
 }
 
-func TestAMapThatHasSinceSucceededMayGoBackToTheRefuge(t *testing.T) {
-	r := newRig(t, 1, "a")
-	job := r.planned("j", 1)
-	job.Spec.MaxMapAttempts = 3
+// failUntil ends every attempt on the chosen workers with a persistent error, and
+// the others with success, until the job has ended or got to its commit.
+func (r *rig) failUntil(job *fsm.Job, broken func(id.Worker) bool) {
+	for r.decide(); job.GetPhase() < wire.Phase_PHASE_COMMIT && r.nowMS < 600_000; r.decide() {
+		r.nowMS += 50
+		for _, worker := range r.workers {
+			for _, held := range r.on(worker) {
+				result := &wire.Result{Outcome: success}
+				if broken(worker) {
+					result = &wire.Result{Outcome: wire.Outcome_OUTCOME_FAULTED, Persistent: true, Message: "read-only file system"}
+				}
+				r.finish(held, result)
+			}
+		}
+	}
+}
+
+func manyWorkers(n int) (workers []id.Worker) {
+	for i := range n {
+		workers = append(workers, id.Worker(fmt.Sprint("w", i)))
+	}
+	return workers
+}
+
+func TestAnErrorThatEveryWorkerMeetsFailsTheJobInSeconds(t *testing.T) {
+	for _, workers := range []int{1, 2, 10, 100} {
+		r := newRig(t, 2, manyWorkers(workers)...)
+		job := r.planned("j", 1)
+		if r.failUntil(job, func(id.Worker) bool { return true }); r.nowMS > 10_000 || !strings.HasPrefix(job.GetFailure(), "read-only") {
+			t.Errorf("with %d workers, the job's failure after %d ms is %q", workers, r.nowMS, job.GetFailure())
+		}
+	}
+}
+
+func TestOneHealthyWorkerIsEnough(t *testing.T) {
+	r := newRig(t, 2, manyWorkers(10)...)
+	job := r.planned("j", 500)
+	if r.failUntil(job, func(worker id.Worker) bool { return worker != "w9" }); job.GetPhase() != wire.Phase_PHASE_COMMIT {
+		t.Errorf("the job is in its %s phase: %s", job.GetPhase().Word(), job.GetFailure())
+	}
+}
+
+func TestAWorkerThatDeclinedIsAskedAgainLessAndLessOften(t *testing.T) {
+	r := newRig(t, 4, "good", "refused")
+	r.planned("j", 100)
 	r.decide()
-	r.step("a", failure, 1)
-	r.apply(&wire.Command{Kind: &wire.Command_Join{Join: &wire.WorkerInfo{Id: "b", Slots: 1}}})
-	r.workers = append(r.workers, "b")
-	// Its next attempt is its last, which would rather be anywhere but on a.
-	r.step("a", failure, 1)
-	r.step("b", success, longMS)
-	r.step("b", success, longMS)
-	r.finish(r.on("a")[0], &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: []uint32{job.Winner(wire.Phase_PHASE_MAP, 0).GetId()}})
-	if r.decide(); job.GetRefuge() != "a" || len(r.on("a")) != 1 {
-		t.Errorf("the refuge is %q, and the map went to %v", job.GetRefuge(), slices.Collect(job.Live))
+	for len(r.on("refused")) > 0 {
+		r.step("refused", wire.Outcome_OUTCOME_DECLINED, 0)
+	}
+	asked := 0
+	for ; r.nowMS < 100_000; r.nowMS += 500 {
+		for r.decide(); len(r.on("refused")) > 0; asked++ {
+			r.step("refused", wire.Outcome_OUTCOME_DECLINED, 0)
+		}
+	}
+	if asked != 5 {
+		t.Errorf("it was asked %d times in 100 s, want after 2, 6, 14, 30 and 62 s", asked)
 	}
 }

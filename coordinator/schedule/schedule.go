@@ -1,5 +1,5 @@
 // Package schedule is the leader's policy: which task goes to which worker,
-// and when to give up on a job.
+// and when to give up on a worker or a job.
 //
 // It reads the replicated state and proposes commands, which the state machine
 // checks again. Like that machine it has no clock, randomness or I/O, so a
@@ -19,23 +19,41 @@ import (
 // MaxAssignments bounds the assignments in one decision, and so an entry's size.
 const MaxAssignments = 2000
 
-// turnMS is how long a job goes before its equals. Passing a slot on after each
-// short task would start a process for each.
-const turnMS = 250
+const (
+	// turnMS is how long a job goes before its equals. Passing a slot on after
+	// each short task would start a process for each.
+	turnMS = 250
+	// firstTurnMS is longer, so that a small job ends in the first slot that it gets.
+	firstTurnMS = 2000
+)
 
 // Scheduler belongs to one leader's term.
 type Scheduler struct {
 	jobs map[id.Job]*jobMemory
+	// suspects are stuck workers whose tasks others have completed.
+	suspects map[id.Worker]bool
+	// overfilledMS is when jobs were first seen to have filled every disk, or 0.
+	overfilledMS int64
 }
 
 // Situation is what the leader knows beyond the replicated state.
 type Situation struct {
 	NowMS int64
-	// Available are the workers that are connected and want tasks, in a fixed order.
-	Available []id.Worker
+	// Connected are the workers that have a session, in a fixed order.
+	Connected []*Condition
 	// Finishing are results that will precede the decision in its entry. Their
 	// slots count as free, so a completion and the next assignment share a commit.
 	Finishing []*wire.Result
+}
+
+// Condition is what a worker has last said of itself; see wire.Report.
+type Condition struct {
+	Worker  id.Worker
+	Paused  string
+	Stuck   bool
+	Scratch []*wire.ScratchUse
+	// Progress holds the running attempts that have reported any.
+	Progress map[fsm.Ref]*wire.Progress
 }
 
 // Decision is what to do now.
@@ -47,78 +65,47 @@ type Decision struct {
 }
 
 // New returns a scheduler that remembers nothing.
-func New() *Scheduler { return &Scheduler{jobs: map[id.Job]*jobMemory{}} }
-
-// seat is an available worker during one decision.
-type seat struct {
-	*fsm.Worker
-	load int
-}
-
-func (s *seat) slots() int { return int(s.Info.GetSlots()) }
-
-// claim is a runnable job during one decision.
-type claim struct {
-	*fsm.Job
-	memory *jobMemory
-	phase  wire.Phase
-	// load is its live attempts, and servedMS when it was last given one, or else submitted.
-	load     int
-	servedMS int64
-	// queue holds the first of its pending tasks that this decision has not placed.
-	queue []id.Task
-	// unplaced counts all of those.
-	unplaced int
-	// seats are the workers that it may use.
-	seats []*seat
-}
-
-// round is the making of one decision.
-type round struct {
-	Decision
-	state     *fsm.State
-	nowMS     int64
-	seats     []*seat
-	finishing map[fsm.Ref]bool
-	freeSlots int
+func New() *Scheduler {
+	return &Scheduler{jobs: map[id.Job]*jobMemory{}, suspects: map[id.Worker]bool{}}
 }
 
 // Decide proposes the next commands. Call it again after each entry that
 // changed anything, and every so often for the sake of time limits.
 func (s *Scheduler) Decide(state *fsm.State, situation Situation) Decision {
-	r := &round{state: state, nowMS: situation.NowMS, finishing: map[fsm.Ref]bool{}}
-	freedOn, freedIn := map[id.Worker]int{}, map[*fsm.Job]int{}
-	for _, result := range situation.Finishing {
-		ref := fsm.RefOf(result)
-		if live, ok := state.Live(ref); ok && !r.finishing[ref] {
-			r.finishing[ref] = true
-			freedOn[id.Worker(live.Attempt.GetWorker())]++
-			freedIn[live.Job]++
-		}
-	}
-	for _, available := range situation.Available {
-		if worker := state.Worker(available); worker != nil {
-			seat := &seat{Worker: worker, load: worker.Load() - freedOn[available]}
-			r.seats = append(r.seats, seat)
-			r.freeSlots += max(0, seat.slots()-seat.load)
-		}
-	}
-	var claims []*claim
+	r := s.newRound(state, situation)
+	r.relieveFullDisks()
+	r.boundState()
+	var slotClaims []*claim
 	for _, job := range state.LiveJobs() {
-		memory := s.remember(job.ID())
-		if phase, ok := job.Runnable(); ok && !r.giveUp(job, memory) {
-			claim := &claim{Job: job, memory: memory, phase: phase, load: job.LiveCount() - freedIn[job], unplaced: job.PendingCount(phase)}
-			if claim.servedMS = job.GetSubmittedMs(); len(job.Attempts) > 0 {
-				claim.servedMS = job.Attempts[len(job.Attempts)-1].GetAssignedMs()
-			}
-			claims = append(claims, claim)
+		c := r.newClaim(job)
+		switch {
+		case r.giveUp(c), r.discardUnreachableOutput(c), r.endStalledReducers(c), !c.runnable:
+		case c.phase.TakesSlot():
+			r.keepSlotsForReducers(c)
+			slotClaims = append(slotClaims, c)
+		case c.unplaced > 0:
+			r.placeOne(c, 0)
 		}
 	}
-	r.fillSlots(claims)
-	r.holdAhead(claims)
-	r.recall(claims)
-	r.backUp(claims)
+	r.fillSlots(slotClaims)
+	r.holdAhead(slotClaims)
+	r.recall(slotClaims)
+	r.backUp(slotClaims)
 	return r.Decision
+}
+
+// keepSlotsForReducers leaves the slots of a job's last maps out of this
+// decision. Its reducers can be assigned only in the next, and would otherwise
+// find those slots taken by another job's long tasks.
+func (r *round) keepSlotsForReducers(c *claim) {
+	if c.phase != wire.Phase_PHASE_MAP || c.load > 0 || c.unplaced > 0 || c.Tally(wire.Phase_PHASE_REDUCE).GetTotal() == 0 {
+		return
+	}
+	for attempt := range c.Live {
+		if s := r.seatOf(attempt); s != nil {
+			r.occupy(s)
+		}
+	}
 }
 
 // fillSlots gives each free slot to the job that has the least running.
@@ -126,8 +113,7 @@ func (r *round) fillSlots(claims []*claim) {
 	hungry := slices.DeleteFunc(slices.Clone(claims), func(c *claim) bool { return c.unplaced == 0 })
 	for r.freeSlots > 0 && len(hungry) > 0 && len(r.Commands) < MaxAssignments {
 		neediest := slices.MinFunc(hungry, func(a, b *claim) int {
-			// A job that only has to publish or clean up goes before its equals.
-			return cmp.Or(cmp.Compare(a.load, b.load), cmp.Compare(max(b.phase, wire.Phase_PHASE_REDUCE), max(a.phase, wire.Phase_PHASE_REDUCE)), cmp.Compare(r.waitingSinceMS(a), r.waitingSinceMS(b)))
+			return cmp.Or(cmp.Compare(a.load, b.load), cmp.Compare(r.waitingSinceMS(a), r.waitingSinceMS(b)))
 		})
 		if !r.placeOne(neediest, 0) {
 			hungry = slices.DeleteFunc(hungry, func(c *claim) bool { return c == neediest })
@@ -135,10 +121,7 @@ func (r *round) fillSlots(claims []*claim) {
 	}
 }
 
-func (r *round) hasTurn(c *claim) bool {
-	began := c.memory.turnBeganMS
-	return began != 0 && began <= r.nowMS && r.nowMS < began+turnMS
-}
+func (r *round) hasTurn(c *claim) bool { return r.nowMS < c.memory.turnEndsMS }
 
 // waitingSinceMS is a job's place in line, which is the front during its turn.
 func (r *round) waitingSinceMS(c *claim) int64 {
@@ -149,16 +132,25 @@ func (r *round) waitingSinceMS(c *claim) int64 {
 }
 
 func (r *round) assign(c *claim, task id.Task, to *seat, backup bool) {
+	_, declined := c.Declined[string(to.ID())]
 	r.Commands = append(r.Commands, &wire.Command{Kind: &wire.Command_Assign{Assign: &wire.Assign{
-		Job: string(c.ID()), Phase: c.phase, Task: uint32(task), Worker: string(to.ID()), Backup: backup,
+		Job: string(c.ID()), Phase: c.phase, Task: uint32(task), Worker: string(to.ID()), Backup: backup, AskAgain: declined,
 	}}})
-	if to.load < to.slots() {
-		r.freeSlots--
+	if declined {
+		// One task is enough to find out whether the worker has recovered.
+		c.memory.of(to.ID()).postponeAsking(r.nowMS)
+		c.seats = slices.DeleteFunc(c.seats, func(s *seat) bool { return s == to })
 	}
-	to.load++
+	if !c.phase.TakesSlot() {
+		to.chores++
+		return
+	}
+	r.occupy(to)
 	c.load++
 	c.servedMS = r.nowMS
-	if !r.hasTurn(c) {
-		c.memory.turnBeganMS = r.nowMS
+	if c.memory.turnEndsMS == 0 {
+		c.memory.turnEndsMS = r.nowMS + firstTurnMS
+	} else if !r.hasTurn(c) {
+		c.memory.turnEndsMS = r.nowMS + turnMS
 	}
 }

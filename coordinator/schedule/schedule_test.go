@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,15 +14,16 @@ import (
 // rig plays the leader's loop, with a clock that the test moves.
 type rig struct {
 	*testing.T
-	state     *fsm.State
-	scheduler *schedule.Scheduler
-	nowMS     int64
-	workers   []id.Worker
-	recalls   []fsm.Change
+	state      *fsm.State
+	scheduler  *schedule.Scheduler
+	nowMS      int64
+	workers    []id.Worker
+	conditions map[id.Worker]*schedule.Condition
+	recalls    []fsm.Change
 }
 
 func newRig(t *testing.T, slots uint32, workers ...id.Worker) *rig {
-	r := &rig{T: t, state: fsm.New(), scheduler: schedule.New(), nowMS: 1, workers: workers}
+	r := &rig{T: t, state: fsm.New(), scheduler: schedule.New(), nowMS: 1, workers: workers, conditions: map[id.Worker]*schedule.Condition{}}
 	for _, worker := range workers {
 		r.apply(&wire.Command{Kind: &wire.Command_Join{Join: &wire.WorkerInfo{Id: string(worker), Slots: slots, Platform: "linux/amd64"}}})
 	}
@@ -29,7 +31,7 @@ func newRig(t *testing.T, slots uint32, workers ...id.Worker) *rig {
 }
 
 func (r *rig) apply(commands ...*wire.Command) {
-	entry := &wire.Entry{NowMs: r.nowMS, Commands: commands}
+	entry := &wire.Entry{Format: fsm.Format, NowMs: r.nowMS, Commands: commands}
 	effects, err := r.state.Apply(r.state.Index()+1, entry)
 	if err != nil {
 		r.Fatal(err)
@@ -37,10 +39,39 @@ func (r *rig) apply(commands ...*wire.Command) {
 	r.scheduler.Observe(entry, effects)
 }
 
-func (r *rig) decide() {
-	decision := r.scheduler.Decide(r.state, schedule.Situation{NowMS: r.nowMS, Available: r.workers})
+func (r *rig) condition(worker id.Worker) *schedule.Condition {
+	if r.conditions[worker] == nil {
+		r.conditions[worker] = &schedule.Condition{Worker: worker, Progress: map[fsm.Ref]*wire.Progress{}}
+	}
+	return r.conditions[worker]
+}
+
+func (r *rig) situation() schedule.Situation {
+	situation := schedule.Situation{NowMS: r.nowMS}
+	for _, worker := range r.workers {
+		situation.Connected = append(situation.Connected, r.condition(worker))
+	}
+	return situation
+}
+
+// decide logs the results, if any, in one entry with what the scheduler makes of them.
+func (r *rig) decide(finishing ...*wire.Result) {
+	situation := r.situation()
+	situation.Finishing = finishing
+	decision := r.scheduler.Decide(r.state, situation)
 	r.recalls = decision.Recalls
-	r.apply(decision.Commands...)
+	var commands []*wire.Command
+	for _, result := range finishing {
+		commands = append(commands, &wire.Command{Kind: &wire.Command_Finish{Finish: result}})
+	}
+	r.apply(append(commands, decision.Commands...)...)
+}
+
+func (r *rig) wantWaiting(job *fsm.Job, want string) {
+	r.Helper()
+	if got := r.scheduler.Explain(r.state, r.situation(), job); !strings.Contains(got, want) || (got == "") != (want == "") {
+		r.Errorf("job %s says %q, want %q", job.ID(), got, want)
+	}
 }
 
 func (r *rig) submit(spec *wire.JobSpec) *fsm.Job {
@@ -50,10 +81,12 @@ func (r *rig) submit(spec *wire.JobSpec) *fsm.Job {
 }
 
 // planned adds a job whose maps are ready to be assigned.
-func (r *rig) planned(name string, maps uint32) *fsm.Job {
+func (r *rig) planned(name string, maps uint32) *fsm.Job { return r.plannedWith(name, maps, 2) }
+
+func (r *rig) plannedWith(name string, maps, reduces uint32) *fsm.Job {
 	job := r.submit(&wire.JobSpec{Id: name, MaxMapAttempts: 4})
 	r.apply(&wire.Command{Kind: &wire.Command_Assign{Assign: &wire.Assign{Job: name, Phase: wire.Phase_PHASE_PLAN, Worker: string(r.workers[0])}}})
-	r.finish(fsm.Change{Job: job, Attempt: job.Attempt(1)}, &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Plan: &wire.PlanSummary{Maps: maps, Reduces: 2}})
+	r.finish(fsm.Change{Job: job, Attempt: job.Attempt(1)}, &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Plan: &wire.PlanSummary{Maps: maps, Reduces: reduces}})
 	return job
 }
 
@@ -112,11 +145,11 @@ func TestATurnSpansManyShortTasks(t *testing.T) {
 	r.nowMS++
 	r.decide()
 	var order string
-	for range 9 {
+	for range 49 {
 		order += string(r.on("a")[0].Job.ID())
 		r.step("a", success, 100)
 	}
-	if want := "xxxyyyxxx"; order != want {
+	if want := strings.Repeat("x", 20) + strings.Repeat("y", 20) + "xxxyyyxxx"; order != want {
 		t.Errorf("the slot went to %s, want %s", order, want)
 	}
 }
@@ -153,7 +186,7 @@ func TestHeldTasksMakeWayForAnotherJob(t *testing.T) {
 	r.planned("short", 100)
 	r.decide()
 	r.step("a", success, 1)
-	r.submit(&wire.JobSpec{Id: "new"})
+	r.planned("new", 1)
 	r.decide()
 	if len(r.recalls) != len(r.on("a"))-1 || len(r.recalls) == 0 {
 		t.Errorf("%d of %d attempts were recalled, want all but the running one", len(r.recalls), len(r.on("a")))
@@ -260,5 +293,72 @@ func TestAJobWaitsForTheFirstWorker(t *testing.T) {
 	r.nowMS += 3_600_000
 	if r.decide(); job.GetState().Ended() {
 		t.Errorf("the job ended: %s", job.GetFailure())
+	}
+	r.wantWaiting(job, "No worker is connected")
+	r.wantWaiting(r.submit(&wire.JobSpec{Id: "next", After: []string{"j"}}), "Waiting for job j to succeed")
+}
+
+func TestASmallJobWaitsForOneSlotAtMost(t *testing.T) {
+	for _, slots := range []uint32{1, 4} {
+		r := newRig(t, slots, "a")
+		long := r.planned("long", 100)
+		r.decide()
+		r.nowMS += 5000
+		small := r.submit(&wire.JobSpec{Id: "small"})
+		// end reports as a worker does, so that the result shares an entry with the next assignment.
+		end := func(job *fsm.Job, ranMS int64) {
+			t.Helper()
+			at := slices.IndexFunc(r.on("a"), func(held fsm.Change) bool { return held.Job == job })
+			if at < 0 {
+				t.Fatalf("with %d slots, job %s waits in its %s phase", slots, job.ID(), job.GetPhase().Word())
+			}
+			r.nowMS += ranMS
+			r.decide(&wire.Result{Job: string(job.ID()), Attempt: r.on("a")[at].Attempt.GetId(), Outcome: success, RanMs: ranMS, Plan: &wire.PlanSummary{Maps: 2, Reduces: 1}})
+			r.decide()
+		}
+		r.decide()
+		end(small, 10)
+		r.wantWaiting(small, "Waiting for a slot")
+		r.wantWaiting(long, "")
+		for end(long, 20_000); small.GetPhase() != wire.Phase_PHASE_DONE; {
+			end(small, 300)
+		}
+	}
+}
+
+func TestALargerTaskIsNoStraggler(t *testing.T) {
+	r := newRig(t, 1, "a", "b")
+	job := r.planned("j", 2)
+	r.decide()
+	large := r.on("a")[0]
+	r.apply(&wire.Command{Kind: &wire.Command_Start{Start: &wire.Start{Job: "j", Attempt: large.Attempt.GetId()}}})
+	r.condition("a").Progress[large.Ref()] = &wire.Progress{SizeBytes: 2000}
+	r.finish(r.on("b")[0], &wire.Result{Outcome: success, RanMs: 1000, Stats: &wire.Stats{SizeBytes: 100}})
+	for nowMS, want := range map[int64]int{59_000: 1, 61_000: 2} {
+		r.nowMS = nowMS
+		if got := 1 + len(r.scheduler.Decide(r.state, r.situation()).Commands); got != want || job.LiveCount() != 1 {
+			t.Errorf("a task of 20 times its peer's size has %d attempts after %d times its peer's time", got, nowMS/1000)
+		}
+	}
+}
+
+func TestATimeoutHoldsInEveryState(t *testing.T) {
+	for name, reach := range map[string]func(*rig){
+		"with map output lost during reduce": func(r *rig) {
+			r.apply(&wire.Command{Kind: &wire.Command_LoseWorker{LoseWorker: "b"}})
+		},
+		"in commit": func(r *rig) { r.step("a", success, 1) },
+	} {
+		r := newRig(t, 1, "a", "b")
+		job := r.plannedWith("j", 2, 1)
+		job.Spec.TimeoutMs = 6000
+		r.decide()
+		r.step("a", success, 1)
+		r.step("b", success, 1)
+		reach(r)
+		r.nowMS = 6002
+		if r.decide(); !strings.Contains(job.GetFailure(), "--timeout") {
+			t.Errorf("%s: the job outlived its timeout", name)
+		}
 	}
 }

@@ -40,7 +40,7 @@ func (r *Reader) fetchAhead(current int) {
 		go func() {
 			defer close(e.fetched)
 			// A failure is dropped: the task will ask again, and meet it then.
-			if source, err := openStored(r.ctx, file, e.offset, e.expect, r.progress); err == nil {
+			if source, err := openStored(r.ctx, file, e.offset, e.expect, r.wait); err == nil {
 				e.source = preload(source, min(segment.Length, file.Size-e.offset))
 			}
 		}()
@@ -75,5 +75,5 @@ func (r *Reader) openStretch(index int, wanted stretch) (*stored, error) {
 			return e.source, nil
 		}
 	}
-	return openStored(r.ctx, r.split.files[index], wanted.offset, wanted.expect, r.progress)
+	return openStored(r.ctx, r.split.files[index], wanted.offset, wanted.expect, r.wait)
 }

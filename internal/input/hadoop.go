@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/wire"
 )
@@ -75,7 +76,7 @@ func (p *Plan) cutByLines(ctx context.Context, linesPerMap int) error {
 
 func (p *Plan) cutFileByLines(ctx context.Context, index, linesPerMap int) error {
 	file := p.input.Files[index]
-	source, err := openStored(ctx, file, 0, 0, func() {})
+	source, err := openStored(ctx, file, 0, 0, blob.Unwatched)
 	if err != nil {
 		return err
 	}

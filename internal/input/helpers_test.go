@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/blob/s3test"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/manifest"
@@ -90,7 +91,7 @@ func planOf(t testing.TB, job *manifest.Manifest) *Plan {
 
 // readSplit reads as a task does: each segment gives the lines that start in it.
 func readSplit(t testing.TB, split *Split) (text string, notes []string, err error) {
-	reader := split.NewReader(t.Context(), func() {})
+	reader := split.NewReader(t.Context(), blob.Unwatched)
 	var all strings.Builder
 	for i, segment := range split.Segments {
 		offset := max(segment.Offset-1, 0)

@@ -32,13 +32,13 @@ type Split struct {
 // Reader opens a split's segments for one attempt. Open must not be called
 // concurrently with itself or Close.
 type Reader struct {
-	split    *Split
-	ctx      context.Context
-	cancel   context.CancelFunc
-	progress func()
-	feeders  sync.WaitGroup
-	opened   []bool
-	notes    []string
+	split   *Split
+	ctx     context.Context
+	cancel  context.CancelFunc
+	wait    blob.Wait
+	feeders sync.WaitGroup
+	opened  []bool
+	notes   []string
 	// ahead is by segment. Those before nextAhead have had their chance.
 	ahead     map[int]*early
 	nextAhead int
@@ -47,11 +47,11 @@ type Reader struct {
 	err error
 }
 
-// NewReader prepares to read the split. Progress is called, from any
-// goroutine, whenever the reader itself gets data from storage or waits for it.
-func (s *Split) NewReader(ctx context.Context, progress func()) *Reader {
+// NewReader prepares to read the split. It calls wait, from any goroutine,
+// whenever the reader itself asks storage for data.
+func (s *Split) NewReader(ctx context.Context, wait blob.Wait) *Reader {
 	ctx, cancel := context.WithCancel(ctx)
-	return &Reader{split: s, ctx: ctx, cancel: cancel, progress: progress, opened: make([]bool, len(s.Segments)), ahead: map[int]*early{}}
+	return &Reader{split: s, ctx: ctx, cancel: cancel, wait: wait, opened: make([]bool, len(s.Segments)), ahead: map[int]*early{}}
 }
 
 // Open returns a segment's file, decoded, from offset to its end: the file
@@ -60,7 +60,7 @@ func (r *Reader) Open(segment int, offset int64) (*os.File, error) {
 	if segment < 0 || segment >= len(r.opened) || offset < 0 {
 		return nil, fmt.Errorf("the task has no segment %d with an offset %d", segment, offset)
 	}
-	defer blob.Await(r.progress)()
+	defer r.wait("reading the input")()
 	r.fetchAhead(segment)
 	f, err := r.open(segment, offset)
 	if bad, ok := errors.AsType[*contentError](err); ok && r.split.skipBad {

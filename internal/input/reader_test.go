@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/blob/s3test"
 )
 
@@ -125,7 +126,7 @@ func TestFileThatChangesFailsByName(t *testing.T) {
 func TestPlainLocalFileIsHandedOverAndCheckedAfterwards(t *testing.T) {
 	p := localPlace(t)
 	p.put("log", "one\ntwo\n")
-	reader := planOf(t, p.job("log")).Split(0).NewReader(t.Context(), func() {})
+	reader := planOf(t, p.job("log")).Split(0).NewReader(t.Context(), blob.Unwatched)
 	f, err := reader.Open(0, 4)
 	check(t, err)
 	defer f.Close()
@@ -145,7 +146,7 @@ func TestUnreadPipeDoesNotHoldUpClose(t *testing.T) {
 	split := planOf(t, p.job("a.gz")).Split(0)
 	for _, cancelled := range []bool{false, true} {
 		ctx, cancel := context.WithCancel(t.Context())
-		reader := split.NewReader(ctx, func() {})
+		reader := split.NewReader(ctx, blob.Unwatched)
 		f, err := reader.Open(0, 9*20_000)
 		check(t, err)
 		line := make([]byte, 9)
@@ -218,7 +219,7 @@ func TestShortS3SegmentsAreFetchedTogetherAndOnce(t *testing.T) {
 	}
 }
 
-func TestSlowStorageIsProgressAndFailingStorageIsNotBadInput(t *testing.T) {
+func TestWaitsForStorageAreReportedAndFailingStorageIsNotBadInput(t *testing.T) {
 	bucket := s3test.New(t)
 	p := s3Place(bucket)
 	p.put("a.gz", gzipped("one\n"))
@@ -226,18 +227,16 @@ func TestSlowStorageIsProgressAndFailingStorageIsNotBadInput(t *testing.T) {
 	job.Input.SkipBadFiles = true
 	split := planOf(t, job).Split(0)
 
-	beats := make(chan struct{}, 1)
+	var waits atomic.Int64
 	bucket.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		for range 4 { // No answer until the wait has been reported several times.
-			<-beats
+		if waits.Load() == 0 {
+			t.Error("the reader asked storage without reporting the wait")
 		}
 		w.WriteHeader(http.StatusBadRequest)
 	})
-	reader := split.NewReader(t.Context(), func() {
-		select {
-		case beats <- struct{}{}:
-		default:
-		}
+	reader := split.NewReader(t.Context(), func(string) func() {
+		waits.Add(1)
+		return func() { waits.Add(-1) }
 	})
 	_, _ = reader.Open(0, 0)
 	if notes, err := reader.Close(); err == nil || errors.Is(err, ErrBad) || errors.Is(err, os.ErrNotExist) || notes != nil {

@@ -27,25 +27,25 @@ func storageError(file manifest.File, err error) error {
 // decoder's failure can be blamed on the storage or on the content.
 type stored struct {
 	io.ReadCloser
-	ctx      context.Context
-	file     manifest.File
-	progress func()
-	err      error
+	ctx  context.Context
+	file manifest.File
+	wait blob.Wait
+	err  error
 }
 
-func openStored(ctx context.Context, file manifest.File, offset, expect int64, progress func()) (*stored, error) {
+func openStored(ctx context.Context, file manifest.File, offset, expect int64, wait blob.Wait) (*stored, error) {
 	r, err := blob.Open(ctx, infoOf(file), offset, expect)
 	if err != nil {
 		return nil, storageError(file, err)
 	}
-	return &stored{ReadCloser: r, ctx: ctx, file: file, progress: progress}, nil
+	return &stored{ReadCloser: r, ctx: ctx, file: file, wait: wait}, nil
 }
 
 func (s *stored) Read(b []byte) (int, error) {
 	if s.err != nil {
 		return 0, s.err
 	}
-	defer blob.Await(s.progress)()
+	defer s.wait("reading the input")()
 	n, err := s.ReadCloser.Read(b)
 	if err == nil {
 		err = s.ctx.Err()
@@ -70,7 +70,7 @@ func checkUnchanged(ctx context.Context, file manifest.File) error {
 }
 
 func readHead(ctx context.Context, file manifest.File) ([]byte, error) {
-	source, err := openStored(ctx, file, 0, headBytes, func() {})
+	source, err := openStored(ctx, file, 0, headBytes, blob.Unwatched)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ type bucketAttempt struct {
 	senders errgroup.Group
 }
 
-func (b *bucket) newAttempt(ctx context.Context, attempt id.Attempt, _ func()) attemptFiles {
+func (b *bucket) newAttempt(ctx context.Context, attempt id.Attempt, _ blob.Wait) attemptFiles {
 	return &bucketAttempt{bucket: b, ctx: ctx, attempt: attempt}
 }
 

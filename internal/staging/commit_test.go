@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/id"
 )
 
@@ -216,7 +217,7 @@ func TestNoLateAttemptBringsStagingBack(t *testing.T) {
 	eachStore(t, func(t *testing.T, fresh func(*testing.T) place) {
 		p, ctx := fresh(t), t.Context()
 		created, job := p.finished("")
-		frozen := job.NewOutput(ctx, 5, func() {})
+		frozen := job.NewOutput(ctx, 5, blob.Unwatched)
 		f, err := frozen.Create("part-0")
 		check(t, err)
 		check(t, errors.Join(created.Commit(ctx, winners), created.Cleanup(ctx, true)))

@@ -234,7 +234,7 @@ func outputOf(mark string) tree {
 }
 
 func attempt(ctx context.Context, job *Job, attempt id.Attempt, files tree) error {
-	output := job.NewOutput(ctx, attempt, func() {})
+	output := job.NewOutput(ctx, attempt, blob.Unwatched)
 	for name, content := range files {
 		if f, err := output.Create(name); err == nil {
 			_, _ = f.WriteString(content)

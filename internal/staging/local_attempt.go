@@ -29,20 +29,20 @@ const (
 // localAttempt keeps an attempt's files in a folder of its own.
 type localAttempt struct {
 	*local
-	ctx      context.Context
-	stop     context.CancelFunc
-	dir      string
-	progress func()
-	modes    access
+	ctx   context.Context
+	stop  context.CancelFunc
+	dir   string
+	wait  blob.Wait
+	modes access
 	// folders are those made so far, dir first.
 	folders  []string
 	files    []*os.File
 	watchers sync.WaitGroup
 }
 
-func (l *local) newAttempt(ctx context.Context, attempt id.Attempt, progress func()) attemptFiles {
+func (l *local) newAttempt(ctx context.Context, attempt id.Attempt, wait blob.Wait) attemptFiles {
 	ctx, stop := context.WithCancel(ctx)
-	return &localAttempt{local: l, ctx: ctx, stop: stop, dir: l.path(attemptName(attempt)), progress: progress}
+	return &localAttempt{local: l, ctx: ctx, stop: stop, dir: l.path(attemptName(attempt)), wait: wait}
 }
 
 // ensureFolder never goes above the attempt's folder, so it can't recreate staging.
@@ -88,7 +88,7 @@ func (a *localAttempt) watch(f *os.File) {
 	every(a.ctx, writebackEvery, func() {
 		if stat, err := f.Stat(); err == nil && stat.Size() > size {
 			size = stat.Size()
-			a.progress()
+			a.wait("writing the output")()
 		}
 		if end := size - size%writebackBytes; end > started {
 			blob.StartWriteback(f, started, end-started)

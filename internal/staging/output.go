@@ -35,7 +35,7 @@ type Output struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	compress string
-	progress func()
+	wait     blob.Wait
 	files    attemptFiles
 	names    map[string]bool
 	copiers  errgroup.Group
@@ -43,13 +43,13 @@ type Output struct {
 	err error
 }
 
-// NewOutput prepares for an attempt's output. Progress is called, from any
-// goroutine, whenever data moves to storage or waits for it.
-func (j *Job) NewOutput(ctx context.Context, attempt id.Attempt, progress func()) *Output {
+// NewOutput prepares for an attempt's output. It calls wait, from any goroutine,
+// whenever data moves to storage.
+func (j *Job) NewOutput(ctx context.Context, attempt id.Attempt, wait blob.Wait) *Output {
 	ctx, cancel := context.WithCancel(ctx)
 	return &Output{
-		ctx: ctx, cancel: cancel, compress: j.Manifest.Compress, progress: progress,
-		files: j.backend.newAttempt(ctx, attempt, progress), names: make(map[string]bool),
+		ctx: ctx, cancel: cancel, compress: j.Manifest.Compress, wait: wait,
+		files: j.backend.newAttempt(ctx, attempt, wait), names: make(map[string]bool),
 	}
 }
 
@@ -77,7 +77,7 @@ func (o *Output) create(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer blob.Await(o.progress)()
+	defer o.wait("writing the output")()
 	stored, err := o.files.create(name + codec.suffix)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (o *Output) create(name string) (*os.File, error) {
 	o.copiers.Go(func() error {
 		defer ours.Close()
 		defer context.AfterFunc(o.ctx, func() { ours.Close() })()
-		if err := codec.copy(reportingWriter{stored, o.progress}, struct{ io.Reader }{ours}); err != nil {
+		if err := codec.copy(reportingWriter{stored, o.wait}, struct{ io.Reader }{ours}); err != nil {
 			return fmt.Errorf("writing %s: %w", name, err)
 		}
 		return nil
@@ -110,7 +110,7 @@ func (o *Output) Finish() error {
 	if err := o.copiers.Wait(); err != nil {
 		return err
 	}
-	defer blob.Await(o.progress)()
+	defer o.wait("storing the output")()
 	if err := o.files.finish(); err != nil {
 		return err
 	}
@@ -131,12 +131,12 @@ func (o *Output) Discard() error {
 }
 
 type reportingWriter struct {
-	storage  io.Writer
-	progress func()
+	storage io.Writer
+	wait    blob.Wait
 }
 
 func (w reportingWriter) Write(b []byte) (int, error) {
-	defer blob.Await(w.progress)()
+	defer w.wait("writing the output")()
 	return w.storage.Write(b)
 }
 

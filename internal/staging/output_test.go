@@ -8,10 +8,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/nudge"
 )
 
 func TestCompressedOutput(t *testing.T) {
@@ -47,7 +50,7 @@ func TestOutputNamesStayWithinTheOutput(t *testing.T) {
 	p := localPlace(t)
 	_, job := p.stage(p.request())
 	for i, name := range []string{"", ".", "../manifest", "/abs", "a//b", "_SUCCESS", "_SUCCESS/x", "taken", "taken/x", strings.Repeat("x", 300)} {
-		output := job.NewOutput(t.Context(), id.Attempt(i+1), func() {})
+		output := job.NewOutput(t.Context(), id.Attempt(i+1), blob.Unwatched)
 		f, err := output.Create("taken")
 		check(t, err)
 		f.Close()
@@ -64,7 +67,7 @@ func TestDiscardDropsFilesThatAreStillOpen(t *testing.T) {
 		request := p.request()
 		request.Manifest.Compress = "gzip"
 		_, job := p.stage(request)
-		output := job.NewOutput(t.Context(), 1, func() {})
+		output := job.NewOutput(t.Context(), 1, blob.Unwatched)
 		f, err := output.Create("part-0")
 		check(t, err)
 		defer f.Close()
@@ -82,14 +85,12 @@ func TestDiscardDropsFilesThatAreStillOpen(t *testing.T) {
 	})
 }
 
-// beats returns a progress function, and a channel that holds its latest call.
-func beats() (func(), chan struct{}) {
+// beats returns a Wait, and a channel that holds its latest call.
+func beats() (blob.Wait, chan struct{}) {
 	beat := make(chan struct{}, 1)
-	return func() {
-		select {
-		case beat <- struct{}{}:
-		default:
-		}
+	return func(string) func() {
+		nudge.Send(beat)
+		return func() {}
 	}, beat
 }
 
@@ -113,9 +114,13 @@ func TestPlainLocalOutputIsHandedOverAndItsGrowthIsProgress(t *testing.T) {
 	check(t, output.Finish())
 }
 
-func TestSlowUploadIsProgressAndItsFailureIsReported(t *testing.T) {
+func TestASlowUploadIsAWaitForStorageAndItsFailureIsReported(t *testing.T) {
 	p := s3Place(t)
-	progress, moved := beats()
+	var waits atomic.Int64
+	wait := func(string) func() {
+		waits.Add(1)
+		return func() { waits.Add(-1) }
+	}
 	var filled atomic.Bool
 	p.bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if !r.URL.Query().Has("partNumber") {
@@ -123,16 +128,14 @@ func TestSlowUploadIsProgressAndItsFailureIsReported(t *testing.T) {
 			return
 		}
 		_, _ = io.Copy(io.Discard, r.Body)
-		// No answer until the task has filled both buffers, and the wait has been reported since.
-		for waits := 0; waits < 3; <-moved {
-			if filled.Load() {
-				waits++
-			}
+		// No answer until the task has filled both buffers, and its output waits for storage.
+		for (!filled.Load() || waits.Load() == 0) && t.Context().Err() == nil {
+			time.Sleep(time.Millisecond)
 		}
 		w.WriteHeader(http.StatusForbidden)
 	})
 	_, job := p.stage(p.request())
-	output := job.NewOutput(t.Context(), 1, progress)
+	output := job.NewOutput(t.Context(), 1, wait)
 	f, err := output.Create("part-0")
 	check(t, err)
 	defer f.Close()

@@ -124,7 +124,7 @@ type backend interface {
 	put(ctx context.Context, name string, write func(io.Writer) error) error
 	// sync makes staging, and the named files in it, survive a crash.
 	sync(names ...string) error
-	newAttempt(ctx context.Context, attempt id.Attempt, progress func()) attemptFiles
+	newAttempt(ctx context.Context, attempt id.Attempt, wait blob.Wait) attemptFiles
 	commit(ctx context.Context, winners []id.Attempt) error
 	settle(ctx context.Context) (published bool, err error)
 	cleanup(ctx context.Context, published bool) error

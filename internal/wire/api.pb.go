@@ -273,9 +273,13 @@ type JobStatus struct {
 	Workers  uint32            `protobuf:"varint,16,opt,name=workers,proto3" json:"workers,omitempty"`
 	Declined map[string]string `protobuf:"bytes,17,rep,name=declined,proto3" json:"declined,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Who answered, and when.
-	Leader        string `protobuf:"bytes,18,opt,name=leader,proto3" json:"leader,omitempty"`
-	Term          uint64 `protobuf:"varint,19,opt,name=term,proto3" json:"term,omitempty"`
-	NowMs         int64  `protobuf:"varint,20,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
+	Leader string `protobuf:"bytes,18,opt,name=leader,proto3" json:"leader,omitempty"`
+	Term   uint64 `protobuf:"varint,19,opt,name=term,proto3" json:"term,omitempty"`
+	NowMs  int64  `protobuf:"varint,20,opt,name=now_ms,json=nowMs,proto3" json:"now_ms,omitempty"`
+	// A sentence that says what the job is waiting for. Empty while it advances.
+	Waiting string `protobuf:"bytes,21,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// The latest attempt that ended in a system error, until the job has ended.
+	LastError     *Attempt `protobuf:"bytes,22,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -448,6 +452,20 @@ func (x *JobStatus) GetNowMs() int64 {
 		return x.NowMs
 	}
 	return 0
+}
+
+func (x *JobStatus) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
+func (x *JobStatus) GetLastError() *Attempt {
+	if x != nil {
+		return x.LastError
+	}
+	return nil
 }
 
 type PhaseStatus struct {
@@ -761,11 +779,16 @@ func (x *AttemptList) GetLeaderChanges() []*LeaderChange {
 }
 
 type Progress struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	Attempt       uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Fraction      float64                `protobuf:"fixed64,3,opt,name=fraction,proto3" json:"fraction,omitempty"`
-	Status        string                 `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Job      string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Attempt  uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Fraction float64                `protobuf:"fixed64,3,opt,name=fraction,proto3" json:"fraction,omitempty"`
+	Status   string                 `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
+	// As in Stats. A reducer's grows as it fetches.
+	SizeBytes int64 `protobuf:"varint,5,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	// The step in which the worker has made no progress for a long time, such as
+	// "syncing the output". Empty for an attempt that is not stalled.
+	Stalled       string `protobuf:"bytes,6,opt,name=stalled,proto3" json:"stalled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +847,20 @@ func (x *Progress) GetFraction() float64 {
 func (x *Progress) GetStatus() string {
 	if x != nil {
 		return x.Status
+	}
+	return ""
+}
+
+func (x *Progress) GetSizeBytes() int64 {
+	if x != nil {
+		return x.SizeBytes
+	}
+	return 0
+}
+
+func (x *Progress) GetStalled() string {
+	if x != nil {
+		return x.Stalled
 	}
 	return ""
 }
@@ -958,7 +995,9 @@ type WorkerStatus struct {
 	Connected bool                   `protobuf:"varint,2,opt,name=connected,proto3" json:"connected,omitempty"`
 	Running   uint32                 `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
 	// Why it takes no new tasks; empty when it does.
-	Paused        string `protobuf:"bytes,4,opt,name=paused,proto3" json:"paused,omitempty"`
+	Paused string `protobuf:"bytes,4,opt,name=paused,proto3" json:"paused,omitempty"`
+	// Its disk is full of its jobs' map output, so the leader will end one of them.
+	Overfilled    bool `protobuf:"varint,5,opt,name=overfilled,proto3" json:"overfilled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1021,6 +1060,13 @@ func (x *WorkerStatus) GetPaused() string {
 	return ""
 }
 
+func (x *WorkerStatus) GetOverfilled() bool {
+	if x != nil {
+		return x.Overfilled
+	}
+	return false
+}
+
 var File_internal_wire_api_proto protoreflect.FileDescriptor
 
 const file_internal_wire_api_proto_rawDesc = "" +
@@ -1040,7 +1086,7 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\"\x1e\n" +
 	"\n" +
 	"JobRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"\xd4\x06\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\xa1\a\n" +
 	"\tJobStatus\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.raftmr.v1.JobSpecR\x04spec\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12&\n" +
@@ -1063,7 +1109,10 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\bdeclined\x18\x11 \x03(\v2\".raftmr.v1.JobStatus.DeclinedEntryR\bdeclined\x12\x16\n" +
 	"\x06leader\x18\x12 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x13 \x01(\x04R\x04term\x12\x15\n" +
-	"\x06now_ms\x18\x14 \x01(\x03R\x05nowMs\x1a;\n" +
+	"\x06now_ms\x18\x14 \x01(\x03R\x05nowMs\x12\x18\n" +
+	"\awaiting\x18\x15 \x01(\tR\awaiting\x121\n" +
+	"\n" +
+	"last_error\x18\x16 \x01(\v2\x12.raftmr.v1.AttemptR\tlastError\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
@@ -1089,24 +1138,30 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\battempts\x18\x01 \x03(\v2\x12.raftmr.v1.AttemptR\battempts\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12/\n" +
 	"\bprogress\x18\x03 \x03(\v2\x13.raftmr.v1.ProgressR\bprogress\x12>\n" +
-	"\x0eleader_changes\x18\x04 \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\"j\n" +
+	"\x0eleader_changes\x18\x04 \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\"\xa3\x01\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x1a\n" +
 	"\bfraction\x18\x03 \x01(\x01R\bfraction\x12\x16\n" +
-	"\x06status\x18\x04 \x01(\tR\x06status\" \n" +
+	"\x06status\x18\x04 \x01(\tR\x06status\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\x05 \x01(\x03R\tsizeBytes\x12\x18\n" +
+	"\astalled\x18\x06 \x01(\tR\astalled\" \n" +
 	"\n" +
 	"AttemptLog\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\fR\x04text\"\x14\n" +
 	"\x12ListWorkersRequest\"?\n" +
 	"\n" +
 	"WorkerList\x121\n" +
-	"\aworkers\x18\x01 \x03(\v2\x17.raftmr.v1.WorkerStatusR\aworkers\"\x89\x01\n" +
+	"\aworkers\x18\x01 \x03(\v2\x17.raftmr.v1.WorkerStatusR\aworkers\"\xa9\x01\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.raftmr.v1.WorkerInfoR\x04info\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12\x18\n" +
 	"\arunning\x18\x03 \x01(\rR\arunning\x12\x16\n" +
-	"\x06paused\x18\x04 \x01(\tR\x06paused2U\n" +
+	"\x06paused\x18\x04 \x01(\tR\x06paused\x12\x1e\n" +
+	"\n" +
+	"overfilled\x18\x05 \x01(\bR\n" +
+	"overfilled2U\n" +
 	"\tDiscovery\x12H\n" +
 	"\fWatchCluster\x12\x1e.raftmr.v1.WatchClusterRequest\x1a\x16.raftmr.v1.ClusterView0\x012\xe4\x03\n" +
 	"\x04Jobs\x122\n" +
@@ -1154,8 +1209,8 @@ var file_internal_wire_api_proto_goTypes = []any{
 	(JobState)(0),               // 18: raftmr.v1.JobState
 	(Phase)(0),                  // 19: raftmr.v1.Phase
 	(*PlanSummary)(nil),         // 20: raftmr.v1.PlanSummary
-	(*Stats)(nil),               // 21: raftmr.v1.Stats
-	(*Attempt)(nil),             // 22: raftmr.v1.Attempt
+	(*Attempt)(nil),             // 21: raftmr.v1.Attempt
+	(*Stats)(nil),               // 22: raftmr.v1.Stats
 	(*LeaderChange)(nil),        // 23: raftmr.v1.LeaderChange
 	(*WorkerInfo)(nil),          // 24: raftmr.v1.WorkerInfo
 	(*AttemptRef)(nil),          // 25: raftmr.v1.AttemptRef
@@ -1170,36 +1225,37 @@ var file_internal_wire_api_proto_depIdxs = []int32{
 	5,  // 6: raftmr.v1.JobStatus.reduces:type_name -> raftmr.v1.PhaseStatus
 	15, // 7: raftmr.v1.JobStatus.counters:type_name -> raftmr.v1.JobStatus.CountersEntry
 	16, // 8: raftmr.v1.JobStatus.declined:type_name -> raftmr.v1.JobStatus.DeclinedEntry
-	21, // 9: raftmr.v1.PhaseStatus.stats:type_name -> raftmr.v1.Stats
-	4,  // 10: raftmr.v1.JobList.jobs:type_name -> raftmr.v1.JobStatus
-	22, // 11: raftmr.v1.AttemptList.attempts:type_name -> raftmr.v1.Attempt
-	10, // 12: raftmr.v1.AttemptList.progress:type_name -> raftmr.v1.Progress
-	23, // 13: raftmr.v1.AttemptList.leader_changes:type_name -> raftmr.v1.LeaderChange
-	14, // 14: raftmr.v1.WorkerList.workers:type_name -> raftmr.v1.WorkerStatus
-	24, // 15: raftmr.v1.WorkerStatus.info:type_name -> raftmr.v1.WorkerInfo
-	0,  // 16: raftmr.v1.Discovery.WatchCluster:input_type -> raftmr.v1.WatchClusterRequest
-	17, // 17: raftmr.v1.Jobs.Submit:input_type -> raftmr.v1.JobSpec
-	3,  // 18: raftmr.v1.Jobs.GetJob:input_type -> raftmr.v1.JobRequest
-	3,  // 19: raftmr.v1.Jobs.WatchJob:input_type -> raftmr.v1.JobRequest
-	6,  // 20: raftmr.v1.Jobs.ListJobs:input_type -> raftmr.v1.ListJobsRequest
-	3,  // 21: raftmr.v1.Jobs.Cancel:input_type -> raftmr.v1.JobRequest
-	8,  // 22: raftmr.v1.Jobs.ListAttempts:input_type -> raftmr.v1.ListAttemptsRequest
-	25, // 23: raftmr.v1.Jobs.GetLog:input_type -> raftmr.v1.AttemptRef
-	12, // 24: raftmr.v1.Jobs.ListWorkers:input_type -> raftmr.v1.ListWorkersRequest
-	1,  // 25: raftmr.v1.Discovery.WatchCluster:output_type -> raftmr.v1.ClusterView
-	4,  // 26: raftmr.v1.Jobs.Submit:output_type -> raftmr.v1.JobStatus
-	4,  // 27: raftmr.v1.Jobs.GetJob:output_type -> raftmr.v1.JobStatus
-	4,  // 28: raftmr.v1.Jobs.WatchJob:output_type -> raftmr.v1.JobStatus
-	7,  // 29: raftmr.v1.Jobs.ListJobs:output_type -> raftmr.v1.JobList
-	4,  // 30: raftmr.v1.Jobs.Cancel:output_type -> raftmr.v1.JobStatus
-	9,  // 31: raftmr.v1.Jobs.ListAttempts:output_type -> raftmr.v1.AttemptList
-	11, // 32: raftmr.v1.Jobs.GetLog:output_type -> raftmr.v1.AttemptLog
-	13, // 33: raftmr.v1.Jobs.ListWorkers:output_type -> raftmr.v1.WorkerList
-	25, // [25:34] is the sub-list for method output_type
-	16, // [16:25] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	21, // 9: raftmr.v1.JobStatus.last_error:type_name -> raftmr.v1.Attempt
+	22, // 10: raftmr.v1.PhaseStatus.stats:type_name -> raftmr.v1.Stats
+	4,  // 11: raftmr.v1.JobList.jobs:type_name -> raftmr.v1.JobStatus
+	21, // 12: raftmr.v1.AttemptList.attempts:type_name -> raftmr.v1.Attempt
+	10, // 13: raftmr.v1.AttemptList.progress:type_name -> raftmr.v1.Progress
+	23, // 14: raftmr.v1.AttemptList.leader_changes:type_name -> raftmr.v1.LeaderChange
+	14, // 15: raftmr.v1.WorkerList.workers:type_name -> raftmr.v1.WorkerStatus
+	24, // 16: raftmr.v1.WorkerStatus.info:type_name -> raftmr.v1.WorkerInfo
+	0,  // 17: raftmr.v1.Discovery.WatchCluster:input_type -> raftmr.v1.WatchClusterRequest
+	17, // 18: raftmr.v1.Jobs.Submit:input_type -> raftmr.v1.JobSpec
+	3,  // 19: raftmr.v1.Jobs.GetJob:input_type -> raftmr.v1.JobRequest
+	3,  // 20: raftmr.v1.Jobs.WatchJob:input_type -> raftmr.v1.JobRequest
+	6,  // 21: raftmr.v1.Jobs.ListJobs:input_type -> raftmr.v1.ListJobsRequest
+	3,  // 22: raftmr.v1.Jobs.Cancel:input_type -> raftmr.v1.JobRequest
+	8,  // 23: raftmr.v1.Jobs.ListAttempts:input_type -> raftmr.v1.ListAttemptsRequest
+	25, // 24: raftmr.v1.Jobs.GetLog:input_type -> raftmr.v1.AttemptRef
+	12, // 25: raftmr.v1.Jobs.ListWorkers:input_type -> raftmr.v1.ListWorkersRequest
+	1,  // 26: raftmr.v1.Discovery.WatchCluster:output_type -> raftmr.v1.ClusterView
+	4,  // 27: raftmr.v1.Jobs.Submit:output_type -> raftmr.v1.JobStatus
+	4,  // 28: raftmr.v1.Jobs.GetJob:output_type -> raftmr.v1.JobStatus
+	4,  // 29: raftmr.v1.Jobs.WatchJob:output_type -> raftmr.v1.JobStatus
+	7,  // 30: raftmr.v1.Jobs.ListJobs:output_type -> raftmr.v1.JobList
+	4,  // 31: raftmr.v1.Jobs.Cancel:output_type -> raftmr.v1.JobStatus
+	9,  // 32: raftmr.v1.Jobs.ListAttempts:output_type -> raftmr.v1.AttemptList
+	11, // 33: raftmr.v1.Jobs.GetLog:output_type -> raftmr.v1.AttemptLog
+	13, // 34: raftmr.v1.Jobs.ListWorkers:output_type -> raftmr.v1.WorkerList
+	26, // [26:35] is the sub-list for method output_type
+	17, // [17:26] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_api_proto_init() }

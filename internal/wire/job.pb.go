@@ -158,9 +158,10 @@ const (
 	Outcome_OUTCOME_FATAL Outcome = 3
 	// The cluster's failure, such as a full scratch disk or a storage error.
 	Outcome_OUTCOME_FAULTED Outcome = 4
-	// This worker can't see the job's files, and gets no more of the job.
+	// This worker can't see the job's files, and gets no more of the job for a while.
 	Outcome_OUTCOME_DECLINED Outcome = 5
-	// A reducer could not get some map output whole.
+	// A reducer could not get some map output whole, or a commit found that some
+	// of the job's output had gone from staging.
 	Outcome_OUTCOME_STARVED Outcome = 6
 	// Given back before it started.
 	Outcome_OUTCOME_RETURNED Outcome = 7
@@ -413,7 +414,9 @@ type Stats struct {
 	HotKey      []byte `protobuf:"bytes,8,opt,name=hot_key,json=hotKey,proto3" json:"hot_key,omitempty"`
 	HotKeyBytes int64  `protobuf:"varint,9,opt,name=hot_key_bytes,json=hotKeyBytes,proto3" json:"hot_key_bytes,omitempty"`
 	// Lines for the user: skipped records and files, unread input.
-	Notes         []string `protobuf:"bytes,10,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,10,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The task's size: a map's input as it is stored, or what a reducer fetched.
+	SizeBytes     int64 `protobuf:"varint,11,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +521,13 @@ func (x *Stats) GetNotes() []string {
 	return nil
 }
 
+func (x *Stats) GetSizeBytes() int64 {
+	if x != nil {
+		return x.SizeBytes
+	}
+	return 0
+}
+
 type PlanSummary struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Sha256 []byte                 `protobuf:"bytes,1,opt,name=sha256,proto3" json:"sha256,omitempty"`
@@ -618,10 +628,16 @@ type Result struct {
 	// Of a map's shuffle file; empty when the map emitted nothing.
 	Digest []byte       `protobuf:"bytes,7,opt,name=digest,proto3" json:"digest,omitempty"`
 	Plan   *PlanSummary `protobuf:"bytes,8,opt,name=plan,proto3" json:"plan,omitempty"`
-	// With OUTCOME_STARVED: the map attempts whose output could not be had.
+	// With OUTCOME_STARVED: the attempts whose output is known to be gone or damaged.
 	Missing []uint32 `protobuf:"varint,9,rep,packed,name=missing,proto3" json:"missing,omitempty"`
 	// From PHASE_SETTLE: the output is the job's own.
-	Published     bool `protobuf:"varint,10,opt,name=published,proto3" json:"published,omitempty"`
+	Published bool `protobuf:"varint,10,opt,name=published,proto3" json:"published,omitempty"`
+	// With OUTCOME_STARVED: the workers that did not answer this reducer. Their
+	// output may be whole, and the fault may be on the reducer's side.
+	Unreachable []string `protobuf:"bytes,11,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// With OUTCOME_FAULTED: the cause is one that waiting won't mend, such as a
+	// read-only folder, unlike throttling or a timeout.
+	Persistent    bool `protobuf:"varint,12,opt,name=persistent,proto3" json:"persistent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,6 +742,20 @@ func (x *Result) GetPublished() bool {
 	return false
 }
 
+func (x *Result) GetUnreachable() []string {
+	if x != nil {
+		return x.Unreachable
+	}
+	return nil
+}
+
+func (x *Result) GetPersistent() bool {
+	if x != nil {
+		return x.Persistent
+	}
+	return false
+}
+
 // Attempt is one try at a task. Times are Unix milliseconds by the leader's clock.
 type Attempt struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -738,12 +768,15 @@ type Attempt struct {
 	Backup     bool   `protobuf:"varint,6,opt,name=backup,proto3" json:"backup,omitempty"`
 	AssignedMs int64  `protobuf:"varint,7,opt,name=assigned_ms,json=assignedMs,proto3" json:"assigned_ms,omitempty"`
 	// 0 while the attempt is only held.
-	StartedMs     int64   `protobuf:"varint,8,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
-	EndedMs       int64   `protobuf:"varint,9,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
-	Outcome       Outcome `protobuf:"varint,10,opt,name=outcome,proto3,enum=raftmr.v1.Outcome" json:"outcome,omitempty"`
-	Message       string  `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
-	Stats         *Stats  `protobuf:"bytes,12,opt,name=stats,proto3" json:"stats,omitempty"`
-	Digest        []byte  `protobuf:"bytes,13,opt,name=digest,proto3" json:"digest,omitempty"`
+	StartedMs int64   `protobuf:"varint,8,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
+	EndedMs   int64   `protobuf:"varint,9,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
+	Outcome   Outcome `protobuf:"varint,10,opt,name=outcome,proto3,enum=raftmr.v1.Outcome" json:"outcome,omitempty"`
+	Message   string  `protobuf:"bytes,11,opt,name=message,proto3" json:"message,omitempty"`
+	Stats     *Stats  `protobuf:"bytes,12,opt,name=stats,proto3" json:"stats,omitempty"`
+	Digest    []byte  `protobuf:"bytes,13,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Set when the attempt's counters are in its phase's pooled_counters instead
+	// of its own stats. It tells whether another attempt counted the same.
+	CountersHash  uint64 `protobuf:"fixed64,14,opt,name=counters_hash,json=countersHash,proto3" json:"counters_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -867,6 +900,13 @@ func (x *Attempt) GetDigest() []byte {
 		return x.Digest
 	}
 	return nil
+}
+
+func (x *Attempt) GetCountersHash() uint64 {
+	if x != nil {
+		return x.CountersHash
+	}
+	return 0
 }
 
 type AttemptRef struct {
@@ -1092,7 +1132,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x11no_reduce_backups\x18\x0e \x01(\bR\x0fnoReduceBackups\x12\x14\n" +
 	"\x05after\x18\x0f \x03(\tR\x05after\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\"\x88\x03\n" +
+	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\"\xa7\x03\n" +
 	"\x05Stats\x12\x1d\n" +
 	"\n" +
 	"records_in\x18\x01 \x01(\x03R\trecordsIn\x12\x19\n" +
@@ -1106,7 +1146,9 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\ahot_key\x18\b \x01(\fR\x06hotKey\x12\"\n" +
 	"\rhot_key_bytes\x18\t \x01(\x03R\vhotKeyBytes\x12\x14\n" +
 	"\x05notes\x18\n" +
-	" \x03(\tR\x05notes\x1a;\n" +
+	" \x03(\tR\x05notes\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\v \x01(\x03R\tsizeBytes\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xab\x01\n" +
@@ -1118,7 +1160,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"inputFiles\x12\x1f\n" +
 	"\vinput_bytes\x18\x05 \x01(\x03R\n" +
 	"inputBytes\x12\x14\n" +
-	"\x05notes\x18\x06 \x03(\tR\x05notes\"\xb7\x02\n" +
+	"\x05notes\x18\x06 \x03(\tR\x05notes\"\xf9\x02\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12,\n" +
@@ -1130,7 +1172,11 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x04plan\x18\b \x01(\v2\x16.raftmr.v1.PlanSummaryR\x04plan\x12\x18\n" +
 	"\amissing\x18\t \x03(\rR\amissing\x12\x1c\n" +
 	"\tpublished\x18\n" +
-	" \x01(\bR\tpublished\"\x80\x03\n" +
+	" \x01(\bR\tpublished\x12 \n" +
+	"\vunreachable\x18\v \x03(\tR\vunreachable\x12\x1e\n" +
+	"\n" +
+	"persistent\x18\f \x01(\bR\n" +
+	"persistent\"\xa5\x03\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12&\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\x12\x12\n" +
@@ -1147,7 +1193,8 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	" \x01(\x0e2\x12.raftmr.v1.OutcomeR\aoutcome\x12\x18\n" +
 	"\amessage\x18\v \x01(\tR\amessage\x12&\n" +
 	"\x05stats\x18\f \x01(\v2\x10.raftmr.v1.StatsR\x05stats\x12\x16\n" +
-	"\x06digest\x18\r \x01(\fR\x06digest\"8\n" +
+	"\x06digest\x18\r \x01(\fR\x06digest\x12#\n" +
+	"\rcounters_hash\x18\x0e \x01(\x06R\fcountersHash\"8\n" +
 	"\n" +
 	"AttemptRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +

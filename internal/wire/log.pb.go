@@ -94,6 +94,7 @@ type Command struct {
 	//	*Command_Assign
 	//	*Command_Start
 	//	*Command_Finish
+	//	*Command_DiscardOutput
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -208,6 +209,15 @@ func (x *Command) GetFinish() *Result {
 	return nil
 }
 
+func (x *Command) GetDiscardOutput() *DiscardOutput {
+	if x != nil {
+		if x, ok := x.Kind.(*Command_DiscardOutput); ok {
+			return x.DiscardOutput
+		}
+	}
+	return nil
+}
+
 type isCommand_Kind interface {
 	isCommand_Kind()
 }
@@ -244,6 +254,10 @@ type Command_Finish struct {
 	Finish *Result `protobuf:"bytes,8,opt,name=finish,proto3,oneof"`
 }
 
+type Command_DiscardOutput struct {
+	DiscardOutput *DiscardOutput `protobuf:"bytes,9,opt,name=discard_output,json=discardOutput,proto3,oneof"`
+}
+
 func (*Command_Lead) isCommand_Kind() {}
 
 func (*Command_Submit) isCommand_Kind() {}
@@ -259,6 +273,8 @@ func (*Command_Assign) isCommand_Kind() {}
 func (*Command_Start) isCommand_Kind() {}
 
 func (*Command_Finish) isCommand_Kind() {}
+
+func (*Command_DiscardOutput) isCommand_Kind() {}
 
 // Lead is a leader's first command.
 type Lead struct {
@@ -392,12 +408,14 @@ func (x *EndJob) GetPhase() Phase {
 }
 
 type Assign struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	Phase         Phase                  `protobuf:"varint,2,opt,name=phase,proto3,enum=raftmr.v1.Phase" json:"phase,omitempty"`
-	Task          uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
-	Worker        string                 `protobuf:"bytes,4,opt,name=worker,proto3" json:"worker,omitempty"`
-	Backup        bool                   `protobuf:"varint,5,opt,name=backup,proto3" json:"backup,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Job    string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Phase  Phase                  `protobuf:"varint,2,opt,name=phase,proto3,enum=raftmr.v1.Phase" json:"phase,omitempty"`
+	Task   uint32                 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
+	Worker string                 `protobuf:"bytes,4,opt,name=worker,proto3" json:"worker,omitempty"`
+	Backup bool                   `protobuf:"varint,5,opt,name=backup,proto3" json:"backup,omitempty"`
+	// Gives a worker that has declined the job another chance.
+	AskAgain      bool `protobuf:"varint,6,opt,name=ask_again,json=askAgain,proto3" json:"ask_again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -467,6 +485,67 @@ func (x *Assign) GetBackup() bool {
 	return false
 }
 
+func (x *Assign) GetAskAgain() bool {
+	if x != nil {
+		return x.AskAgain
+	}
+	return false
+}
+
+// DiscardOutput gives up on a job's map output on a worker that still talks to
+// the leader, but that other workers can't reach.
+type DiscardOutput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Worker        string                 `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiscardOutput) Reset() {
+	*x = DiscardOutput{}
+	mi := &file_internal_wire_log_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiscardOutput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiscardOutput) ProtoMessage() {}
+
+func (x *DiscardOutput) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_log_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiscardOutput.ProtoReflect.Descriptor instead.
+func (*DiscardOutput) Descriptor() ([]byte, []int) {
+	return file_internal_wire_log_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DiscardOutput) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *DiscardOutput) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
 type Start struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -478,7 +557,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_internal_wire_log_proto_msgTypes[5]
+	mi := &file_internal_wire_log_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +569,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_log_proto_msgTypes[5]
+	mi := &file_internal_wire_log_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +582,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_internal_wire_log_proto_rawDescGZIP(), []int{5}
+	return file_internal_wire_log_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Start) GetJob() string {
@@ -546,7 +625,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_internal_wire_log_proto_msgTypes[6]
+	mi := &file_internal_wire_log_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +637,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_log_proto_msgTypes[6]
+	mi := &file_internal_wire_log_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +650,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_internal_wire_log_proto_rawDescGZIP(), []int{6}
+	return file_internal_wire_log_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Snapshot) GetFormat() uint32 {
@@ -655,19 +734,19 @@ type JobRecord struct {
 	Counters    map[string]int64 `protobuf:"bytes,15,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Notes       []string         `protobuf:"bytes,16,rep,name=notes,proto3" json:"notes,omitempty"`
 	WorkersLost uint32           `protobuf:"varint,17,opt,name=workers_lost,json=workersLost,proto3" json:"workers_lost,omitempty"`
-	// The first worker to miss map output on a worker that was still alive. Such
-	// output is made again there: with one meeting place, two workers that can't
-	// reach each other don't swap their maps for ever.
-	Refuge string `protobuf:"bytes,18,opt,name=refuge,proto3" json:"refuge,omitempty"`
 	// Attempts that ended with a message.
-	Messages      uint32 `protobuf:"varint,19,opt,name=messages,proto3" json:"messages,omitempty"`
+	Messages uint32 `protobuf:"varint,19,opt,name=messages,proto3" json:"messages,omitempty"`
+	// The bytes of counters and notes that the job's attempts keep.
+	DetailBytes int64 `protobuf:"varint,20,opt,name=detail_bytes,json=detailBytes,proto3" json:"detail_bytes,omitempty"`
+	// The latest attempt that ended in a system error.
+	LastError     uint32 `protobuf:"varint,21,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobRecord) Reset() {
 	*x = JobRecord{}
-	mi := &file_internal_wire_log_proto_msgTypes[7]
+	mi := &file_internal_wire_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +758,7 @@ func (x *JobRecord) String() string {
 func (*JobRecord) ProtoMessage() {}
 
 func (x *JobRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_log_proto_msgTypes[7]
+	mi := &file_internal_wire_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +771,7 @@ func (x *JobRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobRecord.ProtoReflect.Descriptor instead.
 func (*JobRecord) Descriptor() ([]byte, []int) {
-	return file_internal_wire_log_proto_rawDescGZIP(), []int{7}
+	return file_internal_wire_log_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JobRecord) GetSpec() *JobSpec {
@@ -814,16 +893,23 @@ func (x *JobRecord) GetWorkersLost() uint32 {
 	return 0
 }
 
-func (x *JobRecord) GetRefuge() string {
-	if x != nil {
-		return x.Refuge
-	}
-	return ""
-}
-
 func (x *JobRecord) GetMessages() uint32 {
 	if x != nil {
 		return x.Messages
+	}
+	return 0
+}
+
+func (x *JobRecord) GetDetailBytes() int64 {
+	if x != nil {
+		return x.DetailBytes
+	}
+	return 0
+}
+
+func (x *JobRecord) GetLastError() uint32 {
+	if x != nil {
+		return x.LastError
 	}
 	return 0
 }
@@ -837,15 +923,17 @@ type PhaseRecord struct {
 	// Attempts that started.
 	Attempts uint32 `protobuf:"varint,4,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	// The sum over winners, without counters, keys or notes.
-	Stats         *Stats `protobuf:"bytes,5,opt,name=stats,proto3" json:"stats,omitempty"`
-	WinnersMs     int64  `protobuf:"varint,6,opt,name=winners_ms,json=winnersMs,proto3" json:"winners_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Stats     *Stats `protobuf:"bytes,5,opt,name=stats,proto3" json:"stats,omitempty"`
+	WinnersMs int64  `protobuf:"varint,6,opt,name=winners_ms,json=winnersMs,proto3" json:"winners_ms,omitempty"`
+	// The sum of the counters of the winners that have a counters_hash.
+	PooledCounters map[string]int64 `protobuf:"bytes,7,rep,name=pooled_counters,json=pooledCounters,proto3" json:"pooled_counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PhaseRecord) Reset() {
 	*x = PhaseRecord{}
-	mi := &file_internal_wire_log_proto_msgTypes[8]
+	mi := &file_internal_wire_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +945,7 @@ func (x *PhaseRecord) String() string {
 func (*PhaseRecord) ProtoMessage() {}
 
 func (x *PhaseRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_log_proto_msgTypes[8]
+	mi := &file_internal_wire_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +958,7 @@ func (x *PhaseRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PhaseRecord.ProtoReflect.Descriptor instead.
 func (*PhaseRecord) Descriptor() ([]byte, []int) {
-	return file_internal_wire_log_proto_rawDescGZIP(), []int{8}
+	return file_internal_wire_log_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PhaseRecord) GetTasks() []*TaskRecord {
@@ -915,9 +1003,16 @@ func (x *PhaseRecord) GetWinnersMs() int64 {
 	return 0
 }
 
+func (x *PhaseRecord) GetPooledCounters() map[string]int64 {
+	if x != nil {
+		return x.PooledCounters
+	}
+	return nil
+}
+
 type TaskRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A map keeps its winner when the output is lost, to compare digests with.
+	// A task keeps its winner when the output is lost, to compare the next one with.
 	Winner     uint32 `protobuf:"varint,1,opt,name=winner,proto3" json:"winner,omitempty"`
 	OutputLost bool   `protobuf:"varint,2,opt,name=output_lost,json=outputLost,proto3" json:"output_lost,omitempty"`
 	Started    uint32 `protobuf:"varint,3,opt,name=started,proto3" json:"started,omitempty"`
@@ -931,7 +1026,7 @@ type TaskRecord struct {
 
 func (x *TaskRecord) Reset() {
 	*x = TaskRecord{}
-	mi := &file_internal_wire_log_proto_msgTypes[9]
+	mi := &file_internal_wire_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1038,7 @@ func (x *TaskRecord) String() string {
 func (*TaskRecord) ProtoMessage() {}
 
 func (x *TaskRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_log_proto_msgTypes[9]
+	mi := &file_internal_wire_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1051,7 @@ func (x *TaskRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskRecord.ProtoReflect.Descriptor instead.
 func (*TaskRecord) Descriptor() ([]byte, []int) {
-	return file_internal_wire_log_proto_rawDescGZIP(), []int{9}
+	return file_internal_wire_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskRecord) GetWinner() uint32 {
@@ -1009,7 +1104,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x15\n" +
 	"\x06now_ms\x18\x02 \x01(\x03R\x05nowMs\x12.\n" +
-	"\bcommands\x18\x03 \x03(\v2\x12.raftmr.v1.CommandR\bcommands\"\xe8\x02\n" +
+	"\bcommands\x18\x03 \x03(\v2\x12.raftmr.v1.CommandR\bcommands\"\xab\x03\n" +
 	"\aCommand\x12%\n" +
 	"\x04lead\x18\x01 \x01(\v2\x0f.raftmr.v1.LeadH\x00R\x04lead\x12,\n" +
 	"\x06submit\x18\x02 \x01(\v2\x12.raftmr.v1.JobSpecH\x00R\x06submit\x12,\n" +
@@ -1019,7 +1114,8 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"loseWorker\x12+\n" +
 	"\x06assign\x18\x06 \x01(\v2\x11.raftmr.v1.AssignH\x00R\x06assign\x12(\n" +
 	"\x05start\x18\a \x01(\v2\x10.raftmr.v1.StartH\x00R\x05start\x12+\n" +
-	"\x06finish\x18\b \x01(\v2\x11.raftmr.v1.ResultH\x00R\x06finishB\x06\n" +
+	"\x06finish\x18\b \x01(\v2\x11.raftmr.v1.ResultH\x00R\x06finish\x12A\n" +
+	"\x0ediscard_output\x18\t \x01(\v2\x18.raftmr.v1.DiscardOutputH\x00R\rdiscardOutputB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x04Lead\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
@@ -1029,13 +1125,17 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12&\n" +
-	"\x05phase\x18\x04 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\"\x86\x01\n" +
+	"\x05phase\x18\x04 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\"\xa3\x01\n" +
 	"\x06Assign\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12&\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\x12\x12\n" +
 	"\x04task\x18\x03 \x01(\rR\x04task\x12\x16\n" +
 	"\x06worker\x18\x04 \x01(\tR\x06worker\x12\x16\n" +
-	"\x06backup\x18\x05 \x01(\bR\x06backup\"J\n" +
+	"\x06backup\x18\x05 \x01(\bR\x06backup\x12\x1b\n" +
+	"\task_again\x18\x06 \x01(\bR\baskAgain\"9\n" +
+	"\rDiscardOutput\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\"J\n" +
 	"\x05Start\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x15\n" +
@@ -1048,7 +1148,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\aworkers\x18\x05 \x03(\v2\x15.raftmr.v1.WorkerInfoR\aworkers\x12(\n" +
 	"\x04jobs\x18\x06 \x03(\v2\x14.raftmr.v1.JobRecordR\x04jobs\x12>\n" +
 	"\x0eleader_changes\x18\a \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\x12\x18\n" +
-	"\aretired\x18\b \x03(\tR\aretired\"\xd6\x06\n" +
+	"\aretired\x18\b \x03(\tR\aretired\"\x86\a\n" +
 	"\tJobRecord\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.raftmr.v1.JobSpecR\x04spec\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12&\n" +
@@ -1068,15 +1168,17 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\bdeclined\x18\x0e \x03(\v2\".raftmr.v1.JobRecord.DeclinedEntryR\bdeclined\x12>\n" +
 	"\bcounters\x18\x0f \x03(\v2\".raftmr.v1.JobRecord.CountersEntryR\bcounters\x12\x14\n" +
 	"\x05notes\x18\x10 \x03(\tR\x05notes\x12!\n" +
-	"\fworkers_lost\x18\x11 \x01(\rR\vworkersLost\x12\x16\n" +
-	"\x06refuge\x18\x12 \x01(\tR\x06refuge\x12\x1a\n" +
-	"\bmessages\x18\x13 \x01(\rR\bmessages\x1a;\n" +
+	"\fworkers_lost\x18\x11 \x01(\rR\vworkersLost\x12\x1a\n" +
+	"\bmessages\x18\x13 \x01(\rR\bmessages\x12!\n" +
+	"\fdetail_bytes\x18\x14 \x01(\x03R\vdetailBytes\x12\x1d\n" +
+	"\n" +
+	"last_error\x18\x15 \x01(\rR\tlastError\x1a;\n" +
 	"\rDeclinedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc7\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\x12\x10\x13\"\xdf\x02\n" +
 	"\vPhaseRecord\x12+\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x15.raftmr.v1.TaskRecordR\x05tasks\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\rR\x05total\x12\x12\n" +
@@ -1084,7 +1186,11 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\battempts\x18\x04 \x01(\rR\battempts\x12&\n" +
 	"\x05stats\x18\x05 \x01(\v2\x10.raftmr.v1.StatsR\x05stats\x12\x1d\n" +
 	"\n" +
-	"winners_ms\x18\x06 \x01(\x03R\twinnersMs\"\xab\x01\n" +
+	"winners_ms\x18\x06 \x01(\x03R\twinnersMs\x12S\n" +
+	"\x0fpooled_counters\x18\a \x03(\v2*.raftmr.v1.PhaseRecord.PooledCountersEntryR\x0epooledCounters\x1aA\n" +
+	"\x13PooledCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xab\x01\n" +
 	"\n" +
 	"TaskRecord\x12\x16\n" +
 	"\x06winner\x18\x01 \x01(\rR\x06winner\x12\x1f\n" +
@@ -1107,60 +1213,64 @@ func file_internal_wire_log_proto_rawDescGZIP() []byte {
 	return file_internal_wire_log_proto_rawDescData
 }
 
-var file_internal_wire_log_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_internal_wire_log_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_internal_wire_log_proto_goTypes = []any{
-	(*Entry)(nil),        // 0: raftmr.v1.Entry
-	(*Command)(nil),      // 1: raftmr.v1.Command
-	(*Lead)(nil),         // 2: raftmr.v1.Lead
-	(*EndJob)(nil),       // 3: raftmr.v1.EndJob
-	(*Assign)(nil),       // 4: raftmr.v1.Assign
-	(*Start)(nil),        // 5: raftmr.v1.Start
-	(*Snapshot)(nil),     // 6: raftmr.v1.Snapshot
-	(*JobRecord)(nil),    // 7: raftmr.v1.JobRecord
-	(*PhaseRecord)(nil),  // 8: raftmr.v1.PhaseRecord
-	(*TaskRecord)(nil),   // 9: raftmr.v1.TaskRecord
-	nil,                  // 10: raftmr.v1.JobRecord.DeclinedEntry
-	nil,                  // 11: raftmr.v1.JobRecord.CountersEntry
-	(*JobSpec)(nil),      // 12: raftmr.v1.JobSpec
-	(*WorkerInfo)(nil),   // 13: raftmr.v1.WorkerInfo
-	(*Result)(nil),       // 14: raftmr.v1.Result
-	(JobState)(0),        // 15: raftmr.v1.JobState
-	(Phase)(0),           // 16: raftmr.v1.Phase
-	(*LeaderChange)(nil), // 17: raftmr.v1.LeaderChange
-	(*PlanSummary)(nil),  // 18: raftmr.v1.PlanSummary
-	(*Attempt)(nil),      // 19: raftmr.v1.Attempt
-	(*Stats)(nil),        // 20: raftmr.v1.Stats
+	(*Entry)(nil),         // 0: raftmr.v1.Entry
+	(*Command)(nil),       // 1: raftmr.v1.Command
+	(*Lead)(nil),          // 2: raftmr.v1.Lead
+	(*EndJob)(nil),        // 3: raftmr.v1.EndJob
+	(*Assign)(nil),        // 4: raftmr.v1.Assign
+	(*DiscardOutput)(nil), // 5: raftmr.v1.DiscardOutput
+	(*Start)(nil),         // 6: raftmr.v1.Start
+	(*Snapshot)(nil),      // 7: raftmr.v1.Snapshot
+	(*JobRecord)(nil),     // 8: raftmr.v1.JobRecord
+	(*PhaseRecord)(nil),   // 9: raftmr.v1.PhaseRecord
+	(*TaskRecord)(nil),    // 10: raftmr.v1.TaskRecord
+	nil,                   // 11: raftmr.v1.JobRecord.DeclinedEntry
+	nil,                   // 12: raftmr.v1.JobRecord.CountersEntry
+	nil,                   // 13: raftmr.v1.PhaseRecord.PooledCountersEntry
+	(*JobSpec)(nil),       // 14: raftmr.v1.JobSpec
+	(*WorkerInfo)(nil),    // 15: raftmr.v1.WorkerInfo
+	(*Result)(nil),        // 16: raftmr.v1.Result
+	(JobState)(0),         // 17: raftmr.v1.JobState
+	(Phase)(0),            // 18: raftmr.v1.Phase
+	(*LeaderChange)(nil),  // 19: raftmr.v1.LeaderChange
+	(*PlanSummary)(nil),   // 20: raftmr.v1.PlanSummary
+	(*Attempt)(nil),       // 21: raftmr.v1.Attempt
+	(*Stats)(nil),         // 22: raftmr.v1.Stats
 }
 var file_internal_wire_log_proto_depIdxs = []int32{
 	1,  // 0: raftmr.v1.Entry.commands:type_name -> raftmr.v1.Command
 	2,  // 1: raftmr.v1.Command.lead:type_name -> raftmr.v1.Lead
-	12, // 2: raftmr.v1.Command.submit:type_name -> raftmr.v1.JobSpec
+	14, // 2: raftmr.v1.Command.submit:type_name -> raftmr.v1.JobSpec
 	3,  // 3: raftmr.v1.Command.end_job:type_name -> raftmr.v1.EndJob
-	13, // 4: raftmr.v1.Command.join:type_name -> raftmr.v1.WorkerInfo
+	15, // 4: raftmr.v1.Command.join:type_name -> raftmr.v1.WorkerInfo
 	4,  // 5: raftmr.v1.Command.assign:type_name -> raftmr.v1.Assign
-	5,  // 6: raftmr.v1.Command.start:type_name -> raftmr.v1.Start
-	14, // 7: raftmr.v1.Command.finish:type_name -> raftmr.v1.Result
-	15, // 8: raftmr.v1.EndJob.state:type_name -> raftmr.v1.JobState
-	16, // 9: raftmr.v1.EndJob.phase:type_name -> raftmr.v1.Phase
-	16, // 10: raftmr.v1.Assign.phase:type_name -> raftmr.v1.Phase
-	13, // 11: raftmr.v1.Snapshot.workers:type_name -> raftmr.v1.WorkerInfo
-	7,  // 12: raftmr.v1.Snapshot.jobs:type_name -> raftmr.v1.JobRecord
-	17, // 13: raftmr.v1.Snapshot.leader_changes:type_name -> raftmr.v1.LeaderChange
-	12, // 14: raftmr.v1.JobRecord.spec:type_name -> raftmr.v1.JobSpec
-	15, // 15: raftmr.v1.JobRecord.state:type_name -> raftmr.v1.JobState
-	16, // 16: raftmr.v1.JobRecord.phase:type_name -> raftmr.v1.Phase
-	18, // 17: raftmr.v1.JobRecord.plan:type_name -> raftmr.v1.PlanSummary
-	19, // 18: raftmr.v1.JobRecord.attempts:type_name -> raftmr.v1.Attempt
-	8,  // 19: raftmr.v1.JobRecord.phases:type_name -> raftmr.v1.PhaseRecord
-	10, // 20: raftmr.v1.JobRecord.declined:type_name -> raftmr.v1.JobRecord.DeclinedEntry
-	11, // 21: raftmr.v1.JobRecord.counters:type_name -> raftmr.v1.JobRecord.CountersEntry
-	9,  // 22: raftmr.v1.PhaseRecord.tasks:type_name -> raftmr.v1.TaskRecord
-	20, // 23: raftmr.v1.PhaseRecord.stats:type_name -> raftmr.v1.Stats
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	6,  // 6: raftmr.v1.Command.start:type_name -> raftmr.v1.Start
+	16, // 7: raftmr.v1.Command.finish:type_name -> raftmr.v1.Result
+	5,  // 8: raftmr.v1.Command.discard_output:type_name -> raftmr.v1.DiscardOutput
+	17, // 9: raftmr.v1.EndJob.state:type_name -> raftmr.v1.JobState
+	18, // 10: raftmr.v1.EndJob.phase:type_name -> raftmr.v1.Phase
+	18, // 11: raftmr.v1.Assign.phase:type_name -> raftmr.v1.Phase
+	15, // 12: raftmr.v1.Snapshot.workers:type_name -> raftmr.v1.WorkerInfo
+	8,  // 13: raftmr.v1.Snapshot.jobs:type_name -> raftmr.v1.JobRecord
+	19, // 14: raftmr.v1.Snapshot.leader_changes:type_name -> raftmr.v1.LeaderChange
+	14, // 15: raftmr.v1.JobRecord.spec:type_name -> raftmr.v1.JobSpec
+	17, // 16: raftmr.v1.JobRecord.state:type_name -> raftmr.v1.JobState
+	18, // 17: raftmr.v1.JobRecord.phase:type_name -> raftmr.v1.Phase
+	20, // 18: raftmr.v1.JobRecord.plan:type_name -> raftmr.v1.PlanSummary
+	21, // 19: raftmr.v1.JobRecord.attempts:type_name -> raftmr.v1.Attempt
+	9,  // 20: raftmr.v1.JobRecord.phases:type_name -> raftmr.v1.PhaseRecord
+	11, // 21: raftmr.v1.JobRecord.declined:type_name -> raftmr.v1.JobRecord.DeclinedEntry
+	12, // 22: raftmr.v1.JobRecord.counters:type_name -> raftmr.v1.JobRecord.CountersEntry
+	10, // 23: raftmr.v1.PhaseRecord.tasks:type_name -> raftmr.v1.TaskRecord
+	22, // 24: raftmr.v1.PhaseRecord.stats:type_name -> raftmr.v1.Stats
+	13, // 25: raftmr.v1.PhaseRecord.pooled_counters:type_name -> raftmr.v1.PhaseRecord.PooledCountersEntry
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_log_proto_init() }
@@ -1178,6 +1288,7 @@ func file_internal_wire_log_proto_init() {
 		(*Command_Assign)(nil),
 		(*Command_Start)(nil),
 		(*Command_Finish)(nil),
+		(*Command_DiscardOutput)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1185,7 +1296,7 @@ func file_internal_wire_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_log_proto_rawDesc), len(file_internal_wire_log_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -14,12 +14,16 @@ func (s JobState) Word() string { return word(s.String(), "JOB_STATE_") }
 // Word is the phase as people see it, such as "map".
 func (p Phase) Word() string { return word(p.String(), "PHASE_") }
 
+// TakesSlot reports whether the phase's tasks run in workers' slots. Planning,
+// commit and clean-up are brief, and must not wait behind another job's tasks.
+func (p Phase) TakesSlot() bool { return p == Phase_PHASE_MAP || p == Phase_PHASE_REDUCE }
+
 // Word is the outcome as people see it, such as "worker lost".
 func (o Outcome) Word() string { return word(o.String(), "OUTCOME_") }
 
 // TaskName names the attempt's task for people, such as "map 3" or "commit".
 func (a *Attempt) TaskName() string {
-	if a.GetPhase() != Phase_PHASE_MAP && a.GetPhase() != Phase_PHASE_REDUCE {
+	if !a.GetPhase().TakesSlot() {
 		return a.GetPhase().Word()
 	}
 	return fmt.Sprintf("%s %d", a.GetPhase().Word(), a.GetTask())

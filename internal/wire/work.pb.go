@@ -30,7 +30,13 @@ type Report struct {
 	Progress []*Progress `protobuf:"bytes,4,rep,name=progress,proto3" json:"progress,omitempty"`
 	// Why the worker wants no new tasks (draining, a full disk). Every report
 	// carries it.
-	Paused        string `protobuf:"bytes,5,opt,name=paused,proto3" json:"paused,omitempty"`
+	Paused string `protobuf:"bytes,5,opt,name=paused,proto3" json:"paused,omitempty"`
+	// Set while the worker is paused by a disk that its jobs have filled, so that
+	// ending them would make room. Every report carries it.
+	Scratch []*ScratchUse `protobuf:"bytes,6,rep,name=scratch,proto3" json:"scratch,omitempty"`
+	// Some attempt on the worker is stalled, or was stopped and has not returned.
+	// Every report carries it.
+	Stuck         bool `protobuf:"varint,7,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +106,73 @@ func (x *Report) GetPaused() string {
 	return ""
 }
 
+func (x *Report) GetScratch() []*ScratchUse {
+	if x != nil {
+		return x.Scratch
+	}
+	return nil
+}
+
+func (x *Report) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
+// ScratchUse is the size of one job's map output on a worker's disk.
+type ScratchUse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScratchUse) Reset() {
+	*x = ScratchUse{}
+	mi := &file_internal_wire_work_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScratchUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScratchUse) ProtoMessage() {}
+
+func (x *ScratchUse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_work_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScratchUse.ProtoReflect.Descriptor instead.
+func (*ScratchUse) Descriptor() ([]byte, []int) {
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ScratchUse) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *ScratchUse) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 type Hello struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Worker *WorkerInfo            `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
@@ -113,7 +186,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_internal_wire_work_proto_msgTypes[1]
+	mi := &file_internal_wire_work_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -125,7 +198,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[1]
+	mi := &file_internal_wire_work_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -138,7 +211,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{1}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Hello) GetWorker() *WorkerInfo {
@@ -173,7 +246,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_internal_wire_work_proto_msgTypes[2]
+	mi := &file_internal_wire_work_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +258,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[2]
+	mi := &file_internal_wire_work_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +271,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{2}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Started) GetJob() string {
@@ -232,7 +305,8 @@ type Orders struct {
 	Forget []string `protobuf:"bytes,2,rep,name=forget,proto3" json:"forget,omitempty"`
 	// Sent once on each connection, before the job's first assignment.
 	Jobs []*JobSpec `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	// To start in this order as slots come free; there may be more than slots.
+	// Maps and reduces start in this order as slots come free, and there may be
+	// more than slots. Other tasks take no slot, and start at once.
 	Assign []*Assignment `protobuf:"bytes,4,rep,name=assign,proto3" json:"assign,omitempty"`
 	// Answer OUTCOME_RETURNED for each of these that has not started.
 	Recall []*AttemptRef `protobuf:"bytes,5,rep,name=recall,proto3" json:"recall,omitempty"`
@@ -244,7 +318,7 @@ type Orders struct {
 
 func (x *Orders) Reset() {
 	*x = Orders{}
-	mi := &file_internal_wire_work_proto_msgTypes[3]
+	mi := &file_internal_wire_work_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +330,7 @@ func (x *Orders) String() string {
 func (*Orders) ProtoMessage() {}
 
 func (x *Orders) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[3]
+	mi := &file_internal_wire_work_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +343,7 @@ func (x *Orders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Orders.ProtoReflect.Descriptor instead.
 func (*Orders) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{3}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Orders) GetDrop() []*AttemptRef {
@@ -335,7 +409,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_internal_wire_work_proto_msgTypes[4]
+	mi := &file_internal_wire_work_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +421,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[4]
+	mi := &file_internal_wire_work_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +434,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{4}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Assignment) GetJob() string {
@@ -437,7 +511,7 @@ type ListWinnersRequest struct {
 
 func (x *ListWinnersRequest) Reset() {
 	*x = ListWinnersRequest{}
-	mi := &file_internal_wire_work_proto_msgTypes[5]
+	mi := &file_internal_wire_work_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +523,7 @@ func (x *ListWinnersRequest) String() string {
 func (*ListWinnersRequest) ProtoMessage() {}
 
 func (x *ListWinnersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[5]
+	mi := &file_internal_wire_work_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +536,7 @@ func (x *ListWinnersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWinnersRequest.ProtoReflect.Descriptor instead.
 func (*ListWinnersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{5}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListWinnersRequest) GetJob() string {
@@ -500,7 +574,7 @@ type WinnerList struct {
 
 func (x *WinnerList) Reset() {
 	*x = WinnerList{}
-	mi := &file_internal_wire_work_proto_msgTypes[6]
+	mi := &file_internal_wire_work_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +586,7 @@ func (x *WinnerList) String() string {
 func (*WinnerList) ProtoMessage() {}
 
 func (x *WinnerList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[6]
+	mi := &file_internal_wire_work_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +599,7 @@ func (x *WinnerList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WinnerList.ProtoReflect.Descriptor instead.
 func (*WinnerList) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{6}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WinnerList) GetVersion() uint32 {
@@ -569,7 +643,7 @@ type Winner struct {
 
 func (x *Winner) Reset() {
 	*x = Winner{}
-	mi := &file_internal_wire_work_proto_msgTypes[7]
+	mi := &file_internal_wire_work_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +655,7 @@ func (x *Winner) String() string {
 func (*Winner) ProtoMessage() {}
 
 func (x *Winner) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_work_proto_msgTypes[7]
+	mi := &file_internal_wire_work_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +668,7 @@ func (x *Winner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Winner.ProtoReflect.Descriptor instead.
 func (*Winner) Descriptor() ([]byte, []int) {
-	return file_internal_wire_work_proto_rawDescGZIP(), []int{7}
+	return file_internal_wire_work_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Winner) GetAttempt() uint32 {
@@ -622,13 +696,19 @@ var File_internal_wire_work_proto protoreflect.FileDescriptor
 
 const file_internal_wire_work_proto_rawDesc = "" +
 	"\n" +
-	"\x18internal/wire/work.proto\x12\traftmr.v1\x1a\x17internal/wire/api.proto\x1a\x17internal/wire/job.proto\"\xd4\x01\n" +
+	"\x18internal/wire/work.proto\x12\traftmr.v1\x1a\x17internal/wire/api.proto\x1a\x17internal/wire/job.proto\"\x9b\x02\n" +
 	"\x06Report\x12&\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.raftmr.v1.HelloR\x05hello\x12,\n" +
 	"\astarted\x18\x02 \x03(\v2\x12.raftmr.v1.StartedR\astarted\x12+\n" +
 	"\aresults\x18\x03 \x03(\v2\x11.raftmr.v1.ResultR\aresults\x12/\n" +
 	"\bprogress\x18\x04 \x03(\v2\x13.raftmr.v1.ProgressR\bprogress\x12\x16\n" +
-	"\x06paused\x18\x05 \x01(\tR\x06paused\"}\n" +
+	"\x06paused\x18\x05 \x01(\tR\x06paused\x12/\n" +
+	"\ascratch\x18\x06 \x03(\v2\x15.raftmr.v1.ScratchUseR\ascratch\x12\x14\n" +
+	"\x05stuck\x18\a \x01(\bR\x05stuck\"4\n" +
+	"\n" +
+	"ScratchUse\x12\x10\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"}\n" +
 	"\x05Hello\x12-\n" +
 	"\x06worker\x18\x01 \x01(\v2\x15.raftmr.v1.WorkerInfoR\x06worker\x121\n" +
 	"\battempts\x18\x02 \x03(\v2\x15.raftmr.v1.AttemptRefR\battempts\x12\x12\n" +
@@ -688,50 +768,52 @@ func file_internal_wire_work_proto_rawDescGZIP() []byte {
 	return file_internal_wire_work_proto_rawDescData
 }
 
-var file_internal_wire_work_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_internal_wire_work_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_internal_wire_work_proto_goTypes = []any{
 	(*Report)(nil),             // 0: raftmr.v1.Report
-	(*Hello)(nil),              // 1: raftmr.v1.Hello
-	(*Started)(nil),            // 2: raftmr.v1.Started
-	(*Orders)(nil),             // 3: raftmr.v1.Orders
-	(*Assignment)(nil),         // 4: raftmr.v1.Assignment
-	(*ListWinnersRequest)(nil), // 5: raftmr.v1.ListWinnersRequest
-	(*WinnerList)(nil),         // 6: raftmr.v1.WinnerList
-	(*Winner)(nil),             // 7: raftmr.v1.Winner
-	(*Result)(nil),             // 8: raftmr.v1.Result
-	(*Progress)(nil),           // 9: raftmr.v1.Progress
-	(*WorkerInfo)(nil),         // 10: raftmr.v1.WorkerInfo
-	(*AttemptRef)(nil),         // 11: raftmr.v1.AttemptRef
-	(*JobSpec)(nil),            // 12: raftmr.v1.JobSpec
-	(Phase)(0),                 // 13: raftmr.v1.Phase
-	(*AttemptLog)(nil),         // 14: raftmr.v1.AttemptLog
+	(*ScratchUse)(nil),         // 1: raftmr.v1.ScratchUse
+	(*Hello)(nil),              // 2: raftmr.v1.Hello
+	(*Started)(nil),            // 3: raftmr.v1.Started
+	(*Orders)(nil),             // 4: raftmr.v1.Orders
+	(*Assignment)(nil),         // 5: raftmr.v1.Assignment
+	(*ListWinnersRequest)(nil), // 6: raftmr.v1.ListWinnersRequest
+	(*WinnerList)(nil),         // 7: raftmr.v1.WinnerList
+	(*Winner)(nil),             // 8: raftmr.v1.Winner
+	(*Result)(nil),             // 9: raftmr.v1.Result
+	(*Progress)(nil),           // 10: raftmr.v1.Progress
+	(*WorkerInfo)(nil),         // 11: raftmr.v1.WorkerInfo
+	(*AttemptRef)(nil),         // 12: raftmr.v1.AttemptRef
+	(*JobSpec)(nil),            // 13: raftmr.v1.JobSpec
+	(Phase)(0),                 // 14: raftmr.v1.Phase
+	(*AttemptLog)(nil),         // 15: raftmr.v1.AttemptLog
 }
 var file_internal_wire_work_proto_depIdxs = []int32{
-	1,  // 0: raftmr.v1.Report.hello:type_name -> raftmr.v1.Hello
-	2,  // 1: raftmr.v1.Report.started:type_name -> raftmr.v1.Started
-	8,  // 2: raftmr.v1.Report.results:type_name -> raftmr.v1.Result
-	9,  // 3: raftmr.v1.Report.progress:type_name -> raftmr.v1.Progress
-	10, // 4: raftmr.v1.Hello.worker:type_name -> raftmr.v1.WorkerInfo
-	11, // 5: raftmr.v1.Hello.attempts:type_name -> raftmr.v1.AttemptRef
-	11, // 6: raftmr.v1.Orders.drop:type_name -> raftmr.v1.AttemptRef
-	12, // 7: raftmr.v1.Orders.jobs:type_name -> raftmr.v1.JobSpec
-	4,  // 8: raftmr.v1.Orders.assign:type_name -> raftmr.v1.Assignment
-	11, // 9: raftmr.v1.Orders.recall:type_name -> raftmr.v1.AttemptRef
-	13, // 10: raftmr.v1.Assignment.phase:type_name -> raftmr.v1.Phase
-	13, // 11: raftmr.v1.ListWinnersRequest.phase:type_name -> raftmr.v1.Phase
-	7,  // 12: raftmr.v1.WinnerList.winners:type_name -> raftmr.v1.Winner
-	10, // 13: raftmr.v1.WinnerList.workers:type_name -> raftmr.v1.WorkerInfo
-	0,  // 14: raftmr.v1.Work.Attend:input_type -> raftmr.v1.Report
-	5,  // 15: raftmr.v1.Work.ListWinners:input_type -> raftmr.v1.ListWinnersRequest
-	11, // 16: raftmr.v1.TaskLogs.ReadLog:input_type -> raftmr.v1.AttemptRef
-	3,  // 17: raftmr.v1.Work.Attend:output_type -> raftmr.v1.Orders
-	6,  // 18: raftmr.v1.Work.ListWinners:output_type -> raftmr.v1.WinnerList
-	14, // 19: raftmr.v1.TaskLogs.ReadLog:output_type -> raftmr.v1.AttemptLog
-	17, // [17:20] is the sub-list for method output_type
-	14, // [14:17] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	2,  // 0: raftmr.v1.Report.hello:type_name -> raftmr.v1.Hello
+	3,  // 1: raftmr.v1.Report.started:type_name -> raftmr.v1.Started
+	9,  // 2: raftmr.v1.Report.results:type_name -> raftmr.v1.Result
+	10, // 3: raftmr.v1.Report.progress:type_name -> raftmr.v1.Progress
+	1,  // 4: raftmr.v1.Report.scratch:type_name -> raftmr.v1.ScratchUse
+	11, // 5: raftmr.v1.Hello.worker:type_name -> raftmr.v1.WorkerInfo
+	12, // 6: raftmr.v1.Hello.attempts:type_name -> raftmr.v1.AttemptRef
+	12, // 7: raftmr.v1.Orders.drop:type_name -> raftmr.v1.AttemptRef
+	13, // 8: raftmr.v1.Orders.jobs:type_name -> raftmr.v1.JobSpec
+	5,  // 9: raftmr.v1.Orders.assign:type_name -> raftmr.v1.Assignment
+	12, // 10: raftmr.v1.Orders.recall:type_name -> raftmr.v1.AttemptRef
+	14, // 11: raftmr.v1.Assignment.phase:type_name -> raftmr.v1.Phase
+	14, // 12: raftmr.v1.ListWinnersRequest.phase:type_name -> raftmr.v1.Phase
+	8,  // 13: raftmr.v1.WinnerList.winners:type_name -> raftmr.v1.Winner
+	11, // 14: raftmr.v1.WinnerList.workers:type_name -> raftmr.v1.WorkerInfo
+	0,  // 15: raftmr.v1.Work.Attend:input_type -> raftmr.v1.Report
+	6,  // 16: raftmr.v1.Work.ListWinners:input_type -> raftmr.v1.ListWinnersRequest
+	12, // 17: raftmr.v1.TaskLogs.ReadLog:input_type -> raftmr.v1.AttemptRef
+	4,  // 18: raftmr.v1.Work.Attend:output_type -> raftmr.v1.Orders
+	7,  // 19: raftmr.v1.Work.ListWinners:output_type -> raftmr.v1.WinnerList
+	15, // 20: raftmr.v1.TaskLogs.ReadLog:output_type -> raftmr.v1.AttemptLog
+	18, // [18:21] is the sub-list for method output_type
+	15, // [15:18] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_work_proto_init() }
@@ -747,7 +829,7 @@ func file_internal_wire_work_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_work_proto_rawDesc), len(file_internal_wire_work_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

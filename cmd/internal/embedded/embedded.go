@@ -104,7 +104,8 @@ func awaitTrouble(ctx context.Context, node *coordinator.Coordinator, c *client.
 		case <-time.After(checkGap):
 		}
 		workers, err := c.Workers(ctx)
-		if err != nil || len(workers) == 0 || workers[0].GetPaused() == "" {
+		// If the job itself filled the disk, the leader fails it and says how much it needs.
+		if err != nil || len(workers) == 0 || workers[0].GetPaused() == "" || workers[0].GetOverfilled() {
 			pausedFor = 0
 		} else if pausedFor += checkGap; pausedFor >= pauseLimit {
 			return fmt.Errorf("%s; set TMPDIR to a folder with room for the job's scratch", workers[0].GetPaused())

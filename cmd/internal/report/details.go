@@ -66,8 +66,11 @@ func (d Details) Print(w io.Writer) {
 	for _, worker := range slices.Sorted(maps.Keys(status.GetDeclined())) {
 		s.add("Declined", Line(worker+": "+status.GetDeclined()[worker]))
 	}
-	if status.GetState() == wire.JobState_JOB_STATE_RUNNING && status.GetWorkers() == 0 {
-		s.section("What holds it up", noWorker(status))
+	if d.Waiting != "" {
+		s.section("What holds it up", d.Waiting)
+	}
+	if d.LastError != "" {
+		s.section("Its latest system error", d.LastError)
 	}
 	if status.GetFailure() != "" {
 		s.section("Why it failed", status.GetFailure())

@@ -34,6 +34,11 @@ type Job struct {
 	Counters   map[string]int64 `json:"counters"`
 	Notes      []string         `json:"notes"`
 
+	// Waiting says what the job is waiting for, and LastError gives its latest
+	// system error until it has ended.
+	Waiting   string `json:"waiting,omitempty"`
+	LastError string `json:"last_error,omitempty"`
+
 	Failure       string `json:"failure,omitempty"`
 	FailedAttempt uint32 `json:"failed_attempt,omitempty"`
 	WorkersLost   uint32 `json:"workers_lost"`
@@ -66,6 +71,7 @@ func NewJob(status *wire.JobStatus) Job {
 		InputFiles: status.GetPlan().GetInputFiles(), InputBytes: status.GetPlan().GetInputBytes(),
 		Maps: newPhase(status.GetMaps()), Reduces: newPhase(status.GetReduces()),
 		Counters: map[string]int64{}, Notes: append([]string{}, status.GetNotes()...),
+		Waiting: status.GetWaiting(), LastError: systemError(status.GetLastError()),
 		Failure: status.GetFailure(), FailedAttempt: status.GetFailedAttempt(),
 		WorkersLost: status.GetWorkersLost(), Declined: status.GetDeclined(),
 	}

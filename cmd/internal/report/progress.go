@@ -16,8 +16,10 @@ import (
 const (
 	// A job younger than quietMS shows nothing, as its summary is about to come.
 	quietMS = 300
-	// workerGraceMS is how long workers have to connect before they are missed.
-	workerGraceMS = 1000
+	// A job says what it is waiting for once it has waited for waitGraceMS. It
+	// gives the same reason again, or another system error, only after repeatMS.
+	waitGraceMS = 1000
+	repeatMS    = 60_000
 	// Off a terminal, lines start after plainAfterMS, and come with each phase and every plainEveryMS.
 	plainAfterMS = 1000
 	plainEveryMS = 10_000
@@ -40,10 +42,13 @@ type Progress struct {
 	meters  [2]meter
 	// bars is what the cursor stands below.
 	bars []string
-	// staffedMS is when the job last had a worker, or was first seen.
-	staffedMS int64
-	// said holds the lines that are said once.
-	said       map[string]bool
+	// waitingMS is when the job's reason for waiting last changed.
+	waitingMS int64
+	// said holds the lines that are said once, and saidMS when the others last were.
+	said   map[string]bool
+	saidMS map[string]int64
+	// toldError is the attempt whose system error was shown last.
+	toldError  uint32
 	plainMS    int64
 	plainPhase wire.Phase
 }
@@ -51,7 +56,7 @@ type Progress struct {
 // NewProgress returns a Progress that writes to stderr. It calls whyNoLeader,
 // which returns nil if there is one, when updates stop coming.
 func NewProgress(stderr io.Writer, whyNoLeader func() error) *Progress {
-	p := &Progress{out: stderr, columns: func() int { return columnsOf(stderr) }, said: map[string]bool{}}
+	p := &Progress{out: stderr, columns: func() int { return columnsOf(stderr) }, said: map[string]bool{}, saidMS: map[string]int64{}}
 	p.silence = time.AfterFunc(leaderSilence, func() { p.stall(whyNoLeader()) })
 	return p
 }
@@ -80,6 +85,7 @@ func (p *Progress) Update(status *wire.JobStatus) {
 	lines := p.changes(status)
 	p.last = status
 	var bars []string
+	lines = append(lines, p.troubles(status)...)
 	if !status.GetState().Ended() && status.GetNowMs()-status.GetSubmittedMs() >= quietMS {
 		lines = append(lines, p.conditions(status)...)
 		if rows, columns := p.rows(status), p.columns(); columns > 0 {
@@ -116,8 +122,8 @@ func (p *Progress) Close() {
 
 // changes tells what happened to the cluster since the last status.
 func (p *Progress) changes(status *wire.JobStatus) (lines []string) {
-	if p.last == nil || status.GetWorkers() > 0 {
-		p.staffedMS = status.GetNowMs()
+	if p.last == nil || status.GetWaiting() != p.last.GetWaiting() {
+		p.waitingMS = status.GetNowMs()
 	}
 	if p.last == nil {
 		return nil
@@ -134,7 +140,7 @@ func (p *Progress) changes(status *wire.JobStatus) (lines []string) {
 	return lines
 }
 
-// conditions tells, once each, what holds the job up.
+// conditions tells, once each, the plan's notes and the workers that declined the job.
 func (p *Progress) conditions(status *wire.JobStatus) []string {
 	var lines []string
 	for _, note := range status.GetPlan().GetNotes() {
@@ -143,14 +149,6 @@ func (p *Progress) conditions(status *wire.JobStatus) []string {
 	for _, worker := range slices.Sorted(maps.Keys(status.GetDeclined())) {
 		lines = append(lines, fmt.Sprintf("Worker %s can't run this job: %s", worker, status.GetDeclined()[worker]))
 	}
-	switch {
-	case status.GetState() == wire.JobState_JOB_STATE_WAITING:
-		lines = append(lines, fmt.Sprintf("Waiting for %s to succeed.", words.Jobs(status.GetSpec().GetAfter())))
-	case status.GetNowMs()-p.staffedMS >= workerGraceMS:
-		lines = append(lines, noWorker(status))
-	default:
-		delete(p.said, noWorker(status))
-	}
 	return slices.DeleteFunc(lines, func(line string) bool {
 		said := p.said[line]
 		p.said[line] = true
@@ -158,11 +156,31 @@ func (p *Progress) conditions(status *wire.JobStatus) []string {
 	})
 }
 
-func noWorker(status *wire.JobStatus) string {
-	if platform := status.GetSpec().GetPlatform(); platform != "" {
-		return fmt.Sprintf("No worker is connected that can run this job, which is built for %s. It waits for one; see `raftmr status`.", platform)
+// troubles tells the job's latest system error, and what it is waiting for.
+func (p *Progress) troubles(status *wire.JobStatus) (lines []string) {
+	due := func(topic string) bool {
+		saidMS, said := p.saidMS[topic]
+		if said && status.GetNowMs()-saidMS < repeatMS {
+			return false
+		}
+		p.saidMS[topic] = status.GetNowMs()
+		return true
 	}
-	return "No worker is connected that can run this job. It waits for one; start `raftmr worker`, or see `raftmr status`."
+	if failed := status.GetLastError(); failed != nil && failed.GetId() != p.toldError && due("error in "+failed.GetPhase().Word()) {
+		p.toldError = failed.GetId()
+		lines = append(lines, "Trying again after a system error. "+systemError(failed))
+	}
+	if status.GetWaiting() != "" && status.GetNowMs()-p.waitingMS >= waitGraceMS && due(status.GetWaiting()) {
+		lines = append(lines, status.GetWaiting())
+	}
+	return lines
+}
+
+func systemError(failed *wire.Attempt) string {
+	if failed == nil {
+		return ""
+	}
+	return fmt.Sprintf("Worker %s could not finish %s: %s", failed.GetWorker(), failed.TaskName(), failed.GetMessage())
 }
 
 // draw replaces the bars, with lines above them, in one write so that nothing flickers.

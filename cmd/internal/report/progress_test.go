@@ -47,7 +47,7 @@ func expect(t *testing.T, got, want string) {
 
 func TestAQuickJobShowsNothing(t *testing.T) {
 	var w strings.Builder
-	unstaffed := func(s *wire.JobStatus) { s.Workers = 0 }
+	unstaffed := func(s *wire.JobStatus) { s.Waiting = "No worker is connected." }
 	watch(&w, 80, running(0, unstaffed), running(20), running(50))
 	expect(t, w.String(), "")
 }
@@ -71,16 +71,28 @@ func TestEachEventIsToldOnce(t *testing.T) {
 	noted := func(s *wire.JobStatus) { s.Plan.Notes = []string{"gzip can't be split"} }
 	elected := func(s *wire.JobStatus) { s.Leader, s.Term = "n2", 3 }
 	lost := func(s *wire.JobStatus) { s.WorkersLost = 2 }
-	alone := func(s *wire.JobStatus) { s.Workers = 0 }
+	const unstaffed = "No worker is connected.\n"
+	alone := func(s *wire.JobStatus) { s.Waiting = strings.TrimSpace(unstaffed) }
 	var w strings.Builder
 	watch(&w, 0, running(1000, noted), running(1100, noted, elected), running(1200, noted, elected, lost, alone),
-		running(3000, elected, lost, alone), running(4000, elected, lost, alone), running(5000, elected, lost), running(7000, elected, lost, alone))
-	unstaffed := noWorker(running(0)) + "\n"
-	expect(t, w.String(), `Note: gzip can't be split
+		running(3000, elected, lost, alone), running(4000, elected, lost, alone), running(5000, elected, lost), running(7000, elected, lost, alone),
+		running(9000, elected, lost, alone), running(70_000, elected, lost, alone))
+	expect(t, strings.ReplaceAll(w.String(), "1024 KiB", "1.0 MiB"), `Note: gzip can't be split
 map 1%: 1/100 tasks
 The leader changed: n2 leads in term 3. The job goes on.
 Lost 2 workers, whose tasks will run again.
-`+unstaffed+unstaffed)
+`+unstaffed+unstaffed+"map 70%: 70/100 tasks, 1.0 MiB/s, 31s left\n")
+}
+
+func TestTheFirstSystemErrorIsToldAtOnceAndItsRepeatsAreNot(t *testing.T) {
+	failed := func(attempt uint32) func(*wire.JobStatus) {
+		return func(s *wire.JobStatus) {
+			s.LastError = &wire.Attempt{Id: attempt, Phase: wire.Phase_PHASE_REDUCE, Worker: "w", Message: "read-only file system"}
+		}
+	}
+	var w strings.Builder
+	watch(&w, 0, running(10, failed(4)), running(20, failed(4)), running(30, failed(5)))
+	expect(t, w.String(), "Trying again after a system error. Worker w could not finish reduce 0: read-only file system\n")
 }
 
 func TestSilenceIsToldUntilClosed(t *testing.T) {

@@ -26,14 +26,25 @@ import (
 // directly; the answers of any others go through a file first.
 const hostsAtOnce = 16
 
+const (
+	fetchStep = "reading map output"
+	// A fetch that has had no data for watchGap asks the leader why, and waits
+	// up to askLimit for the answer.
+	watchGap = 250 * time.Millisecond
+	askLimit = time.Second
+)
+
+// ErrOutdated is the cause of a MissingError that the leader already knows of.
+var ErrOutdated = errors.New("some map output is being made again")
+
 // Client fetches map output for all of a worker's reducers.
 type Client struct {
 	transport *http.Transport
 	patience  time.Duration
 }
 
-// NewClient returns a client that gives up on a host after patience without a
-// byte from it, and keeps a connection to it for each slot.
+// NewClient returns a client that gives up on a host after trying for as long as
+// patience without a byte from it, and keeps a connection to it for each slot.
 func NewClient(identity *certs.Identity, slots int, patience time.Duration) *Client {
 	return &Client{patience: patience, transport: &http.Transport{
 		DialContext:         dial.Dialer{Timeout: patience}.DialContext,
@@ -56,8 +67,12 @@ type Request struct {
 	Sources   *Sources
 	// Shelf is the job's, on this worker.
 	Shelf Shelf
-	// Pulse is in a span of work except while the reducer keeps the fetch waiting.
+	// Pulse has a step open except while the reducer keeps the fetch waiting.
 	Pulse *pulse.Pulse
+	// Size counts the bytes that the reducer is given.
+	Size *atomic.Int64
+	// Outdated asks the leader whether some of the output in Sources has since been lost.
+	Outdated func(context.Context) bool
 }
 
 type fetch struct {
@@ -67,24 +82,60 @@ type fetch struct {
 	feeds  map[*host]*feed
 	out    *sink
 	frame  []byte
+	// endStep closes the step that is open in Pulse.
+	endStep func()
+	// waiting counts the feeds that wait for their hosts, and arrived the bytes from all hosts.
+	waiting, arrived atomic.Int64
 }
 
 // Fetch writes the partition's stream to a pipe. A *MissingError says what
 // could not be had; any other error is this machine's, or the pipe's.
 func (c *Client) Fetch(ctx context.Context, request Request, pipe *os.File) error {
-	request.Pulse.Begin()
-	defer request.Pulse.End()
-	f := &fetch{Request: request, client: c, feeds: map[*host]*feed{}}
+	f := &fetch{Request: request, client: c, feeds: map[*host]*feed{}, endStep: request.Pulse.Begin(fetchStep)}
 	defer f.close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if len(f.Sources.hosts) > 0 {
+		go f.watch(ctx, cancel)
+	}
 	err := f.connect(ctx)
 	if err == nil {
 		err = f.stream(pipe)
 	}
 	// No host is to blame for a fetch that was called off.
 	if err != nil && ctx.Err() != nil {
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 	return err
+}
+
+// watch looks after a fetch while it waits for a host. That wait has a deadline
+// of its own, so it counts as progress. It ends early if the leader has lost a
+// worker, since a host that is dead would otherwise be tried to the end.
+func (f *fetch) watch(ctx context.Context, cancel context.CancelCauseFunc) {
+	for ticks, arrived := time.Tick(watchGap), int64(0); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		before := arrived
+		if arrived = f.arrived.Load(); f.waiting.Load() == 0 {
+			continue
+		}
+		f.Pulse.Beat()
+		ask, done := context.WithTimeout(ctx, askLimit)
+		if arrived == before && f.Outdated(ask) {
+			cancel(&MissingError{Cause: ErrOutdated})
+		}
+		done()
+	}
+}
+
+// pauseStep closes the fetch's step while it waits for the reducer.
+func (f *fetch) pauseStep() (resume func()) {
+	f.endStep()
+	return func() { f.endStep = f.Pulse.Begin(fetchStep) }
 }
 
 func (f *fetch) connect(ctx context.Context) (err error) {
@@ -137,6 +188,7 @@ func eachHost(hosts []*host, visit func(*host) error) error {
 		if m, ok := errors.AsType[*MissingError](err); ok {
 			missing.Cause = cmp.Or(missing.Cause, m.Cause)
 			missing.Attempts = append(missing.Attempts, m.Attempts...)
+			missing.Unreachable = append(missing.Unreachable, m.Unreachable...)
 		}
 	}
 	if missing.Cause != nil {
@@ -147,15 +199,13 @@ func eachHost(hosts []*host, visit func(*host) error) error {
 
 func (f *fetch) stream(pipe *os.File) error {
 	f.out = newSink(func(b []byte) error {
-		f.Pulse.End()
-		defer f.Pulse.Begin()
+		defer f.pauseStep()()
 		_, err := pipe.Write(b)
 		return err
 	})
 	defer f.out.release()
 	f.out.splice = func(file *os.File, e shuffle.Extent) int64 {
-		f.Pulse.End()
-		defer f.Pulse.Begin()
+		defer f.pauseStep()()
 		return splice(pipe, file, e)
 	}
 	for i, o := range f.Sources.outputs {
@@ -180,21 +230,19 @@ func (f *fetch) stream(pipe *os.File) error {
 
 func (f *fetch) beginFrame(o source, length int64) {
 	if length > 0 {
+		f.Size.Add(length)
 		f.frame = shuffle.AppendFrameHeader(f.frame[:0], o.task, length)
 		f.out.header(f.frame)
 	}
 }
 
 func (f *fetch) streamRemote(o source, d *feed) error {
-	length, err := d.next()
+	length, err := d.nextLength()
 	if err != nil {
 		return err
 	}
 	f.beginFrame(o, length)
-	if err := f.out.copy(d.reader, length); err != nil {
-		return d.unreachable(err)
-	}
-	return nil
+	return f.out.copy(d, length)
 }
 
 func (f *fetch) streamLocal(i int) error {
@@ -219,6 +267,7 @@ func (f *fetch) streamLocal(i int) error {
 }
 
 func (f *fetch) close() {
+	f.endStep()
 	for _, d := range f.feeds {
 		d.close()
 	}

@@ -40,6 +40,8 @@ type rig struct {
 	dials    atomic.Int64
 	// meddle, if set, stands in for a host's server.
 	meddle func(host int, w http.ResponseWriter, r *http.Request, server Server)
+	// outdated is what the leader would say of the list of winners.
+	outdated atomic.Bool
 }
 
 func newRig(t testing.TB, hosts int, patience time.Duration) *rig {
@@ -136,7 +138,10 @@ func (r *rig) fetchWith(ctx context.Context, sources *Sources, partition int, re
 		defer stream.Close()
 		reduce(stream)
 	}()
-	err = r.client.Fetch(ctx, Request{Job: testJob, Partition: partition, Sources: sources, Shelf: r.shelves[0], Pulse: new(pulse.Pulse)}, w)
+	err = r.client.Fetch(ctx, Request{
+		Job: testJob, Partition: partition, Sources: sources, Shelf: r.shelves[0], Pulse: new(pulse.Pulse), Size: new(atomic.Int64),
+		Outdated: func(context.Context) bool { return r.outdated.Load() },
+	}, w)
 	w.Close()
 	<-done
 	return err
@@ -197,54 +202,6 @@ func TestOneTryNamesAllThatAHostLacks(t *testing.T) {
 			r.check(os.Truncate(r.shelves[host].path(at(3)), 50))
 			r.list.Winners[at(4)-1].Digest[0]++
 			r.expectMissing("output", at(1), at(3), at(4))
-		})
-	}
-}
-
-func TestDeadHostsLoseAllTheirOutput(t *testing.T) {
-	r := newRig(t, 4, time.Minute)
-	r.addMaps(8)
-	r.ports[1].Close()
-	r.ports[3].Close()
-	r.expectMissing("refused", 2, 4, 6, 8)
-}
-
-func TestDeadHostAmongMany(t *testing.T) {
-	const hosts = 3 * hostsAtOnce
-	r := newRig(t, hosts, time.Minute)
-	r.addMaps(2 * hosts)
-	r.ports[5].Close()
-	for range 4 { // it may be among those spooled, or not
-		r.expectMissing("worker w5", 6, 6+hosts)
-	}
-}
-
-func TestHostThatStopsPartWay(t *testing.T) {
-	for name, test := range map[string]struct {
-		sent   []byte
-		freeze bool
-		cause  string
-	}{
-		"frozen before answering": {nil, true, "sent nothing for"},
-		"frozen within an output": {[]byte{0, 0, 0, 0, 0, 0, 0, 9, 1}, true, "sent nothing for"},
-		"cut within an output":    {[]byte{0, 0, 0, 0, 0, 0, 0, 9, 1}, false, "EOF"},
-		"cut between outputs":     {make([]byte, 8), false, "EOF"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, 2, map[bool]time.Duration{true: time.Second, false: time.Minute}[test.freeze])
-			r.addMaps(4)
-			r.meddle = func(_ int, w http.ResponseWriter, request *http.Request, _ Server) {
-				_, _ = io.Copy(io.Discard, request.Body)
-				if test.sent != nil {
-					_, _ = w.Write(test.sent)
-					w.(http.Flusher).Flush()
-				}
-				if test.freeze {
-					<-request.Context().Done()
-				}
-			}
-			r.expectMissing(test.cause, 2, 4)
 		})
 	}
 }

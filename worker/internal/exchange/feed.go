@@ -11,107 +11,214 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/raftmr/raftmr/internal/id"
 )
 
-// feed is one host's answer to one reducer.
-type feed struct {
-	sources *Sources
-	host    *host
-	body    io.ReadCloser
-	reader  *bufio.Reader
-	// read counts the lengths read.
-	read int
+// A feed that has broken asks again after firstPause, doubling up to maxPause.
+const (
+	firstPause = 10 * time.Millisecond
+	maxPause   = time.Second
+)
 
+// These are a host's own word on its output, so asking again would not help.
+var (
+	errForgotten = errors.New("it keeps nothing of this job")
+	errLacking   = errors.New("it is lost or damaged there")
+)
+
+// feed is one host's answer to one reducer. If the answer breaks off, the feed
+// asks for the outputs that are left and goes on where it was, so its reader
+// sees an error only once the host has been out of reach for the client's patience.
+type feed struct {
+	*fetch
+	ctx  context.Context
+	host *host
+	// answer is nil between requests.
+	answer *answer
+	// next indexes host.outputs at the one being read. Its length is -1 until
+	// that has been read, and received counts the bytes of it handed on.
+	next             int
+	length, received int64
+	// wasted is the time spent on failed requests since the last new data.
+	wasted time.Duration
+}
+
+// answer is the body of one response.
+type answer struct {
+	*bufio.Reader
+	body io.ReadCloser
 	// watchdog runs only while the feed waits for its host: a reducer may take
 	// any time over what it already has.
 	watchdog *time.Timer
-	patience time.Duration
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 }
 
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
 // call asks a host for its part of a partition.
 func (f *fetch) call(ctx context.Context, h *host) (*feed, error) {
-	d := &feed{sources: f.Sources, host: h, patience: f.client.patience}
-	d.ctx, d.cancel = context.WithCancelCause(ctx)
-	d.watchdog = time.AfterFunc(d.patience, func() { d.cancel(fmt.Errorf("it sent nothing for %v", d.patience)) })
-	defer d.watchdog.Stop()
-	if err := d.open(f.client.transport, fmt.Sprintf("/shuffle/%s/%d", f.Job, f.Partition)); err != nil {
-		defer d.close()
-		return nil, d.unreachable(err)
-	}
-	return d, nil
+	d := &feed{fetch: f, ctx: ctx, host: h, length: -1}
+	return d, d.retry(func() error { return nil })
 }
 
-func (d *feed) open(transport http.RoundTripper, path string) error {
-	address := url.URL{Scheme: "https", Host: d.host.info.GetAddress(), Path: path}
-	request, err := http.NewRequestWithContext(d.ctx, http.MethodPost, address.String(), bytes.NewReader(d.host.request))
+// silenceLimit is how long one request may bring nothing. It leaves time for a
+// second request on a new connection.
+func (d *feed) silenceLimit() time.Duration { return d.client.patience / 2 }
+
+// retry runs read on an open answer, until it succeeds or patience runs out.
+func (d *feed) retry(read func() error) error {
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		var err error
+		if d.answer == nil {
+			err = d.open()
+		}
+		if err == nil {
+			if err = read(); err == nil {
+				return nil
+			}
+		}
+		// Adding up limits and pauses, instead of reading a clock, keeps a freeze
+		// of this worker from counting in full against the host.
+		if d.wasted += pause; d.answer.ctx.Err() != nil {
+			d.wasted, err = d.wasted+d.silenceLimit(), context.Cause(d.answer.ctx)
+		}
+		d.close()
+		switch {
+		case d.ctx.Err() != nil:
+			return context.Cause(d.ctx)
+		case errors.Is(err, errForgotten):
+			return d.missing(d.host.outputs, err)
+		case errors.Is(err, errLacking):
+			return d.missing(d.host.outputs[d.next:d.next+1], err)
+		case d.wasted >= d.client.patience:
+			return &MissingError{Unreachable: []id.Worker{id.Worker(d.host.info.GetId())}, Cause: d.explain(err)}
+		}
+		d.waiting.Add(1)
+		select {
+		case <-time.After(pause):
+		case <-d.ctx.Done():
+		}
+		d.waiting.Add(-1)
+	}
+}
+
+// open sends a request, and skips what earlier answers have brought.
+func (d *feed) open() error {
+	a := &answer{}
+	a.ctx, a.cancel = context.WithCancelCause(d.ctx)
+	a.watchdog = time.AfterFunc(d.silenceLimit(), func() { a.cancel(errors.New("it sent nothing for " + d.client.patience.String())) })
+	d.answer = a
+	body, err := d.Sources.request(d.host, d.next)
 	if err != nil {
 		return err
 	}
-	// Lets net/http try again when a kept connection turns out to be dead.
-	request.Header["Idempotency-Key"] = nil
-	response, err := transport.RoundTrip(request) //nolint:bodyclose // by close
+	address := url.URL{Scheme: "https", Host: d.host.info.GetAddress(), Path: fmt.Sprintf("/shuffle/%s/%d", d.Job, d.Partition)}
+	request, err := http.NewRequestWithContext(a.ctx, http.MethodPost, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
-	d.body, d.reader = response.Body, bufio.NewReader(d)
-	if response.StatusCode != http.StatusOK {
-		reason, _ := io.ReadAll(io.LimitReader(d.body, 200))
+	d.beginWait(a)
+	response, err := d.client.transport.RoundTrip(request) //nolint:bodyclose // by close
+	d.endWait(a)
+	if err != nil {
+		return err
+	}
+	a.body = response.Body
+	a.Reader = bufio.NewReader(readerFunc(func(p []byte) (int, error) {
+		d.beginWait(a)
+		defer d.endWait(a)
+		n, err := a.body.Read(p)
+		d.arrived.Add(int64(n))
+		return n, err
+	}))
+	switch {
+	case response.StatusCode == http.StatusNotFound:
+		return errForgotten
+	case response.StatusCode != http.StatusOK:
+		reason, _ := io.ReadAll(io.LimitReader(a, 200))
 		return fmt.Errorf("%s: %s", response.Status, bytes.TrimSpace(reason))
+	case d.length < 0:
+		return nil
 	}
-	return nil
+	// Output is opened by its digest, so another length means that it has gone.
+	if length, err := a.readLength(); err != nil {
+		return err
+	} else if length != d.length {
+		return errLacking
+	}
+	_, err = io.CopyN(io.Discard, a, d.received)
+	return err
 }
 
-func (d *feed) Read(p []byte) (int, error) {
-	d.watchdog.Reset(d.patience)
-	defer d.watchdog.Stop()
-	return d.body.Read(p)
+func (d *feed) beginWait(a *answer) {
+	d.waiting.Add(1)
+	a.watchdog.Reset(d.silenceLimit())
 }
 
-func (d *feed) readLength() (int64, error) {
-	header, err := d.reader.Peek(8)
+func (d *feed) endWait(a *answer) {
+	a.watchdog.Stop()
+	d.waiting.Add(-1)
+}
+
+func (a *answer) readLength() (int64, error) {
+	header, err := a.Peek(8)
 	if err != nil {
 		return 0, err
 	}
-	d.read++
 	length := int64(binary.BigEndian.Uint64(header))
-	_, err = d.reader.Discard(8)
+	_, err = a.Discard(8)
 	return length, err
 }
 
-// next returns the length of the host's next output, whose bytes then follow.
-func (d *feed) next() (int64, error) {
-	length, err := d.readLength()
-	if err != nil {
-		return 0, d.unreachable(err)
+// nextLength moves on to the host's next output, whose bytes Read then gives.
+func (d *feed) nextLength() (length int64, err error) {
+	if d.length >= 0 {
+		d.next, d.length, d.received = d.next+1, -1, 0
 	}
-	if length >= 0 {
+	err = d.retry(func() (err error) {
+		length, err = d.answer.readLength()
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	if d.wasted = 0; length >= 0 {
+		d.length = length
 		return length, nil
 	}
-	missing := &MissingError{Cause: d.explain(errors.New("it is lost or damaged there"))}
-	for {
-		if length < 0 {
-			missing.add(d.sources.outputs[d.host.outputs[d.read-1]])
-		}
-		if d.read == len(d.host.outputs) {
-			return 0, missing
-		}
-		if length, err = d.readLength(); err != nil {
-			return 0, d.unreachable(err)
+	// The rest of the answer says what else the host lacks.
+	missing := d.missing(d.host.outputs[d.next:d.next+1], errLacking)
+	for _, later := range d.host.outputs[d.next+1:] {
+		if length, err := d.answer.readLength(); err != nil {
+			break
+		} else if length < 0 {
+			missing.add(d.Sources.outputs[later])
 		}
 	}
+	return 0, missing
 }
 
-// unreachable gives up on all of the host's output, even what has arrived: the
-// reducer's next attempt would need that again.
-func (d *feed) unreachable(err error) error {
-	if d.ctx.Err() != nil {
-		err = context.Cause(d.ctx)
-	}
-	missing := &MissingError{Cause: d.explain(err)}
-	for _, i := range d.host.outputs {
-		missing.add(d.sources.outputs[i])
+// Read must not be asked for more than is left of the present output.
+func (d *feed) Read(p []byte) (n int, err error) {
+	err = d.retry(func() (err error) {
+		if n, err = d.answer.Read(p); n > 0 {
+			return nil
+		}
+		return err
+	})
+	d.received += int64(n)
+	d.wasted = 0
+	return n, err
+}
+
+func (d *feed) missing(outputs []int, cause error) *MissingError {
+	missing := &MissingError{Cause: d.explain(cause)}
+	for _, i := range outputs {
+		missing.add(d.Sources.outputs[i])
 	}
 	return missing
 }
@@ -121,11 +228,16 @@ func (d *feed) explain(err error) error {
 }
 
 // finish reads the end of a whole answer, which frees its connection for reuse.
-func (d *feed) finish() { _, _ = d.reader.Peek(1) }
+func (d *feed) finish() { _, _ = d.answer.Peek(1) }
 
 func (d *feed) close() {
-	if d.body != nil {
-		d.body.Close()
+	if d.answer == nil {
+		return
 	}
-	d.cancel(nil)
+	if d.answer.body != nil {
+		d.answer.body.Close()
+	}
+	d.answer.watchdog.Stop()
+	d.answer.cancel(nil)
+	d.answer = nil
 }

@@ -62,16 +62,24 @@ func NewSources(self id.Worker, pages []*wire.WinnerList) (*Sources, error) {
 		}
 	}
 	for _, h := range s.hosts {
-		var list wire.WinnerList
-		for _, i := range h.outputs {
-			list.Winners = append(list.Winners, s.outputs[i].winner)
-		}
 		var err error
-		if h.request, err = proto.Marshal(&list); err != nil {
+		if h.request, err = s.request(h, 0); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// request returns the body that asks a host for its outputs, less the first few.
+func (s *Sources) request(h *host, skip int) ([]byte, error) {
+	if skip == 0 && h.request != nil {
+		return h.request, nil
+	}
+	var list wire.WinnerList
+	for _, i := range h.outputs[skip:] {
+		list.Winners = append(list.Winners, s.outputs[i].winner)
+	}
+	return proto.Marshal(&list)
 }
 
 // Damaged is the error for a map whose output failed the reducer's checks.
@@ -85,10 +93,13 @@ func (s *Sources) Damaged(task id.Task, cause error) *MissingError {
 	return missing
 }
 
-// MissingError names map output that is lost, unreachable or corrupt.
+// MissingError says that a reducer can't have all of its input.
 type MissingError struct {
+	// Attempts are those whose output is known to be lost or damaged.
 	Attempts []id.Attempt
-	Cause    error
+	// Unreachable are the hosts that gave no answer, which proves nothing about their output.
+	Unreachable []id.Worker
+	Cause       error
 }
 
 func (e *MissingError) Error() string { return e.Cause.Error() }

@@ -47,14 +47,14 @@ func (f *fetch) download(ctx context.Context, h *host) error {
 	})
 	defer out.release()
 	for _, i := range h.outputs {
-		length, err := d.next()
+		length, err := d.nextLength()
 		if err != nil {
 			return err
 		}
 		offset = f.spool.size.Add(length) - length
 		f.spool.extents[i] = shuffle.Extent{Offset: offset, Length: length}
-		if err := out.copy(d.reader, length); err != nil && out.err == nil {
-			return d.unreachable(err)
+		if err := out.copy(d, length); err != nil {
+			return err
 		}
 		if err := out.flush(); err != nil {
 			return err

@@ -11,11 +11,14 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -38,8 +41,10 @@ type Folder struct {
 	dir      string
 	name     string
 	scratch  string
-	lock     *flock.Flock
 	sweeping sync.WaitGroup
+
+	mu   sync.Mutex
+	lock *flock.Flock
 }
 
 // Open locks dir, making it if need be, and starts to remove the scratch of
@@ -67,18 +72,46 @@ func Open(dir string) (*Folder, error) {
 	return f, nil
 }
 
+// ownNames match all that a worker puts in the folders that it deletes from.
+var ownNames = map[string]*regexp.Regexp{
+	scratchDir: regexp.MustCompile(`^run-[0-9a-f]{16}$`),
+	logsDir:    regexp.MustCompile(`^[0-9a-f]{16}-[0-9]+\.log$`),
+}
+
 // checkOwnership refuses a folder in which someone else made what a worker
-// would delete from. A worker makes its lock file before anything else.
+// would delete. A worker makes its lock file before anything else, but tasks
+// bring scratch and logs back without it if the folder is deleted under them.
 func checkOwnership(dir string) error {
+	if _, err := os.Lstat(filepath.Join(dir, lockFile)); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, name := range []string{scratchDir, logsDir} {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
-			continue
-		}
-		if _, err := os.Lstat(filepath.Join(dir, lockFile)); errors.Is(err, fs.ErrNotExist) {
+		entries, err := os.ReadDir(filepath.Join(dir, name))
+		foreign := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !ownNames[name].MatchString(e.Name()) })
+		if foreign || (err != nil && !errors.Is(err, fs.ErrNotExist)) {
 			return fmt.Errorf("%s holds a %q that no worker made, and a worker would delete from it: give --data a new or empty folder", dir, name)
 		}
 	}
 	return nil
+}
+
+// Reclaim makes the folder again, with its lock and name, if somebody has
+// deleted the lock file. Another worker could otherwise start in it.
+func (f *Folder) Reclaim() (deleted bool, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, err := os.Lstat(f.lock.Path()); !f.lock.Locked() || !errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err := os.MkdirAll(f.dir, 0o700); err != nil {
+		return true, err
+	}
+	lock := flock.New(f.lock.Path())
+	if locked, err := lock.TryLock(); !locked {
+		return true, cmp.Or(err, errors.New("another worker has taken the folder"))
+	}
+	f.lock, lock = lock, f.lock
+	return true, errors.Join(lock.Unlock(), saveName(filepath.Join(f.dir, nameFile), f.name))
 }
 
 func (f *Folder) prepare() (err error) {
@@ -90,7 +123,7 @@ func (f *Folder) prepare() (err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	f.scratch = filepath.Join(root, id.Random(4))
+	f.scratch = filepath.Join(root, "run-"+id.Random(8))
 	if err := os.MkdirAll(f.scratch, 0o700); err != nil {
 		// The disk may be full of just what is about to go.
 		removeEach(root, old)
@@ -123,7 +156,11 @@ func loadName(path string) (string, error) {
 		return name, nil
 	}
 	name := prefix + id.Random(4)
-	return name, renameio.WriteFile(path, []byte(name+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return name, saveName(path, name)
+}
+
+func saveName(path, name string) error {
+	return renameio.WriteFile(path, []byte(name+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // Name is the same for every run of a worker in this folder.
@@ -141,6 +178,8 @@ func (f *Folder) Scratch() string { return f.scratch }
 // Close deletes this run's scratch and unlocks the folder.
 func (f *Folder) Close() error {
 	f.sweeping.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	return errors.Join(Remove(f.scratch), f.lock.Unlock())
 }
 

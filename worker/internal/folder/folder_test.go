@@ -114,3 +114,29 @@ func TestSpace(t *testing.T) {
 		}
 	}
 }
+
+func TestAFolderDeletedUnderItsWorkerIsStillItsOwn(t *testing.T) {
+	for _, reclaimed := range []bool{false, true} {
+		dir := filepath.Join(t.TempDir(), "data")
+		first, err := Open(dir)
+		must(t, err)
+		must(t, os.RemoveAll(dir))
+		write(t, filepath.Join(first.Logs(), "00000000000000aa-1.log"))
+		write(t, filepath.Join(first.Scratch(), "map-1"))
+		if reclaimed {
+			if deleted, err := first.Reclaim(); !deleted || err != nil {
+				t.Fatalf("reclaiming it: %t, %v", deleted, err)
+			}
+			if _, err := Open(dir); err == nil {
+				t.Error("a second worker started in the folder")
+			}
+			must(t, first.Close())
+		}
+		second, err := Open(dir)
+		must(t, err)
+		must(t, second.Close())
+		if exists(first.Scratch()) || (reclaimed && second.Name() != first.Name()) {
+			t.Errorf("the old scratch is left, or the name went from %s to %s", first.Name(), second.Name())
+		}
+	}
+}

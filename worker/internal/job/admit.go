@@ -18,9 +18,13 @@ import (
 // Platform is what a job's code must be built for to run here.
 const Platform = runtime.GOOS + "/" + runtime.GOARCH
 
+// codeName is the name of the job's executable in its scratch.
+const codeName = "job"
+
 // admit opens staging, if this worker can run the job and sees its marker.
-func (j *Job) admit(ctx context.Context) (*staging.Job, error) {
-	return j.admission.get(ctx, func() (*staging.Job, error) {
+func (j *Job) admit(ctx context.Context, a *Attempt) (*staging.Job, error) {
+	defer a.Step("reading the job's manifest")()
+	staged, err := j.admission.get(ctx, func() (*staging.Job, error) {
 		if platform := j.spec.GetPlatform(); platform != "" && platform != Platform {
 			return nil, declined(fmt.Errorf("the job is built for %s, and this worker is %s", platform, Platform))
 		}
@@ -29,6 +33,10 @@ func (j *Job) admit(ctx context.Context) (*staging.Job, error) {
 		}
 		return j.area.Open(ctx, j.spec.GetManifestSha256())
 	})
+	if err == nil {
+		a.setTimeout(staged.Manifest.TaskTimeout)
+	}
+	return staged, err
 }
 
 // command returns the job's command line, fetching its code if that is not here.
@@ -41,7 +49,7 @@ func (j *Job) command(ctx context.Context, staged *staging.Job) ([]string, error
 		return err == nil
 	}
 	path, err := j.code.getFresh(ctx, stillThere, func() (string, error) {
-		sum, path := j.spec.GetCodeSha256(), filepath.Join(j.dir, "job")
+		sum, path := j.spec.GetCodeSha256(), filepath.Join(j.dir, codeName)
 		return path, j.site.Code.install(sum, path, func() error { return staged.FetchCode(ctx, sum, path) })
 	})
 	return []string{path}, err
@@ -49,14 +57,15 @@ func (j *Job) command(ctx context.Context, staged *staging.Job) ([]string, error
 
 // checkInput makes sure that this worker sees the files that were listed. A
 // reducer doesn't ask: the input may change once the maps have read it.
-func (j *Job) checkInput(ctx context.Context, files func() []manifest.File) error {
+func (j *Job) checkInput(ctx context.Context, a *Attempt, files func() []manifest.File) error {
+	defer a.Step("checking the input files")()
 	_, err := j.sameInput.get(ctx, func() (struct{}, error) { return struct{}{}, input.Check(ctx, files()) })
 	return err
 }
 
 // admitPlanned also loads the winning plan, which never changes.
 func (j *Job) admitPlanned(ctx context.Context, a *Attempt) (*staging.Job, *input.Plan, error) {
-	staged, err := j.admit(ctx)
+	staged, err := j.admit(ctx, a)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,11 +2,12 @@ package job
 
 import (
 	"context"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/tasktable"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/worker/internal/pulse"
 	"github.com/raftmr/raftmr/worker/internal/tasklog"
@@ -17,42 +18,52 @@ type Attempt struct {
 	// Log is what its task process has printed.
 	Log tasklog.Log
 
-	assignment *wire.Assignment
-	began      time.Time
-	ctx        context.Context
+	assignment  *wire.Assignment
+	onlyStoring func()
+	began       time.Time
+	ctx         context.Context
 	// abort stops it. A cause, if given, outranks the errors that stopping brings.
 	abort context.CancelCauseFunc
 	pulse pulse.Pulse
-	// onlyStoring is Run's argument.
-	onlyStoring func()
+	// size is as in wire.Progress.
+	size atomic.Int64
 
 	mu       sync.Mutex
 	fraction float64
 	status   string
-	// timeout is 0 except while the attempt waits on the job's code.
-	timeout, still time.Duration
+	timeout  time.Duration
+	// inJobCode is set while the attempt waits for its task process.
+	inJobCode bool
+	// needsLeader is set while it waits for an answer from the leader.
+	needsLeader atomic.Bool
 }
 
-// NewAttempt starts an assignment's clock.
-func NewAttempt(ctx context.Context, assignment *wire.Assignment) *Attempt {
-	a := &Attempt{assignment: assignment, began: time.Now()}
-	a.ctx, a.abort = context.WithCancelCause(ctx)
+var _ tasktable.Execution = (*Attempt)(nil)
+
+// NewAttempt starts an assignment's clock. The attempt calls onlyStoring if
+// there comes a point when all that is left is to wait for storage.
+func NewAttempt(assignment *wire.Assignment, onlyStoring func()) *Attempt {
+	a := &Attempt{assignment: assignment, onlyStoring: onlyStoring, began: time.Now()}
+	a.ctx, a.abort = context.WithCancelCause(context.Background())
 	return a
 }
 
 func (a *Attempt) id() id.Attempt { return id.Attempt(a.assignment.GetAttempt()) }
 
 // Stop kills the attempt's process and calls off its I/O. It doesn't wait.
-func (a *Attempt) Stop() { a.abort(nil) }
+func (a *Attempt) Stop() { a.abort(errStopped) }
 
 // Age is the time since it started.
 func (a *Attempt) Age() time.Duration { return time.Since(a.began) }
 
-// Progress is the task's own account of how far it is, fit for a report.
-func (a *Attempt) Progress() (fraction float64, status string) {
+// Step marks a step that the worker takes for the attempt, until end is called.
+func (a *Attempt) Step(step string) (end func()) { return a.pulse.Begin(step) }
+
+// Progress gives the task's own account of how far it is.
+func (a *Attempt) Progress(progress *wire.Progress) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.fraction, a.status
+	progress.Fraction, progress.Status, progress.SizeBytes = a.fraction, a.status, a.size.Load()
 }
 
 func (a *Attempt) setProgress(fraction float64, status string) {
@@ -66,20 +77,32 @@ func (a *Attempt) setProgress(fraction float64, status string) {
 }
 
 func (a *Attempt) setTimeout(timeout time.Duration) {
-	a.pulse.Beat()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.timeout = timeout
 }
 
-// Watch tells the attempt that time has passed, and fails it if too much has
-// without progress.
-func (a *Attempt) Watch(elapsed time.Duration) {
+func (a *Attempt) setInJobCode(inJobCode bool) {
+	a.pulse.Beat()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.still += elapsed; a.pulse.Felt() || a.timeout == 0 {
-		a.still = 0
-	} else if a.still >= a.timeout {
-		a.abort(ownFault(fmt.Errorf("the task made no progress for %v and was killed; have it report progress, or raise --task-timeout", a.timeout)))
+	a.inJobCode = inJobCode
+}
+
+// awaitLeader counts the time until done as progress. Without a leader no job
+// advances and every client says so, and a change of leader must cost no work.
+func (a *Attempt) awaitLeader() (done func()) {
+	a.needsLeader.Store(true)
+	return func() { a.needsLeader.Store(false) }
+}
+
+// Activity holds the worker to account for any time that is not the job's code's.
+func (a *Attempt) Activity() tasktable.Activity {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	advanced, step := a.pulse.Take()
+	if step == "" && !a.inJobCode {
+		step = "working with the job's files"
 	}
+	return tasktable.Activity{Advanced: advanced || a.needsLeader.Load(), Step: step, Timeout: a.timeout}
 }

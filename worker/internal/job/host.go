@@ -17,10 +17,9 @@ var _ taskproto.Host = (*task)(nil)
 
 var errOutOfPlace = ownFault(errors.New("the task process asked for a file that its kind of task doesn't have"))
 
-// serve counts a call's time as progress, and remembers why it failed.
+// serve counts a call's time as the worker's, and remembers why it failed.
 func (t *task) serve(allowed bool, open func() (*os.File, error)) (file *os.File, err error) {
-	t.attempt.pulse.Begin()
-	defer t.attempt.pulse.End()
+	defer t.attempt.Step("opening a file for the task")()
 	if err = errOutOfPlace; allowed {
 		file, err = open()
 	}
@@ -31,7 +30,7 @@ func (t *task) serve(allowed bool, open func() (*os.File, error)) (file *os.File
 func (t *task) OpenInput(segment int, offset int64) (*os.File, error) {
 	return t.serve(t.split != nil, func() (*os.File, error) {
 		if t.reader == nil {
-			t.reader = t.split.NewReader(t.attempt.ctx, t.attempt.pulse.Beat)
+			t.reader = t.split.NewReader(t.attempt.ctx, t.attempt.Step)
 		}
 		t.segment = segment
 		return t.reader.Open(segment, offset)
@@ -74,7 +73,8 @@ func (t *task) OpenShuffle() (*os.File, error) {
 // killed instead, so that it never reduces a part of its input.
 func (t *task) fetch(ctx context.Context, stream *os.File) {
 	err := t.job.site.Peers.Fetch(ctx, exchange.Request{
-		Job: t.job.id, Partition: int(t.Index), Sources: t.sources, Shelf: t.job.Shelf(), Pulse: &t.attempt.pulse,
+		Job: t.job.id, Partition: int(t.Index), Sources: t.sources.Sources, Shelf: t.job.Shelf(), Pulse: &t.attempt.pulse, Size: &t.attempt.size,
+		Outdated: func(ctx context.Context) bool { return t.job.outdated(ctx, t.sources.version) },
 	}, stream)
 	switch {
 	case err == nil:

@@ -34,8 +34,8 @@ type Site struct {
 	Peers     *exchange.Client
 	Code      *CodeCache
 	Processes *process.Pool[*Job]
-	// DiskFull looks at the scratch disk now.
-	DiskFull func() bool
+	// CheckDisk measures the scratch disk now.
+	CheckDisk func() folder.Space
 }
 
 // Job is safe for concurrent use.
@@ -76,16 +76,14 @@ func New(site *Site, spec *wire.JobSpec) *Job {
 // Shelf holds the job's map output.
 func (j *Job) Shelf() exchange.Shelf { return exchange.Shelf(j.dir) }
 
-// Close ends the job's processes and deletes its scratch. No attempt may be running.
+// Close ends the job's processes and deletes its scratch. Only attempts that are hung may still be running.
 func (j *Job) Close() {
 	j.site.Processes.Evict(j)
 	_ = folder.Remove(j.dir) // what stays goes when the worker stops or starts
 }
 
-// Run does an attempt, and returns early if it is stopped. It calls onlyStoring
-// if there comes a point when all that is left is to wait for storage.
-func (j *Job) Run(a *Attempt, onlyStoring func()) *wire.Result {
-	a.onlyStoring = onlyStoring
+// Run does an attempt, and returns early if it is stopped.
+func (j *Job) Run(a *Attempt) *wire.Result {
 	defer a.Stop()
 	result := &wire.Result{Job: string(j.id), Attempt: uint32(a.id()), Outcome: wire.Outcome_OUTCOME_SUCCEEDED}
 	if err := j.runPhase(a.ctx, a, result); err != nil {
@@ -104,10 +102,12 @@ func (j *Job) runPhase(ctx context.Context, a *Attempt, result *wire.Result) (er
 	case wire.Phase_PHASE_REDUCE:
 		result.Stats, err = j.runReduce(ctx, a)
 	case wire.Phase_PHASE_COMMIT:
-		err = j.commit(ctx)
+		err = j.commit(ctx, a)
 	case wire.Phase_PHASE_SETTLE:
+		defer a.Step("checking whether the output was published")()
 		result.Published, err = j.area.Settle(ctx)
 	case wire.Phase_PHASE_CLEANUP:
+		defer a.Step("removing the staging folder")()
 		err = j.area.Cleanup(ctx, a.assignment.GetPublished())
 	default:
 		err = declined(fmt.Errorf("this worker doesn't know the phase %v; upgrade it", phase))

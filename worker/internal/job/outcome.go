@@ -3,8 +3,12 @@ package job
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/input"
 	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/taskproto"
@@ -13,16 +17,40 @@ import (
 	"github.com/raftmr/raftmr/worker/internal/process"
 )
 
+// errStopped is the cause that ends an attempt which the task table has stopped.
+var errStopped = errors.New("the attempt was stopped")
+
 // verdict is an error whose outcome is already known.
 type verdict struct {
 	error
 	outcome wire.Outcome
+	// transient marks a system error that is likely to pass by itself.
+	transient bool
 }
 
-func ownFault(err error) error     { return verdict{err, wire.Outcome_OUTCOME_FAILED} }
-func fatal(err error) error        { return verdict{err, wire.Outcome_OUTCOME_FATAL} }
-func clusterFault(err error) error { return verdict{err, wire.Outcome_OUTCOME_FAULTED} }
-func declined(err error) error     { return verdict{err, wire.Outcome_OUTCOME_DECLINED} }
+func (v verdict) Unwrap() error { return v.error }
+
+func ownFault(err error) error     { return verdict{error: err, outcome: wire.Outcome_OUTCOME_FAILED} }
+func fatal(err error) error        { return verdict{error: err, outcome: wire.Outcome_OUTCOME_FATAL} }
+func clusterFault(err error) error { return verdict{error: err, outcome: wire.Outcome_OUTCOME_FAULTED} }
+func declined(err error) error     { return verdict{error: err, outcome: wire.Outcome_OUTCOME_DECLINED} }
+func transient(err error) error    { return verdict{err, wire.Outcome_OUTCOME_FAULTED, true} }
+
+// passingErrnos are what a network file system gives while its server is away,
+// and a busy machine while it is short of something.
+var passingErrnos = []syscall.Errno{
+	syscall.EIO, syscall.ESTALE, syscall.ETIMEDOUT, syscall.ENOTCONN, syscall.EHOSTDOWN, syscall.EHOSTUNREACH,
+	syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE,
+}
+
+// persistent reports whether a system error is one that waiting won't mend. It
+// looks at the text, since that is all that a task process sends of its errors.
+func persistent(err error) bool {
+	if v, ok := errors.AsType[verdict](err); ok {
+		return !v.transient
+	}
+	return !blob.Transient(err) && !slices.ContainsFunc(passingErrnos, func(errno syscall.Errno) bool { return strings.Contains(err.Error(), errno.Error()) })
+}
 
 // outcomeOf blames the cluster for whatever nobody else is known to have caused.
 func outcomeOf(err error) wire.Outcome {
@@ -34,7 +62,9 @@ func outcomeOf(err error) wire.Outcome {
 		blame = failure.Blame
 	}
 	switch {
-	case errors.As(err, new(*exchange.MissingError)):
+	case errors.Is(err, errStopped):
+		return wire.Outcome_OUTCOME_STOPPED
+	case errors.As(err, new(*exchange.MissingError)), errors.As(err, new(*staging.LostOutputError)):
 		return wire.Outcome_OUTCOME_STARVED
 	case errors.Is(err, input.ErrNotShared), errors.Is(err, staging.ErrNotVisible):
 		return wire.Outcome_OUTCOME_DECLINED
@@ -64,17 +94,29 @@ func failed(a *Attempt, err error) *wire.Result {
 		err = cause
 	}
 	result := &wire.Result{Job: a.assignment.GetJob(), Attempt: uint32(a.id()), Outcome: outcomeOf(err)}
+	result.Persistent = result.Outcome == wire.Outcome_OUTCOME_FAULTED && persistent(err)
+	var gone []id.Attempt
 	if missing, ok := errors.AsType[*exchange.MissingError](err); ok {
-		for _, attempt := range missing.Attempts[:min(len(missing.Attempts), maxMissing)] {
-			result.Missing = append(result.Missing, uint32(attempt))
+		gone = missing.Attempts
+		for _, host := range missing.Unreachable {
+			result.Unreachable = append(result.Unreachable, string(host))
 		}
+	} else if lost, ok := errors.AsType[*staging.LostOutputError](err); ok {
+		gone = lost.Attempts
 	}
-	message := clip(strings.TrimSpace(err.Error()), maxCauseBytes)
-	if result.Outcome == wire.Outcome_OUTCOME_FAILED {
+	for _, attempt := range gone[:min(len(gone), maxMissing)] {
+		result.Missing = append(result.Missing, uint32(attempt))
+	}
+	message, room := clip(strings.TrimSpace(err.Error()), maxCauseBytes), maxMessageBytes
+	if result.Outcome == wire.Outcome_OUTCOME_STOPPED {
+		// The task table puts its reason for stopping the attempt first.
+		message, room = "", maxMessageBytes-maxStatusBytes
+	}
+	if result.Outcome == wire.Outcome_OUTCOME_FAILED || result.Outcome == wire.Outcome_OUTCOME_STOPPED {
 		if !strings.Contains(message, where.name) {
 			message += "\ninput: " + clip(where.name, maxNameBytes)
 		}
-		room := maxMessageBytes - len(message) - len("\nstderr:\n")
+		room -= len(message) + len("\nstderr:\n")
 		printed := strings.ToValidUTF8(a.Log.Excerpt(room), "") // a cut may split a character
 		if lastLine := printed[strings.LastIndexByte(printed, '\n')+1:]; !strings.Contains(message+"\n", lastLine+"\n") {
 			message += "\nstderr:\n" + printed

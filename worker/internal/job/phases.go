@@ -12,13 +12,13 @@ import (
 )
 
 func (j *Job) makePlan(ctx context.Context, a *Attempt) (*wire.PlanSummary, error) {
-	staged, err := j.admit(ctx)
+	staged, err := j.admit(ctx, a)
 	if err != nil {
 		return nil, err
 	}
 	// A job that waited for another has no listing until it has a plan.
 	if listed := staged.Manifest.Input.Files; len(listed) > 0 {
-		if err := j.checkInput(ctx, func() []manifest.File { return listed }); err != nil {
+		if err := j.checkInput(ctx, a, func() []manifest.File { return listed }); err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +57,7 @@ func (j *Job) runMap(ctx context.Context, a *Attempt) (stats *wire.Stats, digest
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := j.checkInput(ctx, plan.Files); err != nil {
+	if err := j.checkInput(ctx, a, plan.Files); err != nil {
 		return nil, nil, err
 	}
 	t := j.newTask(a, staged, taskproto.Map, plan)
@@ -65,8 +65,11 @@ func (j *Job) runMap(ctx context.Context, a *Attempt) (stats *wire.Stats, digest
 		return nil, nil, fmt.Errorf("the plan has no map %d", t.Index)
 	}
 	t.split, t.Boundaries = plan.Split(t.Index), plan.Boundaries
+	for _, segment := range t.split.Segments {
+		a.size.Add(segment.Length)
+	}
 	if plan.Reducers == 0 {
-		t.output = staged.NewOutput(ctx, a.id(), a.pulse.Beat)
+		t.output = staged.NewOutput(ctx, a.id(), a.Step)
 	}
 	result, err := t.run(ctx)
 	if err == nil && t.shelved {
@@ -81,21 +84,22 @@ func (j *Job) runReduce(ctx context.Context, a *Attempt) (*wire.Stats, error) {
 		return nil, err
 	}
 	t := j.newTask(a, staged, taskproto.Reduce, plan)
-	if t.sources, err = j.mapOutput(ctx, a.assignment.GetWinnersVersion()); err != nil {
+	if t.sources, err = j.mapOutput(ctx, a); err != nil {
 		return nil, err
 	}
-	t.output = staged.NewOutput(ctx, a.id(), a.pulse.Beat)
+	t.output = staged.NewOutput(ctx, a.id(), a.Step)
 	result, err := t.run(ctx)
 	return result.stats, err
 }
 
 // commit publishes the reducers' output or, in a job with none, the maps'.
-func (j *Job) commit(ctx context.Context) error {
+func (j *Job) commit(ctx context.Context, a *Attempt) error {
+	done := a.awaitLeader()
 	pages, err := j.winners(ctx, wire.Phase_PHASE_REDUCE)
 	if err == nil && len(pages[0].GetWinners()) == 0 {
 		pages, err = j.winners(ctx, wire.Phase_PHASE_MAP)
 	}
-	if err != nil {
+	if done(); err != nil {
 		return err
 	}
 	var winners []id.Attempt
@@ -104,5 +108,6 @@ func (j *Job) commit(ctx context.Context) error {
 			winners = append(winners, id.Attempt(winner.GetAttempt()))
 		}
 	}
+	defer a.Step("publishing the output")()
 	return j.area.Commit(ctx, winners)
 }

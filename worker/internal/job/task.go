@@ -14,7 +14,6 @@ import (
 	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/internal/wire"
-	"github.com/raftmr/raftmr/worker/internal/exchange"
 	"github.com/raftmr/raftmr/worker/internal/process"
 )
 
@@ -27,7 +26,7 @@ type task struct {
 
 	// What the task may read and write; each may be nil.
 	split   *input.Split
-	sources *exchange.Sources
+	sources *versionedSources
 	output  *staging.Output
 
 	// What it has asked for so far; see host.go.
@@ -67,6 +66,7 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 		err = t.output.Finish()
 	}
 	if err == nil {
+		result.stats.SizeBytes = t.attempt.size.Load()
 		return result, nil
 	}
 	if t.output != nil {
@@ -75,6 +75,9 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 	}
 	if t.shelved {
 		t.job.Shelf().Discard(t.Attempt)
+	}
+	if full, ok := errors.AsType[diskFullError](err); ok {
+		err = t.job.explainFullDisk(full)
 	}
 	if len(t.Segments) > 0 {
 		err = reading{err, t.Segments[t.segment].Name}
@@ -85,36 +88,37 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 // execute keeps the process for another task only if this one went well: there
 // is no knowing what a failure left in it.
 func (t *task) execute(ctx context.Context) (result taskproto.Result, err error) {
-	t.attempt.setTimeout(t.staged.Manifest.TaskTimeout)
-	defer t.attempt.setTimeout(0)
 	p := t.job.site.Processes.Take(t.job)
 	var reusable *process.Process
 	defer func() { t.job.site.Processes.Return(t.job, reusable) }()
 	if p == nil {
 		if p, err = t.startProcess(ctx); err != nil {
-			return result, err
+			return result, t.blameFullDisk(err)
 		}
 	}
+	t.attempt.setInJobCode(true)
 	result, err = p.Run(ctx, t.Task, t, &t.attempt.Log)
-	t.attempt.setTimeout(0)
+	t.attempt.setInJobCode(false)
 	if err == nil && result.Failure != nil {
 		err = result.Failure
 		if result.Failure.Blame == taskproto.BlameShuffle && t.sources != nil {
 			err = t.sources.Damaged(result.Failure.Map, err)
 		}
 	}
+	// Even a success is in doubt if the task lost its files while it ran.
+	if p.LostItsFolder() {
+		err = transient(errors.New("the worker's data folder was deleted while the task ran"))
+	}
 	if err != nil {
-		// Before Close frees the room that the process took.
-		if outcomeOf(err) == wire.Outcome_OUTCOME_FAILED && t.job.site.DiskFull() {
-			err = clusterFault(fmt.Errorf("the worker's disk is full: %w", err))
-		}
+		// The disk is measured before Close frees the room that the process took.
+		err = t.blameFullDisk(err)
 		p.Close()
 	}
 	// A task can't tell a broken stream from one that ended, so what the worker
 	// saw comes first.
 	notes, streamErr := t.closeStreams()
 	result.Stats.Notes = append(notes, result.Stats.Notes...)
-	own := cmp.Or(context.Cause(ctx), t.refusal, streamErr)
+	own := cmp.Or(context.Cause(ctx), t.blameFullDisk(t.refusal), streamErr)
 	if err == nil && own == nil {
 		reusable = p
 	} else if err == nil {
@@ -123,22 +127,36 @@ func (t *task) execute(ctx context.Context) (result taskproto.Result, err error)
 	return result, cmp.Or(own, err)
 }
 
+// blameFullDisk takes the worker's disk, if that is full, for the cause of an error.
+func (t *task) blameFullDisk(err error) error {
+	if err == nil {
+		return nil
+	}
+	if outcome := outcomeOf(err); outcome == wire.Outcome_OUTCOME_FAILED || outcome == wire.Outcome_OUTCOME_FAULTED {
+		if space := t.job.site.CheckDisk(); space.Full() {
+			return diskFullError{err, space}
+		}
+	}
+	return err
+}
+
 func (t *task) startProcess(ctx context.Context) (*process.Process, error) {
 	j, m := t.job, &t.staged.Manifest
-	t.attempt.pulse.Begin()
+	endStep := t.attempt.Step("fetching the job's code")
 	argv, err := j.command(ctx, t.staged)
-	t.attempt.pulse.End()
-	if err != nil {
+	if endStep(); err != nil {
 		return nil, err
 	}
+	defer t.attempt.setInJobCode(false)
 	p, err := process.Start(ctx, process.Spec{
 		Argv: argv,
 		Env:  m.Env,
 		Dir:  filepath.Join(j.dir, "process-"+strconv.FormatInt(j.spawned.Add(1), 10)),
 		Job:  taskproto.Job{ID: j.id, Name: j.spec.GetName(), Output: j.spec.GetOutput(), Options: m.Options},
 		Furnish: func(dir string) error {
-			t.attempt.pulse.Begin()
-			defer t.attempt.pulse.End()
+			// What follows this is the start of the job's own program.
+			defer t.attempt.setInJobCode(true)
+			defer t.attempt.Step("unpacking the job's files")()
 			return t.staged.UnpackFiles(ctx, dir)
 		},
 	}, &t.attempt.Log)

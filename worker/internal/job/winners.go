@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"connectrpc.com/connect"
@@ -33,7 +32,7 @@ func (j *Job) winners(ctx context.Context, phase wire.Phase) (pages []*wire.Winn
 		}
 	})
 	if err != nil {
-		return nil, fmt.Errorf("list the winners of the %s phase: %w", phase.Word(), err)
+		return nil, transient(fmt.Errorf("list the winners of the %s phase: %w", phase.Word(), err))
 	}
 	return pages, nil
 }
@@ -43,22 +42,35 @@ type versionedSources struct {
 	version uint32
 }
 
-// mapOutput returns the places of the maps' output, as of a version or later.
-func (j *Job) mapOutput(ctx context.Context, version uint32) (*exchange.Sources, error) {
+// mapOutput returns the places of the maps' output, as of the attempt's assignment or later.
+func (j *Job) mapOutput(ctx context.Context, a *Attempt) (*versionedSources, error) {
+	defer a.awaitLeader()()
+	version := a.assignment.GetWinnersVersion()
 	fresh := func(s versionedSources) bool { return s.version >= version }
 	s, err := j.sources.getFresh(ctx, fresh, func() (s versionedSources, err error) {
 		pages, err := j.winners(ctx, wire.Phase_PHASE_MAP)
 		if connect.CodeOf(err) == connect.CodeAborted {
-			return s, &exchange.MissingError{Cause: errors.New("some map output is being made again")}
+			return s, &exchange.MissingError{Cause: exchange.ErrOutdated}
 		}
 		if err != nil {
 			return s, err
 		}
 		if s.version = pages[0].GetVersion(); !fresh(s) {
-			return s, fmt.Errorf("the leader listed version %d of the maps' winners, where %d was needed", s.version, version)
+			return s, transient(fmt.Errorf("the leader listed version %d of the maps' winners, where %d was needed", s.version, version))
 		}
 		s.Sources, err = exchange.NewSources(j.site.Self, pages)
 		return s, err
 	})
-	return s.Sources, err
+	return &s, err
+}
+
+// outdated reports whether the leader says that the maps' winners have changed
+// since a version. It asks for a page past the last task, which is empty.
+func (j *Job) outdated(ctx context.Context, version uint32) bool {
+	var page *wire.WinnerList
+	err := j.site.Cluster.OnLeader(ctx, func(ctx context.Context, leader *client.Leader) (err error) {
+		page, err = leader.Work.ListWinners(ctx, &wire.ListWinnersRequest{Job: string(j.id), Phase: wire.Phase_PHASE_MAP, FromTask: wire.MaxMaps})
+		return err
+	})
+	return connect.CodeOf(err) == connect.CodeAborted || (err == nil && page.GetVersion() > version)
 }

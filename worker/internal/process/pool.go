@@ -21,7 +21,7 @@ type idler[K comparable] struct {
 	process *Process
 }
 
-// NewPool returns a pool for at most limit users at a time.
+// NewPool returns a pool that closes idle processes to keep all within limit.
 func NewPool[K comparable](limit int) *Pool[K] { return &Pool[K]{limit: limit} }
 
 // Take returns the job's process that ran last, or else makes room for a new
@@ -31,7 +31,7 @@ func (p *Pool[K]) Take(job K) *Process {
 	p.busy++
 	own := p.removeLatest(job)
 	var surplus *Process
-	if p.busy+len(p.idle) > p.limit {
+	if len(p.idle) > 0 && p.busy+len(p.idle) > p.limit {
 		surplus = p.idle[0].process
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}

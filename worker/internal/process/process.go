@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -138,6 +139,13 @@ func (p *Process) Run(ctx context.Context, task taskproto.Task, host taskproto.H
 		p.kill()
 	}
 	return result, err
+}
+
+// LostItsFolder reports whether somebody has deleted the folder that holds the
+// process's working directory and scratch.
+func (p *Process) LostItsFolder() bool {
+	_, err := os.Lstat(p.dir)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // alone reports whether every program that the process started has ended.

@@ -1,0 +1,53 @@
+package dispatch
+
+import (
+	"fmt"
+
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const (
+	// startLimit is how long a worker that sends heartbeats may leave an attempt
+	// waiting without a reason. It is longer than silenceLimit, so that a worker
+	// which is only frozen or cut off is judged by that rule instead.
+	startLimit = silenceLimit + silenceLimit/2
+	// startCheckGap spares most ticks a walk over every held attempt.
+	startCheckGap = 5 * Tick
+)
+
+// endUnstarted ends the attempts that a worker should long since have started
+// or given back. The only reason to wait is that other attempts use its slots.
+func (d *Dispatcher) endUnstarted(state *fsm.State, s *Session) {
+	worker := state.Worker(s.Worker)
+	if worker == nil {
+		return
+	}
+	freeSlots, late := int(worker.Info.GetSlots()), false
+	for ref, held := range s.held {
+		if held.started && held.takesSlot && s.Progress[ref].GetStalled() == "" {
+			freeSlots--
+		}
+	}
+	busy := freeSlots <= 0 || s.advanced
+	s.advanced = false
+	for _, held := range s.held {
+		if held.started || (held.takesSlot && !held.recalled && busy) {
+			held.overdue = 0
+		} else if held.overdue += startCheckGap; held.overdue >= startLimit {
+			late = true
+		}
+	}
+	if !late {
+		return
+	}
+	for _, live := range worker.Attempts() {
+		if held := s.held[live.Ref()]; held != nil && held.overdue >= startLimit {
+			held.overdue = 0
+			d.Propose(&wire.Command{Kind: &wire.Command_Finish{Finish: &wire.Result{
+				Job: string(live.Job.ID()), Attempt: live.Attempt.GetId(), Outcome: wire.Outcome_OUTCOME_FAULTED,
+				Message: fmt.Sprintf("the worker did not start the attempt within %v", startLimit),
+			}}}, nil)
+		}
+	}
+}

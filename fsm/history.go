@@ -1,0 +1,91 @@
+package fsm
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const (
+	// KeptJobs is how many finished jobs the history holds.
+	KeptJobs = 1000
+	// The newest finished jobs keep their attempts, up to keptAttemptBytes in
+	// all, and their counters and notes, up to keptSummaryBytes. The job that
+	// finished last keeps everything.
+	keptAttemptBytes = 16 << 20
+	keptSummaryBytes = 16 << 20
+
+	// These are about what a record takes in memory, less its text and stats. A
+	// snapshot needs under half as much.
+	taskBytes    = 96
+	attemptBytes = 192
+	counterBytes = 48
+)
+
+// Bytes estimates the size of the parts of a job's record that grow.
+func (j *Job) Bytes() int { return j.attemptBytes() + j.summaryBytes }
+
+func (j *Job) attemptBytes() int {
+	tasks := len(j.Tally(wire.Phase_PHASE_MAP).Tasks) + len(j.Tally(wire.Phase_PHASE_REDUCE).Tasks)
+	return tasks*taskBytes + len(j.Attempts)*attemptBytes + j.endedBytes
+}
+
+// measureSummary must follow a change to the names of the job's counters or to its notes.
+func (j *Job) measureSummary() {
+	j.summaryBytes = 0
+	for name := range j.Counters {
+		j.summaryBytes += len(name) + counterBytes
+	}
+	for _, note := range slices.Concat(j.Notes, j.Plan.GetNotes()) {
+		j.summaryBytes += len(note)
+	}
+	for _, reason := range j.Declined {
+		j.summaryBytes += len(reason)
+	}
+}
+
+// retire moves a job into the history, and trims the history.
+func (s *State) retire(job *Job) {
+	s.effects.Retired = append(s.effects.Retired, job.ID())
+	for _, phase := range job.Phases {
+		phase.PooledCounters = nil
+	}
+	job.measureSummary()
+	s.live = without(s.live, job)
+	s.retired = append(s.retired, job)
+	if len(s.retired) > KeptJobs {
+		oldest := s.retired[0]
+		s.retired, s.all = without(s.retired, oldest), without(s.all, oldest)
+		delete(s.jobs, oldest.ID())
+	}
+	attempts, summaries := job.attemptBytes(), job.summaryBytes
+	for _, old := range slices.Backward(s.retired[:len(s.retired)-1]) {
+		if attempts += old.attemptBytes(); attempts > keptAttemptBytes {
+			old.dropAttempts()
+		}
+		if summaries += old.summaryBytes; summaries > keptSummaryBytes && old.summaryBytes > 0 {
+			old.dropSummary()
+		}
+	}
+}
+
+func (j *Job) dropAttempts() {
+	j.Attempts, j.pending, j.endedBytes = nil, [phaseCount]taskSet{}, 0
+	for _, phase := range j.Phases {
+		phase.Tasks = nil
+	}
+}
+
+func (j *Job) dropSummary() {
+	j.Counters, j.Notes, j.Declined, j.summaryBytes = nil, nil, nil, 0
+	// Readers share a plan without a lock, so it is replaced and not changed.
+	if j.Plan = proto.CloneOf(j.Plan); j.Plan != nil {
+		j.Plan.Notes = nil
+	}
+}
+
+func without(jobs []*Job, job *Job) []*Job {
+	return slices.DeleteFunc(jobs, func(other *Job) bool { return other == job })
+}

@@ -1,0 +1,111 @@
+package tasktable
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const (
+	// stallAfter is how long one of the worker's own steps, such as a sync or a
+	// commit, may show no progress before the leader hears that the attempt is
+	// stalled. The attempt goes on, while a backup races it on another worker.
+	stallAfter = 10 * time.Second
+	// Such a step ends its attempt after the job's --task-timeout, but never
+	// before minStepLimit. Without that timeout it has defaultStepLimit.
+	minStepLimit     = 3 * stallAfter
+	defaultStepLimit = 10 * time.Minute
+	// These times double with each attempt at a task, up to maxDoublings times,
+	// so that a step which is only slow does finish in the end.
+	maxDoublings = 6
+	// stopLimit is how long an attempt has to return once it has been stopped.
+	stopLimit = 3 * time.Second
+)
+
+// Activity is what a running attempt is doing.
+type Activity struct {
+	// Advanced means that it made progress.
+	Advanced bool
+	// Step is what the worker is doing for it, such as "syncing the output". It
+	// is empty while the attempt waits only for the job's own code.
+	Step string
+	// Timeout is the job's --task-timeout; 0 means none, or not yet known.
+	Timeout time.Duration
+}
+
+// watch is what the table has seen of an attempt while it ran.
+type watch struct {
+	// still is the time since it last advanced, or since it was stopped.
+	still time.Duration
+	step  string
+	// stalled means that step has shown no progress for a long time.
+	stalled bool
+	stopped bool
+	// timeout is set if it was stopped for lack of progress.
+	timeout *timeout
+	// abandoned means that it didn't return when stopped, and no longer counts.
+	abandoned bool
+}
+
+type timeout struct {
+	outcome wire.Outcome
+	message string
+}
+
+func (a *Attempt) stop() {
+	if !a.stopped {
+		a.stopped, a.still = true, 0
+		a.execution.Stop()
+	}
+}
+
+// Tick tells the running attempts that time has passed. The host should count
+// ticks instead of reading a clock, so that a machine which was suspended
+// doesn't wake to time its tasks out.
+func (t *Table) Tick(elapsed time.Duration) {
+	// Attempts that start meanwhile are added after the ones that this loop visits.
+	for _, a := range t.running {
+		switch a.still += elapsed; {
+		case a.abandoned:
+		case !a.stopped:
+			t.checkProgress(a)
+		case a.still >= stopLimit:
+			t.abandon(a)
+		}
+	}
+}
+
+func (t *Table) checkProgress(a *Attempt) {
+	activity, doublings := a.execution.Activity(), min(a.GetNumber(), maxDoublings)
+	if a.step = activity.Step; activity.Advanced {
+		a.still = 0
+	}
+	if a.stalled = a.step != "" && a.still >= stallAfter<<doublings; a.stalled {
+		t.move(a, nowhere)
+		t.fillSlots()
+	}
+	stepLimit := max(minStepLimit, cmp.Or(activity.Timeout, defaultStepLimit)) << doublings
+	switch {
+	case a.step != "" && a.still >= stepLimit:
+		a.timeout = &timeout{wire.Outcome_OUTCOME_FAULTED, fmt.Sprintf("the worker made no progress for %v while %s", stepLimit, a.step)}
+		a.stop()
+	case a.step == "" && activity.Timeout > 0 && a.still >= activity.Timeout:
+		a.timeout = &timeout{wire.Outcome_OUTCOME_FAILED, fmt.Sprintf("the task made no progress for %v and was killed; have it report progress, or raise --task-timeout", activity.Timeout)}
+		a.stop()
+	}
+}
+
+// abandon stops waiting for an attempt that is hung, most likely in a file system.
+func (t *Table) abandon(a *Attempt) {
+	t.release(a)
+	if a.abandoned = true; a.dropped {
+		return
+	}
+	message := a.timeout.message
+	if a.timeout.outcome != wire.Outcome_OUTCOME_FAULTED {
+		message = "the task made no progress, and could not be killed; a file system on this worker may be hung"
+	}
+	t.end(a, wire.Outcome_OUTCOME_FAULTED, message)
+}

@@ -1,0 +1,96 @@
+package tasktable
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// resultBytesPerReport is where a report stops taking results. With one more
+// result of the largest size it is still well under 1 MiB.
+const resultBytesPerReport = 256 << 10
+
+// end gives an attempt a result of the table's own making.
+func (t *Table) end(a *Attempt, outcome wire.Outcome, message string) {
+	result := &wire.Result{Job: a.GetJob(), Attempt: a.GetAttempt(), Outcome: outcome, Message: message}
+	if a.execution != nil {
+		result.RanMs = a.execution.Age().Milliseconds()
+	}
+	t.record(a, result)
+}
+
+// record keeps an attempt's result and has it reported. A success may wait for
+// others while the slots have plenty to go on with.
+func (t *Table) record(a *Attempt, result *wire.Result) {
+	a.result = result
+	t.unsent = append(t.unsent, a)
+	urgent := result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED || !a.GetPhase().TakesSlot() || len(t.unsent) >= t.waiting
+	if urgent || len(t.unsent) == 1 {
+		t.host.Notify(urgent)
+	}
+}
+
+// Hello returns the first report of a connection, which has the whole table.
+func (t *Table) Hello(info *wire.WorkerInfo) *wire.Report {
+	hello := &wire.Hello{Worker: info}
+	for _, name := range t.Jobs() {
+		hello.Jobs = append(hello.Jobs, string(name))
+	}
+	t.unsent = nil
+	for _, k := range slices.SortedFunc(maps.Keys(t.attempts), key.compare) {
+		a := t.attempts[k]
+		hello.Attempts = append(hello.Attempts, &wire.AttemptRef{Job: a.GetJob(), Attempt: a.GetAttempt()})
+		if a.announced = false; a.result != nil {
+			t.unsent = append(t.unsent, a)
+		}
+	}
+	report, _ := t.Report(true)
+	report.Hello = hello
+	return report
+}
+
+// Report returns what has changed since the last report, and whether that is
+// anything. It leaves out the start of an attempt that has already ended: its
+// result says how long it ran.
+func (t *Table) Report(withProgress bool) (report *wire.Report, news bool) {
+	report = &wire.Report{Paused: t.Paused(), Scratch: t.disk.Scratch}
+	for _, a := range t.running {
+		report.Stuck = report.Stuck || a.stalled || a.abandoned
+		if a.dropped || a.abandoned {
+			continue
+		}
+		if !a.announced {
+			a.announced = true
+			report.Started = append(report.Started, &wire.Started{Job: a.GetJob(), Attempt: a.GetAttempt(), AgoMs: a.execution.Age().Milliseconds()})
+		}
+		if withProgress {
+			report.Progress = append(report.Progress, a.progress())
+		}
+	}
+	taken := 0
+	for size := 0; taken < len(t.unsent) && size < resultBytesPerReport; taken++ {
+		if a := t.unsent[taken]; !a.dropped {
+			report.Results = append(report.Results, a.result)
+			size += proto.Size(a.result)
+		}
+	}
+	if t.unsent = t.unsent[taken:]; len(t.unsent) > 0 {
+		t.host.Notify(true)
+	} else {
+		t.unsent = nil
+	}
+	news = len(report.Started)+len(report.Results)+len(report.Progress) > 0 || report.Paused != t.reportedPause
+	t.reportedPause = report.Paused
+	return report, news
+}
+
+func (a *Attempt) progress() *wire.Progress {
+	progress := &wire.Progress{Job: a.GetJob(), Attempt: a.GetAttempt()}
+	if a.execution.Progress(progress); a.stalled {
+		progress.Stalled = a.step
+	}
+	return progress
+}

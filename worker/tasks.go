@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/nudge"
+	"github.com/raftmr/raftmr/internal/tasktable"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/worker/internal/job"
+	"github.com/raftmr/raftmr/worker/internal/tasklog"
+)
+
+const (
+	// batchDelay is the longest that a result which is not urgent waits for others.
+	batchDelay = 40 * time.Millisecond
+	// closeLimit bounds a stopping worker's wait for attempts and deletions that are hung.
+	closeLimit = 10 * time.Second
+)
+
+// tasks runs a task table for real: it guards the table with a lock, and gives
+// each attempt a goroutine. Nothing waits for a disk while it holds the lock.
+type tasks struct {
+	site    *job.Site
+	logs    *tasklog.Archive
+	figures *Figures
+	logger  *slog.Logger
+	// news asks for a report, and change tells a drain to look again.
+	news, change chan struct{}
+	// flush sends results that were kept back for company.
+	flush *time.Timer
+	// background counts running attempts, and deletions of files.
+	background sync.WaitGroup
+
+	mu    sync.Mutex
+	table *tasktable.Table
+}
+
+func (w *worker) newTasks(site *job.Site) *tasks {
+	t := &tasks{site: site, logs: w.logs, figures: w.Figures, logger: w.Logger, news: make(chan struct{}, 1), change: make(chan struct{}, 1)}
+	t.flush = time.AfterFunc(batchDelay, func() { nudge.Send(t.news) })
+	t.table = tasktable.New(t, w.Slots)
+	return t
+}
+
+// with runs f with the lock held.
+func (t *tasks) with(f func(*tasktable.Table)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	f(t.table)
+	t.figures.Running.Store(int64(t.table.Running()))
+	t.figures.Waiting.Store(int64(t.table.Waiting()))
+	t.figures.Paused.Store(t.table.Paused() != "")
+}
+
+// update is with for a change that may let a drain end.
+func (t *tasks) update(f func(*tasktable.Table)) {
+	t.with(f)
+	nudge.Send(t.change)
+}
+
+func (t *tasks) Notify(urgent bool) {
+	if urgent {
+		nudge.Send(t.news)
+	} else {
+		t.flush.Reset(batchDelay)
+	}
+}
+
+func (t *tasks) OpenJob(spec *wire.JobSpec) tasktable.Job { return keptJob{job.New(t.site, spec), t} }
+
+// job returns nil for a job of which the worker keeps nothing.
+func (t *tasks) job(name id.Job) (found *job.Job) {
+	t.with(func(table *tasktable.Table) {
+		if kept, ok := table.Job(name).(keptJob); ok {
+			found = kept.job
+		}
+	})
+	return found
+}
+
+// close stops every attempt, and waits until every job's files are gone.
+func (t *tasks) close() {
+	t.with(func(table *tasktable.Table) {
+		for _, name := range table.Jobs() {
+			table.Forget(name)
+		}
+	})
+	done := make(chan struct{})
+	go func() {
+		t.background.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(closeLimit):
+		t.logger.Warn("leaving attempts that are hung, most likely in a file system", "waited", closeLimit)
+	}
+}
+
+// keptJob is a job in the table.
+type keptJob struct {
+	job   *job.Job
+	tasks *tasks
+}
+
+func (k keptJob) Start(entry *tasktable.Attempt) tasktable.Execution {
+	t := k.tasks
+	attempt := job.NewAttempt(entry.Assignment, func() { t.with(func(table *tasktable.Table) { table.OnlyStoring(entry) }) })
+	t.background.Go(func() {
+		result := k.job.Run(attempt)
+		t.keepLog(attempt, entry.Assignment, result)
+		t.update(func(table *tasktable.Table) { table.Finish(entry, result) })
+	})
+	return attempt
+}
+
+func (k keptJob) Discard(attempt id.Attempt) {
+	k.tasks.background.Go(func() { k.job.Shelf().Discard(attempt) })
+}
+
+func (k keptJob) Close() { k.tasks.background.Go(k.job.Close) }
+
+func (t *tasks) keepLog(attempt *job.Attempt, a *wire.Assignment, result *wire.Result) {
+	defer attempt.Step("saving the task's log")()
+	if err := t.logs.Save(id.Job(a.GetJob()), id.Attempt(a.GetAttempt()), &attempt.Log); err != nil {
+		t.logger.Warn("could not keep a task's log", "job", a.GetJob(), "attempt", a.GetAttempt(), "error", err)
+	}
+	// A job's own failures are for its owner, not for the worker's operator.
+	switch outcome := result.GetOutcome(); outcome {
+	case wire.Outcome_OUTCOME_FAULTED, wire.Outcome_OUTCOME_DECLINED, wire.Outcome_OUTCOME_STARVED:
+		t.logger.Warn("attempt "+outcome.Word(), "job", a.GetJob(), "attempt", a.GetAttempt(), "phase", a.GetPhase().Word(), "cause", result.GetMessage())
+	}
+}
