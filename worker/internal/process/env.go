@@ -2,6 +2,7 @@ package process
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 )
 
@@ -23,5 +24,5 @@ func environment(workDir, tempDir string, own []string) []string {
 			env = append(env, name+"="+value)
 		}
 	}
-	return append(env, own...)
+	return (&exec.Cmd{Env: append(env, own...)}).Environ() // Environ keeps the last value of each name.
 }

@@ -81,12 +81,18 @@ func Start(ctx context.Context, spec Spec, log io.Writer) (_ *Process, err error
 }
 
 func (p *Process) spawn(argv []string, workDir string, env []string, log io.Writer) error {
-	socket, theirs, err := supervisor.SocketPair()
+	ours, theirs, err := supervisor.SocketPair()
 	if err != nil {
 		return err
 	}
+	defer ours.Close()
 	defer theirs.Close()
-	p.socket, p.conn = socket, taskproto.NewConn(socket)
+	socket, err := net.FileConn(ours)
+	if err != nil {
+		return err
+	}
+	p.socket = socket.(*net.UnixConn)
+	p.conn = taskproto.NewConn(p.socket)
 	var printed *os.File
 	if p.output, printed, err = newOutput(log); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -18,42 +19,62 @@ const (
 
 func init() {
 	if len(os.Args) > 1 && os.Args[0] == programName {
-		syscall.CloseOnExec(controlDescriptor)
-		worker := os.NewFile(controlDescriptor, "worker")
-		send(worker, supervise(os.Args[1:], worker))
-		syscall.Exit(0) // Unlike os.Exit, this doesn't pause for a second under the race detector.
+		supervise(os.Args[1:])
 	}
 }
 
-func send(worker *os.File, r report) {
-	_ = binary.Write(worker, binary.NativeEndian, r) // A worker that has died needs no report.
-}
-
-// supervise is the whole life of a supervisor. It returns the final report.
-func supervise(argv []string, worker *os.File) report {
+// supervise is the whole life of a supervisor, and never returns. Like all of
+// init, it runs on the main thread, and no other goroutine does.
+func supervise(argv []string) {
+	syscall.CloseOnExec(controlDescriptor)
+	t := &tree{worker: os.NewFile(controlDescriptor, "worker")}
 	// These signals are dropped, because a supervisor must be the last to go.
 	// They are caught rather than ignored, which the task process would inherit.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	childEnded := make(chan os.Signal, 1)
 	signal.Notify(childEnded, syscall.SIGCHLD)
 
-	var t tree
-	if err := t.start(argv); err != nil {
+	// hasOrphans depends on the task process being started by another thread.
+	started := make(chan error)
+	go func() { started <- t.start(argv) }()
+	if err := <-started; err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
-		return report{reportStartFailed, uint32(errno)}
+		t.exit(report{reportStartFailed, uint32(errno)})
 	}
-	t.watch(worker, childEnded)
-	t.kill()
-	return report{reportEnded, uint32(t.status)}
+	go func() {
+		for range childEnded {
+			t.check(false)
+		}
+	}()
+	for question := make([]byte, 1); ; t.send(report{Kind: reportAlone}) {
+		if _, err := t.worker.Read(question); err != nil {
+			t.mu.Lock()
+			t.finish()
+		}
+		t.check(true)
+	}
 }
 
-// tree is a task process and every process that it has started. Only one
-// goroutine reaps and kills, so a child's id can't be reused between the two.
+// tree is a task process and every process that it has started.
 type tree struct {
-	task int
+	worker *os.File
+	task   int
+
+	// mu is held to reap and to kill, so that a child's id can't be reused
+	// between the time it is listed and the time it is killed.
+	mu sync.Mutex
 	// status is valid once ended is set.
 	status syscall.WaitStatus
 	ended  bool
+}
+
+func (t *tree) send(r report) {
+	_ = binary.Write(t.worker, binary.NativeEndian, r) // A worker that has died needs no report.
+}
+
+func (t *tree) exit(last report) {
+	t.send(last)
+	syscall.Exit(0) // Unlike os.Exit, this doesn't pause for a second under the race detector.
 }
 
 func (t *tree) start(argv []string) (err error) {
@@ -74,31 +95,24 @@ func (t *tree) start(argv []string) (err error) {
 	}
 }
 
-// watch reaps children and answers the worker. It returns when the tree must be killed.
-func (t *tree) watch(worker *os.File, childEnded <-chan os.Signal) {
-	questions := make(chan struct{})
-	go func() {
-		defer close(questions)
-		for question := make([]byte, 1); ; questions <- struct{}{} {
-			if _, err := worker.Read(question); err != nil {
-				return
-			}
-		}
-	}()
-	for !t.ended {
-		select {
-		case <-childEnded:
-			t.reapEnded()
-		case _, connected := <-questions:
-			if !connected {
-				return
-			}
-			if t.reapEnded(); t.ended || slices.ContainsFunc(members(), func(pid int) bool { return pid != t.task }) {
-				return
-			}
-			send(worker, report{Kind: reportAlone})
-		}
+// check reaps the children that have ended. It finishes if the task process is
+// among them or, between tasks, if there is any other child.
+func (t *tree) check(betweenTasks bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	const anyChild = -1
+	for t.reap(anyChild, syscall.WNOHANG) {
+		continue
 	}
+	if t.ended || betweenTasks && hasOrphans(t.task) {
+		t.finish()
+	}
+}
+
+// finish kills the tree and exits. The caller holds mu.
+func (t *tree) finish() {
+	t.kill()
+	t.exit(report{reportEnded, uint32(t.status)})
 }
 
 // kill works down the tree one generation at a time: once a process has been
@@ -117,13 +131,6 @@ func (t *tree) kill() {
 		for _, pid := range killed {
 			t.reap(pid, 0)
 		}
-	}
-}
-
-func (t *tree) reapEnded() {
-	const anyChild = -1
-	for t.reap(anyChild, syscall.WNOHANG) {
-		continue
 	}
 }
 

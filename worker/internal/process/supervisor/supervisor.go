@@ -16,16 +16,15 @@
 //
 // A supervisor is the worker's own executable, started under a special name that
 // this package's init function recognizes. A program that embeds a worker needs
-// no code for it.
+// no code for it. This package imports little, and in particular not net, so that
+// Go initializes it before most of the executable's other packages.
 package supervisor
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
 )
@@ -59,15 +58,18 @@ const patience = 10 * time.Second
 
 // Command says how to start a task process.
 type Command struct {
-	Argv, Env []string
-	Dir       string
+	// Argv starts with the path of the executable.
+	Argv []string
+	// Env holds KEY=VALUE pairs, each key once.
+	Env []string
+	Dir string
 	// Output is the process's stdout and stderr, and Socket is its descriptor 3.
 	Output, Socket *os.File
 }
 
 // Supervisor is the worker's handle on a supervisor process.
 type Supervisor struct {
-	control *net.UnixConn
+	control *os.File
 	alone   chan struct{}
 	done    chan struct{}
 	// last is the supervisor's final report. It may be read once done is closed.
@@ -81,30 +83,34 @@ func Start(command Command) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
+	stdin, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
 	control, theirs, err := SocketPair()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	cmd := &exec.Cmd{
-		Path: self, Args: append([]string{programName}, command.Argv...), Env: command.Env, Dir: command.Dir,
-		Stdout: command.Output, Stderr: command.Output, ExtraFiles: []*os.File{command.Socket, theirs},
-		SysProcAttr: isolation(),
-	}
-	if err := cmd.Start(); err != nil {
+	process, err := os.StartProcess(self, append([]string{programName}, command.Argv...), &os.ProcAttr{
+		Env: command.Env, Dir: command.Dir, Sys: isolation(),
+		Files: []*os.File{stdin, command.Output, command.Output, taskDescriptor: command.Socket, controlDescriptor: theirs},
+	})
+	if err != nil {
 		control.Close()
 		return nil, err
 	}
 	s := &Supervisor{control: control, alone: make(chan struct{}, 1), done: make(chan struct{})}
-	go s.listen(cmd)
+	go s.listen(process)
 	return s, nil
 }
 
-func (s *Supervisor) listen(cmd *exec.Cmd) {
+func (s *Supervisor) listen(process *os.Process) {
 	for binary.Read(s.control, binary.NativeEndian, &s.last) == nil && s.last.Kind == reportAlone {
 		s.alone <- struct{}{}
 	}
-	_ = cmd.Wait() // The status that matters is the task process's, which is in the report.
+	_, _ = process.Wait() // The status that matters is the task process's, which is in the report.
 	s.control.Close()
 	close(s.done)
 }
@@ -143,7 +149,10 @@ func (s *Supervisor) Alone() bool {
 
 // Kill kills the task process and all that it started, and waits for them to end.
 func (s *Supervisor) Kill() {
-	_ = s.control.CloseWrite() // This fails only if the supervisor has ended.
+	if control, err := s.control.SyscallConn(); err == nil {
+		// These fail only if the supervisor has ended.
+		_ = control.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) })
+	}
 	select {
 	case <-s.done:
 	case <-time.After(patience):
@@ -152,7 +161,7 @@ func (s *Supervisor) Kill() {
 
 // SocketPair returns a connected pair of sockets: one to keep, and one to give
 // to a child process.
-func SocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+func SocketPair() (ours, theirs *os.File, err error) {
 	syscall.ForkLock.RLock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -163,12 +172,6 @@ func SocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	file, theirs := os.NewFile(uintptr(fds[0]), "child"), os.NewFile(uintptr(fds[1]), "worker")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		theirs.Close()
-		return nil, nil, err
-	}
-	return conn.(*net.UnixConn), theirs, nil
+	_ = syscall.SetNonblock(fds[0], true) // This only spares the reader a thread.
+	return os.NewFile(uintptr(fds[0]), "child"), os.NewFile(uintptr(fds[1]), "worker"), nil
 }

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,10 @@ func executable() (string, error) { return os.Executable() }
 func isolation() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
 func adoptOrphans() error { return nil }
+
+func hasOrphans(task int) bool {
+	return slices.ContainsFunc(members(), func(pid int) bool { return pid != task })
+}
 
 // members lists the other live processes of the supervisor's session.
 func members() (pids []int) {

@@ -17,6 +17,16 @@ func isolation() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: tru
 
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
+// hasOrphans must be called on the main thread. Linux gives orphans to that
+// thread, while the task process belongs to the thread that started it. So one
+// system call answers, however many processes the machine has.
+func hasOrphans(int) bool {
+	return unix.Waitid(unix.P_ALL, 0, nil, peek|unix.WNOTHREAD, nil) == nil
+}
+
+// peek makes waitid succeed if there is such a child, without waiting for it or reaping it.
+const peek = unix.WEXITED | unix.WNOHANG | unix.WNOWAIT
+
 // members lists the supervisor's children. Only some kernels list them under
 // /proc, so it tries waitid on every process, which is far cheaper than reading
 // each one's status file.
@@ -29,7 +39,7 @@ func members() (pids []int) {
 	names, _ := proc.Readdirnames(0)
 	for _, name := range names {
 		pid, err := strconv.Atoi(name)
-		if err == nil && unix.Waitid(unix.P_PID, pid, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
+		if err == nil && unix.Waitid(unix.P_PID, pid, nil, peek, nil) == nil {
 			pids = append(pids, pid)
 		}
 	}
