@@ -11,6 +11,7 @@ import (
 )
 
 // MaxRecordBytes is the size of the largest record. A longer one fails the job.
+// The limit is lower with less than 256 MiB of memory: about a quarter of it.
 const MaxRecordBytes = records.MaxBytes
 
 // Block is a run of whole records from one file: a few hundred kilobytes, or one
@@ -90,7 +91,8 @@ type Input struct {
 func newInput(t *Task) *Input {
 	r, options := t.runner, t.Options()
 	format := records.NewFormat(options.Delimiter, options.LoneCR)
-	in := &Input{Block: Block{task: t}, index: -1, reader: records.NewReader(format, options.Header, r.arena, r.budget.ioBuffer())}
+	reader := records.NewReader(format, options.Header, r.arena.Take(r.budget.ioBuffer()), t.NewBuffer(), r.budget.record())
+	in := &Input{Block: Block{task: t}, index: -1, reader: reader}
 	for _, segment := range t.info.Segments {
 		in.totalBytes += segment.Length
 	}

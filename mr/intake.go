@@ -8,6 +8,7 @@ import (
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr/internal/combine"
+	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/internal/sorter"
 )
 
@@ -40,13 +41,14 @@ type intake struct {
 
 func newIntake(t *Task) *intake {
 	r, s := t.runner, new(intake)
-	size := r.budget.sorter()
+	space, lent := r.arena.Take(r.budget.sorter()), 0
 	if r.stream.newFolder != nil && t.info.Maps >= minFoldedMaps {
-		s.block = r.arena.Take(r.budget.ioBuffer())
-		s.folder = r.stream.newFolder(t, r.arena.Take(r.budget.folder()), s.addFolded)
-		size -= r.budget.ioBuffer() + r.budget.folder()
+		blockBytes := r.budget.ioBuffer() &^ (memory.CacheLineBytes - 1)
+		lent = (blockBytes + r.budget.folder()) &^ (memory.CacheLineBytes - 1)
+		s.block = space[:blockBytes]
+		s.folder = r.stream.newFolder(t, space[blockBytes:lent], s.addFolded)
 	}
-	s.Sorter = sorter.New(r.arena, size, r.job.ScratchDir, t.Progress)
+	s.Sorter = sorter.New(r.arena, space, lent, r.job.ScratchDir, t.Progress)
 	return s
 }
 
@@ -88,11 +90,11 @@ func (s *intake) flush() error {
 	return s.err
 }
 
-func (s *intake) sort() (*sorter.Cursor, error) {
+func (s *intake) sort(spareBytes int) (*sorter.Cursor, error) {
 	if err := s.flush(); err != nil {
 		return nil, err
 	}
-	return s.Sort()
+	return s.Sort(spareBytes)
 }
 
 // fetch reads the task's partition into s, and reports whether all went well.

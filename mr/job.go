@@ -72,6 +72,9 @@ func (j Job[V]) stream(Options) Stream {
 		s.newFolder = typed.newFolder
 	} else if j.Combine != nil {
 		s.Combine = typed.combineRun
+		if j.Reduce == nil && values.mayBorrow() {
+			s.ReduceBuffers = len(Reducer[V]{}.owned)
+		}
 	}
 	s.Check = func(options Options) (Traits, error) {
 		traits := Traits{Ordered: j.Ordered, MapOnly: j.MapOnly, Reducers: j.Reducers}

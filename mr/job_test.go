@@ -175,7 +175,7 @@ func TestReducersCombineInOrderWhateverTheKeysAndTheMemory(t *testing.T) {
 	for range 40_000 {
 		key := fmt.Sprint(random.IntN(6000))
 		if len(key) < 2 { // Some keys are larger than any buffer of the smaller budget.
-			key += strings.Repeat("k", 3000*int(key[0]-'0'))
+			key += strings.Repeat("k", 2000*int(key[0]-'0'))
 		}
 		at := int64(input.Len())
 		seen, ok := spans[key]

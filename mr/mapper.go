@@ -42,6 +42,15 @@ func (m *Mapper[V]) Emit(key []byte, value V) {
 	}
 }
 
+// emitEncoded is Emit for an encoded value. It decodes only if it must, as that may copy.
+func (m *Mapper[V]) emitEncoded(key, value []byte) {
+	if m.table == nil && m.repeats == nil && m.part == nil {
+		m.out.Emit(key, value)
+	} else {
+		m.Emit(key, m.job.values.decode(m.Task, value))
+	}
+}
+
 func (m *Mapper[V]) send(key []byte, value V) {
 	if m.part != nil {
 		m.job.values.writeLine(m.part, key, value)
@@ -53,13 +62,18 @@ func (m *Mapper[V]) send(key []byte, value V) {
 func (j *typedJob[V]) runMap(t *Task, in *Input, out *Sink) error {
 	m := &Mapper[V]{Task: t, job: j, in: in, out: out}
 	r := t.runner
+	defer j.values.useIn(t)()
 	switch {
 	case t.info.Reducers == 0:
 		m.part = t.Output()
 	case j.Combine != nil && j.values.suitsTable():
-		m.table = combine.New(r.arena.Take(r.budget.combiner()), j.Combine, m.send)
+		longRecords := 1 // The table's values are short, so only the input can be long.
+		if t.Options().SkipBadRecords > 0 {
+			longRecords++
+		}
+		m.table = combine.New(r.takeCombinerSpace(longRecords), j.Combine, m.send)
 	case j.DropRepeats:
-		m.repeats = newRepeatFilter(j.values, r.arena.Take(r.budget.combiner()), out)
+		m.repeats = newRepeatFilter(j.values, r.takeCombinerSpace(2), out)
 	}
 	if err := callHook(j.SetupMap, m); err != nil {
 		return err
@@ -107,15 +121,15 @@ func (m *Mapper[V]) mapBlock() error {
 type repeatFilter[V any] struct {
 	keys   *combine.Table[None]
 	values *valueCodec[V]
-	value  []byte
+	value  *Buffer
 	// A string is its own encoding, and usually the very same string as before.
 	isString bool
 	text     string
 }
 
 func newRepeatFilter[V any](values *valueCodec[V], space []byte, out *Sink) *repeatFilter[V] {
-	f := &repeatFilter[V]{values: values, isString: values.layout != nil && values.layout.IsString()}
-	f.keys = combine.New(space, nil, func(key []byte, _ None) { out.Emit(key, f.value) })
+	f := &repeatFilter[V]{values: values, value: out.task.NewBuffer(), isString: values.layout != nil && values.layout.IsString()}
+	f.keys = combine.New(space, nil, func(key []byte, _ None) { out.Emit(key, f.value.Bytes) })
 	return f
 }
 
@@ -128,9 +142,9 @@ func (f *repeatFilter[V]) add(key []byte, value V) {
 		}
 		f.text = text
 	}
-	if encoded := f.values.encode(value); !bytes.Equal(encoded, f.value) {
+	if encoded := f.values.encode(value); !bytes.Equal(encoded, f.value.Bytes) {
 		f.keys.Flush()
-		f.value = append(f.value[:0], encoded...)
+		f.value.Set(encoded)
 	}
 	f.keys.Add(key, None{})
 }

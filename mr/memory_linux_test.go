@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
@@ -29,7 +30,10 @@ const (
 // streamingHost feeds a map from a generator, and a reducer from that map.
 type streamingHost struct {
 	dir    string
+	input  func(io.Writer)
 	digest []byte
+	// copies is how many maps the reducer takes that one map's output for.
+	copies int
 }
 
 func piped(write func(io.Writer)) (*os.File, error) {
@@ -45,15 +49,7 @@ func piped(write func(io.Writer)) (*os.File, error) {
 	return reader, err
 }
 
-func (h *streamingHost) OpenInput(int, int64) (*os.File, error) {
-	return piped(func(w io.Writer) {
-		var line []byte
-		for i := range int64(hotValues) {
-			line = append(strconv.AppendInt(line[:0], i, 10), '\n')
-			_, _ = w.Write(line)
-		}
-	})
-}
+func (h *streamingHost) OpenInput(int, int64) (*os.File, error) { return piped(h.input) }
 
 func (h *streamingHost) CreateShuffle() (*os.File, error) {
 	return os.Create(filepath.Join(h.dir, "map"))
@@ -64,14 +60,16 @@ func (h *streamingHost) OpenShuffle() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	extents, err := shuffle.Partition(file, h.digest, 0)
-	if err != nil || len(extents) != 1 {
+	part, err := shuffle.Partition(file, h.digest, 0)
+	if err != nil || part.Extents != 1 {
 		return nil, errors.Join(err, errors.New("want one extent"))
 	}
 	return piped(func(w io.Writer) {
 		defer file.Close()
-		_, _ = w.Write(shuffle.AppendFrameHeader(nil, 0, extents[0].Length))
-		_, _ = io.CopyN(w, file, extents[0].Length)
+		for m := range id.Task(h.copies) {
+			_, _ = w.Write(shuffle.AppendFrameHeader(nil, m, part.Length))
+			_, _ = io.Copy(w, io.NewSectionReader(file, 0, part.Length))
+		}
 	})
 }
 
@@ -81,15 +79,38 @@ func (h *streamingHost) CreateOutput(name string) (*os.File, error) {
 
 func (h *streamingHost) Progress(float64, string) {}
 
+// inOwnProcess reports whether the test is alone in its process, so that it can
+// measure its memory. If it is not, inOwnProcess runs it again in a new one.
+func inOwnProcess(t *testing.T) bool {
+	if os.Getenv(measuredProcess) != "" {
+		return true
+	}
+	t.Parallel()
+	process := exec.Command(os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+	process.Env = append(os.Environ(), measuredProcess+"=1")
+	output, err := process.CombinedOutput()
+	peak := regexp.MustCompile(`peak of .*`).Find(output)
+	if err != nil || peak == nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	t.Logf("%s", peak)
+	return false
+}
+
+func expectPeakWithin(t *testing.T, limitBytes int) {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		t.Fatal(err)
+	}
+	peakKiB, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	t.Logf("peak of %d KiB", peakKiB)
+	if peakKiB<<10 > limitBytes {
+		t.Errorf("the limit is %d KiB", limitBytes>>10)
+	}
+}
+
 func TestOneKeyOfTenTimesTheBudgetIsReducedWithinIt(t *testing.T) {
-	if os.Getenv(measuredProcess) == "" {
-		process := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-		process.Env = append(os.Environ(), measuredProcess+"=1")
-		if output, err := process.CombinedOutput(); err != nil || !strings.Contains(string(output), "peak") {
-			t.Fatalf("%v\n%s", err, output)
-		} else {
-			t.Logf("%s", output)
-		}
+	if !inOwnProcess(t) {
 		return
 	}
 	type value struct {
@@ -113,7 +134,13 @@ func TestOneKeyOfTenTimesTheBudgetIsReducedWithinIt(t *testing.T) {
 			return nil
 		},
 	}
-	host := &streamingHost{dir: t.TempDir()}
+	host := &streamingHost{dir: t.TempDir(), copies: 1, input: func(w io.Writer) {
+		var line []byte
+		for i := range int64(hotValues) {
+			line = append(strconv.AppendInt(line[:0], i, 10), '\n')
+			_, _ = w.Write(line)
+		}
+	}}
 	runner := mr.NewRunner(job, taskproto.Job{Options: mr.Options{MemoryBytes: budgetBytes}, ScratchDir: host.dir})
 	defer runner.Close()
 	mapped := runner.Run(taskproto.Task{Kind: taskproto.Map, Reducers: 1, Segments: []mr.Segment{{Whole: true}}}, host)
@@ -125,13 +152,5 @@ func TestOneKeyOfTenTimesTheBudgetIsReducedWithinIt(t *testing.T) {
 	if stats := reduced.Stats; string(stats.HotKey) != "hot" || stats.HotKeyBytes < 10*budgetBytes || stats.Spills < 10 {
 		t.Errorf("got %+v", stats)
 	}
-	status, err := os.ReadFile("/proc/self/status")
-	if err != nil {
-		t.Fatal(err)
-	}
-	peakKiB, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	t.Logf("peak of %d KiB", peakKiB)
-	if peakKiB<<10 > budgetBytes*5/4 {
-		t.Errorf("the budget is %d KiB", budgetBytes>>10)
-	}
+	expectPeakWithin(t, budgetBytes*5/4)
 }

@@ -151,8 +151,8 @@ func (o *Output) put(p []byte) {
 
 // makeRoom is for a full buffer. A part that outgrows its first is written past the page cache.
 func (o *Output) makeRoom() {
-	if r := o.task.runner; o.isPart && o.file == nil && o.open() {
-		if writer, chunk := direct.Start(o.file, r.arena.Take(r.budget.directChunks())); writer != nil {
+	if o.isPart && o.file == nil && o.open() {
+		if writer, chunk := direct.Start(o.file, o.task.directSpace); writer != nil {
 			o.direct, o.buffer = writer, append(chunk, o.buffer...)
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/internal/sorter"
 )
 
@@ -93,6 +94,19 @@ func (p *Pairs) Key() []byte { return p.cursor.Key }
 
 // Value returns the current value, which is valid until Next.
 func (p *Pairs) Value() []byte { return p.value }
+
+// KeyString returns a copy of the current key.
+func (p *Pairs) KeyString() string { return p.copyString(p.cursor.Key) }
+
+// ValueString returns a copy of the current value.
+func (p *Pairs) ValueString() string { return p.copyString(p.value) }
+
+func (p *Pairs) copyString(data []byte) string {
+	if len(data) >= memory.LongStringBytes {
+		p.task.runner.arena.PrepareHeap(len(data))
+	}
+	return string(data)
+}
 
 // NewKey reports whether the current pair is its key's first.
 func (p *Pairs) NewKey() bool { return p.newKey }

@@ -119,7 +119,7 @@ func TestAMapsDigestDependsOnItsInputAlone(t *testing.T) {
 func TestALongLineBetweenShortOnesStaysWhole(t *testing.T) {
 	text := "a\n" + strings.Repeat("b", 10<<20) + "\nc\n"
 	config := oneFile(text)
-	config.SplitBytes, config.Options.MemoryBytes = 3<<20, 1<<20
+	config.SplitBytes, config.Options.MemoryBytes = 3<<20, 64<<20
 	if mrtest.Run(t, identity, config).Text() != text {
 		t.Error("the output differs from the input")
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 )
 
 // Reducer is a reduce task of a [Job].
@@ -14,11 +15,24 @@ type Reducer[V any] struct {
 	part *Output
 
 	// key is a copy of the current key or group, which outlives its pairs.
-	key   []byte
+	key   *Buffer
 	group func(key []byte) []byte
 	state groupState
-	// owned is a copy of a value that outlives its pair.
-	owned [2][]byte
+	// owned[0] holds the total of a key's values so far. The next total is made
+	// from it, so that is encoded into owned[1], and the two are swapped.
+	owned [2]*Buffer
+}
+
+// newReducer also returns a function that frees the reducer's memory.
+func newReducer[V any](t *Task, j *typedJob[V], in *Pairs) (r *Reducer[V], done func()) {
+	r = &Reducer[V]{Task: t, job: j, in: in, key: t.NewBuffer(), owned: [2]*Buffer{t.NewBuffer(), t.NewBuffer()}}
+	valuesDone := j.values.useIn(t)
+	return r, func() {
+		valuesDone()
+		r.key.Free()
+		r.owned[0].Free()
+		r.owned[1].Free()
+	}
 }
 
 // groupState says what the current pair of Reducer.in is.
@@ -67,7 +81,7 @@ func (r *Reducer[V]) nextValue() bool {
 	case r.state != yielded:
 	case !r.in.Next():
 		r.state = outside
-	case r.in.NewKey() && (r.group == nil || !bytes.Equal(r.group(r.in.Key()), r.key)):
+	case r.in.NewKey() && (r.group == nil || !bytes.Equal(r.group(r.in.Key()), r.key.Bytes)):
 		r.state = groupEnded
 	}
 	return r.state == yielded
@@ -82,12 +96,14 @@ func (r *Reducer[V]) eachKey(f func(r *Reducer[V], key []byte) error) error {
 			if key = r.group(whole); !bytes.HasPrefix(whole, key) {
 				return fmt.Errorf("the Group function returned %.80q, which is not the start of key %.80q", key, whole)
 			}
-			if r.state == groupEnded && bytes.Compare(key, r.key) < 0 {
-				return BadInput(fmt.Errorf("the keys of group %.80q sort around those of group %.80q; have Group include the separator that ends a group", key, r.key))
+			if r.state == groupEnded && bytes.Compare(key, r.key.Bytes) < 0 {
+				return BadInput(fmt.Errorf("the keys of group %.80q sort around those of group %.80q; have Group include the separator that ends a group", key, r.key.Bytes))
 			}
 		}
-		r.key, r.state = append(r.key[:0], key...), firstPair
-		if err := f(r, r.key[:len(key):len(key)]); err != nil {
+		if r.state = firstPair; !r.key.Set(key) {
+			return r.Err()
+		}
+		if err := f(r, slices.Clip(r.key.Bytes)); err != nil {
 			return err
 		}
 		for r.nextValue() {
@@ -109,26 +125,33 @@ func (r *Reducer[V]) combined() V {
 		return total
 	}
 	// The total may point into a lent value, so it needs bytes of its own.
-	total := r.own(r.in.Value())
+	r.owned[0].Set(r.in.Value())
+	total := r.decodeOwned()
 	for r.nextValue() {
-		total = r.own(values.encode(r.job.Combine(total, r.value())))
+		r.owned[0], r.owned[1] = r.owned[1], r.owned[0]
+		values.encodeInto(r.owned[0], r.job.Combine(total, r.value()))
+		total = r.decodeOwned()
 	}
 	return total
 }
 
-// own decodes a value into the buffer that the last one doesn't use.
-func (r *Reducer[V]) own(encoded []byte) V {
-	r.owned[0], r.owned[1] = append(r.owned[1][:0], encoded...), r.owned[0]
-	return r.job.values.decode(r.Task, r.owned[0])
+// decodeOwned returns the zero value once the task has failed, as the buffer may not have been filled.
+func (r *Reducer[V]) decodeOwned() (total V) {
+	if r.failure.Load() == nil {
+		total = r.job.values.decode(r.Task, r.owned[0].Bytes)
+	}
+	return total
 }
 
 func (j *typedJob[V]) runReduce(t *Task, in *Pairs) error {
-	r := &Reducer[V]{Task: t, job: j, in: in, part: t.Output()}
+	r, done := newReducer(t, j, in)
+	defer done()
+	r.part = t.Output()
 	if err := callHook(j.SetupReduce, r); err != nil {
 		return err
 	}
 	if err := protect(r.reduceAll); err != nil {
-		return locate(err, fmt.Sprintf("at key %.80q", r.key))
+		return locate(err, fmt.Sprintf("at key %.80q", r.key.Bytes))
 	}
 	if t.Err() != nil {
 		return nil
@@ -158,7 +181,8 @@ func (j *typedJob[V]) combineRun(t *Task, in *Pairs, out *Sink) error {
 	// It interrupts an Emit whose encoded value must survive, so it has its own codec.
 	own := *j
 	own.values = &valueCodec[V]{custom: j.values.custom, layout: j.values.layout}
-	r := &Reducer[V]{Task: t, job: &own, in: in}
+	r, done := newReducer(t, &own, in)
+	defer done()
 	return r.eachKey(func(r *Reducer[V], key []byte) error {
 		out.Emit(key, own.values.encode(r.combined()))
 		return nil

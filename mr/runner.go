@@ -1,48 +1,12 @@
 package mr
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/raftmr/raftmr/internal/taskproto"
-	"github.com/raftmr/raftmr/mr/internal/direct"
 	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/internal/partition"
 )
-
-const (
-	defaultMemoryBytes = 256 << 20
-	minMemoryBytes     = 128 << 10
-	// runtimeBytes is about what a process takes before it has any data.
-	runtimeBytes = 16 << 20
-	// ioBufferBytes is large enough to hide system calls, and fits a core's own cache.
-	ioBufferBytes = 256 << 10
-)
-
-// budget divides a process's arena. A map task takes one I/O buffer, the
-// partitions' share and the combiner's; a reduce task one I/O buffer, the sorter's share,
-// of which a folder may have part, and the chunks of its output.
-type budget int
-
-// newBudget leaves a part for the Go runtime and the engine's bookkeeping.
-func newBudget(options Options) budget {
-	total := max(cmp.Or(options.MemoryBytes, defaultMemoryBytes), minMemoryBytes)
-	return budget(total - max(total/8, min(total/2, runtimeBytes)))
-}
-
-func (b budget) ioBuffer() int   { return min(ioBufferBytes, int(b)/16) }
-func (b budget) partitions() int { return int(b) / 8 }
-func (b budget) combiner() int   { return int(b) / 4 * 3 }
-func (b budget) folder() int     { return int(b) / 4 }
-func (b budget) sorter() int     { return int(b) - 2*b.ioBuffer() - b.directChunks() }
-
-// directChunks is 0 in a budget too small to spare them.
-func (b budget) directChunks() int {
-	if share := min(int(b)/16, 16<<20); share >= direct.MinSpaceBytes {
-		return share
-	}
-	return 0
-}
 
 // Runner does a job's tasks one at a time. It is the engine behind [Main] and
 // package mrtest; a job has no need of it.
@@ -60,7 +24,7 @@ type Runner struct {
 
 // NewRunner reserves the job's memory, but touches none of it.
 func NewRunner(program Program, job taskproto.Job) *Runner {
-	b := newBudget(job.Options)
+	b := newBudget(job.Options.MemoryBytes)
 	return &Runner{stream: program.stream(job.Options), job: job, budget: b, arena: memory.NewArena(int(b)), ballast: make([]byte, min(b/32, 8<<20))}
 }
 
@@ -108,8 +72,10 @@ func (r *Runner) runMap(t *Task) error {
 		if r.stream.Combine != nil {
 			out = out.withCombiner()
 		} else if r.stream.TallyRepeats {
-			out.tally = newTally(r.arena.Take(r.budget.combiner()), out.send)
+			out.tally = newTally(r.takeCombinerSpace(2), t.NewBuffer(), out.send)
 		}
+	default:
+		t.directSpace = r.arena.Take(r.budget.directChunks())
 	}
 	if err := r.stream.Map(t, in, out); err != nil || t.Err() != nil {
 		return err
@@ -122,10 +88,11 @@ func (r *Runner) runReduce(t *Task) error {
 	t.Output() // Its buffer comes first, in the arena's small pages.
 	s := newIntake(t)
 	defer s.Close()
+	t.directSpace = r.arena.Take(r.budget.directChunks())
 	if !t.fetch(s) {
 		return nil
 	}
-	cursor, err := s.sort()
+	cursor, err := s.sort(r.stream.ReduceBuffers * r.budget.pair())
 	if err != nil {
 		t.failHost("sorting", err)
 		return nil

@@ -4,16 +4,20 @@ import (
 	"fmt"
 
 	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/internal/partition"
 	"github.com/raftmr/raftmr/mr/internal/sorter"
 )
 
-// MaxPairBytes bounds the size of a key and its value together.
+// MaxPairBytes bounds the size of a key and its value together. The limit is
+// lower with less than 512 MiB of memory: about a quarter of it.
 const MaxPairBytes = shuffle.MaxPairBytes
 
 // Sink takes the pairs of a [Stream]'s map task.
 type Sink struct {
 	task *Task
+	// maxPairBytes is the budget's limit.
+	maxPairBytes int
 	// One of these takes the pairs; in a map-only job, the task's part does.
 	buffers *partition.Buffers
 	sampler *partition.Sampler
@@ -28,7 +32,7 @@ type Sink struct {
 }
 
 func newSink(t *Task) *Sink {
-	s := &Sink{task: t}
+	s := &Sink{task: t, maxPairBytes: t.runner.budget.pair()}
 	if t.runner.traits.Ordered {
 		s.ranges = partition.NewRanges(t.info.Boundaries)
 	}
@@ -36,8 +40,7 @@ func newSink(t *Task) *Sink {
 }
 
 func (s *Sink) withCombiner() *Sink {
-	r := s.task.runner
-	return &Sink{task: s.task, run: sorter.NewBuffer(r.arena.Take(r.budget.combiner())), combined: s}
+	return &Sink{task: s.task, maxPairBytes: s.maxPairBytes, run: sorter.NewBuffer(s.task.runner.takeCombinerSpace(2)), combined: s}
 }
 
 // Emit takes a copy of a pair. In a map-only job it writes the line key<TAB>value.
@@ -46,8 +49,8 @@ func (s *Sink) Emit(key, value []byte) {
 	size := len(key) + len(value)
 	t.Progress()
 	switch {
-	case size > MaxPairBytes:
-		t.failWith(BadInput(fmt.Errorf("a key and value of %d bytes are past the limit of %d MiB", size, MaxPairBytes>>20)))
+	case size > s.maxPairBytes:
+		t.refusePair(size)
 	case s.buffers != nil:
 		t.result.Stats.RecordsOut++
 		t.result.Stats.BytesOut += int64(size)
@@ -57,8 +60,10 @@ func (s *Sink) Emit(key, value []byte) {
 			s.send(key, value)
 		}
 	case s.run != nil:
-		if !s.run.Add(key, value) {
-			if s.combine(); !s.run.Add(key, value) {
+		// A very long pair skips the combiner, which would need room for more copies of it.
+		long := size > max(s.maxPairBytes/16, memory.SmallBytes)
+		if long || !s.run.Add(key, value) {
+			if s.combine(); long || !s.run.Add(key, value) {
 				s.combined.Emit(key, value)
 			}
 		}

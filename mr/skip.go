@@ -12,11 +12,13 @@ import (
 // heldPairs keeps what Map emits for one record until it has succeeded.
 type heldPairs[V any] struct {
 	values *valueCodec[V]
-	pairs  []byte
+	pairs  *Buffer
 }
 
 func (h *heldPairs[V]) add(key []byte, value V) {
-	h.pairs = shuffle.AppendPair(h.pairs, key, h.values.encode(value))
+	if encoded := h.values.encode(value); h.pairs.Grow(len(key) + len(encoded) + shuffle.PairOverheadBytes) {
+		h.pairs.Bytes = shuffle.AppendPair(h.pairs.Bytes, key, encoded)
+	}
 }
 
 // skipper maps one record at a time, and leaves out all the pairs of one that fails.
@@ -27,7 +29,7 @@ type skipper[V any] struct {
 }
 
 func newSkipper[V any](m *Mapper[V], limit int64) *skipper[V] {
-	trial := &Mapper[V]{Task: m.Task, job: m.job, in: m.in, held: &heldPairs[V]{values: m.job.values}}
+	trial := &Mapper[V]{Task: m.Task, job: m.job, in: m.in, held: &heldPairs[V]{values: m.job.values, pairs: m.NewBuffer()}}
 	if m.info.Kind == taskproto.Sample {
 		limit = math.MaxInt64 // It sees the bad records of many tasks.
 	}
@@ -40,18 +42,18 @@ func (s *skipper[V]) mapBlock() error {
 	for start := 0; start < len(whole.Data); {
 		_, next := whole.Record(start)
 		in.block, in.at, start = whole.Slice(start, next), 0, next
-		held.pairs = held.pairs[:0]
+		held.pairs.Reset(0)
 		if err := protect(try); err != nil {
 			if err := s.skip(err); err != nil {
 				return err
 			}
 			continue
 		}
-		for at := 0; at < len(held.pairs); {
-			keyStart, keyEnd := shuffle.Field(held.pairs, at)
+		for pairs, at := held.pairs.Bytes, 0; at < len(pairs); {
+			keyStart, keyEnd := shuffle.Field(pairs, at)
 			var valueStart int
-			valueStart, at = shuffle.Field(held.pairs, keyEnd)
-			s.task.Emit(held.pairs[keyStart:keyEnd], held.values.decode(s.task.Task, held.pairs[valueStart:at]))
+			valueStart, at = shuffle.Field(pairs, keyEnd)
+			s.task.emitEncoded(pairs[keyStart:keyEnd], pairs[valueStart:at])
 		}
 	}
 	return nil

@@ -42,6 +42,10 @@ type Stream struct {
 	TallyRepeats bool
 	// Reduce does a reduce task. The default writes each pair to the task's part.
 	Reduce func(t *Task, in *Pairs) error
+	// ReduceBuffers is how many buffers from [Task.NewBuffer] Reduce may fill with
+	// a record of the largest size even if its input has only short ones: 0, 1 or 2.
+	// Reducers keep that much memory free, and so spill sooner.
+	ReduceBuffers int
 	// Group and Partition are as in [Job].
 	Group     func(key []byte) []byte
 	Partition func(key []byte, reducers int) int

@@ -33,12 +33,12 @@ type tally struct {
 	shortStreaks int
 	// rest is how many more pairs go uncounted. Counts is empty meanwhile.
 	rest   int
-	marked []byte
+	marked *Buffer
 	out    func(key, value []byte)
 }
 
-func newTally(space []byte, out func(key, value []byte)) *tally {
-	t := &tally{out: out}
+func newTally(space []byte, marked *Buffer, out func(key, value []byte)) *tally {
+	t := &tally{marked: marked, out: out}
 	t.counts = combine.New(space, Sum[uint64], func(key []byte, count uint64) { t.send(key, t.value, count) })
 	t.counts.KeysToJudge = keysToJudge
 	return t
@@ -85,8 +85,10 @@ func (t *tally) flush() {
 
 func (t *tally) send(key, value []byte, count uint64) {
 	if count > 1 || (len(value) > 0 && value[0] == tallyMark) {
-		t.marked = append(binary.AppendUvarint(append(t.marked[:0], tallyMark), count), value...)
-		value = t.marked
+		if !t.marked.Reset(1 + binary.MaxVarintLen64 + len(value)) {
+			return
+		}
+		value = append(binary.AppendUvarint(append(t.marked.Bytes, tallyMark), count), value...)
 	}
 	t.out(key, value)
 }

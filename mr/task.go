@@ -30,6 +30,8 @@ type Task struct {
 	// need no clock. Only work sends one: a stuck task stays silent.
 	due   atomic.Bool
 	timer *time.Timer
+	// directSpace is set aside for writing the task's part past the page cache.
+	directSpace []byte
 
 	mu           sync.Mutex
 	finished     bool

@@ -8,6 +8,8 @@
 //	directory  for each partition: first extent u32, extents u32, CRC-32 u32
 //	footer     digest [32], extents u32, partitions u32, magic and version [8]
 //
+// Bytes that no extent covers are the writer's own; see extentList.
+//
 // A pair is a key and a value, each after its length as a uvarint. Integers are
 // little-endian. A reducer's stream has a frame for each map with data: the
 // map's number u32 and a length u64, then that partition's blocks.
@@ -117,7 +119,11 @@ func (r *BlockReader) ReadPayload(payload []byte) error {
 	if err := readFull(r.source, payload); err != nil {
 		return err
 	}
-	if crc32.ChecksumIEEE(payload) != le.Uint32(r.header[4:]) {
+	return checkPayload(r.header[:], payload)
+}
+
+func checkPayload(header, payload []byte) error {
+	if crc32.ChecksumIEEE(payload) != le.Uint32(header[4:]) {
 		return fmt.Errorf("%w: a block fails its checksum", ErrDamaged)
 	}
 	return nil

@@ -6,7 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -20,9 +22,15 @@ var (
 	wanted = []string{"twothree", "", "onefour"}
 )
 
+type memoryFile struct{ bytes.Buffer }
+
+func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) {
+	return bytes.NewReader(f.Bytes()).ReadAt(p, offset)
+}
+
 func write(t testing.TB, blocks []block) (data, digest []byte) {
 	t.Helper()
-	var file bytes.Buffer
+	var file memoryFile
 	w := NewWriter(&file, len(wanted))
 	for _, b := range blocks {
 		if err := w.WriteBlock(b.partition, []byte(b.payload[:1]), []byte(b.payload[1:])); err != nil {
@@ -47,12 +55,16 @@ func frame(t testing.TB, dir string, data, digest []byte, partition int) ([]byte
 		t.Fatal(err)
 	}
 	defer file.Close()
-	extents, err := Partition(file, digest, partition)
-	var body []byte
-	for _, extent := range extents {
-		body = append(body, data[extent.Offset:][:extent.Length]...)
+	part, err := Partition(file, digest, partition)
+	if err != nil {
+		return nil, err
 	}
-	return append(AppendFrameHeader(nil, 7, int64(len(body))), body...), err
+	stream := AppendFrameHeader(nil, 7, part.Length)
+	err = part.Each(func(e Extent) error {
+		stream = append(stream, data[e.Offset:][:e.Length]...)
+		return nil
+	})
+	return stream, err
 }
 
 func readAll(r *Reader) (all string, err error) {
@@ -135,6 +147,85 @@ func TestTheDigestFollowsTheContent(t *testing.T) {
 			t.Errorf("a file that ends in %v passed for the original", last)
 		}
 	}
+}
+
+// interleave writes numbered blocks to the first three of many partitions.
+func interleave(t *testing.T, w *Writer, blocks int) (want [3]string) {
+	t.Helper()
+	var payloads [len(want)][]byte
+	for i := range blocks {
+		partition, payload := i%5%len(want), strconv.AppendInt(nil, int64(i), 36)
+		if err := w.WriteBlock(partition, payload); err != nil {
+			t.Fatal(err)
+		}
+		payloads[partition] = append(payloads[partition], payload...)
+	}
+	return [...]string{string(payloads[0]), string(payloads[1]), string(payloads[2])}
+}
+
+func TestAnIndexThatOutgrowsMemoryKeepsEveryBlockInOrder(t *testing.T) {
+	for _, partitions := range []int{2000, 100_000} {
+		var file memoryFile
+		w := NewWriter(&file, partitions)
+		wants := interleave(t, w, 4*MaxHeldExtents)
+		digest, err := w.Finish()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for partition, want := range wants {
+			stream, err := frame(t, t.TempDir(), file.Bytes(), digest, partition)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, err := readAll(NewReader(bytes.NewReader(stream))); err != nil || got != want {
+				t.Errorf("partition %d of %d: got %d bytes and %v, want %d bytes", partition, partitions, len(got), err, len(want))
+			}
+		}
+	}
+}
+
+func TestDamageToAChunkOfTheIndexFailsTheWriter(t *testing.T) {
+	var file memoryFile
+	w := NewWriter(&file, 2000)
+	interleave(t, w, 1000)
+	if err := w.out.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	file.Bytes()[w.extents[1].lastChunk+BlockHeaderBytes+linkBytes] ^= 1
+	if _, err := w.Finish(); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func liveBytes() int64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestNeitherWriterNorReaderHoldsALongIndex(t *testing.T) {
+	const extents = 500_000 // They take 8 MB.
+	file, err := os.Create(filepath.Join(t.TempDir(), "map"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	before := liveBytes()
+	w := NewWriter(file, 2000)
+	interleave(t, w, extents)
+	if grown := liveBytes() - before; grown > 2*indexBytes {
+		t.Errorf("the writer holds %d bytes", grown)
+	}
+	digest, err := w.Finish()
+	if err != nil {
+		t.Fatal(err)
+	}
+	part, err := Partition(file, digest, 0)
+	if grown := liveBytes() - before; err != nil || grown > indexBytes || part.Extents < extents/5 {
+		t.Errorf("the reader of %d extents holds %d bytes, and got %v", part.Extents, grown, err)
+	}
+	runtime.KeepAlive(part)
 }
 
 func FuzzFile(f *testing.F) {

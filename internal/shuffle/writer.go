@@ -15,19 +15,31 @@ const writeBytes = 256 << 10
 
 var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writeBytes) }}
 
-// Writer writes one map's output file.
+// File is where a Writer writes. It starts empty, and the Writer reads some of it back.
+type File interface {
+	io.Writer
+	io.ReaderAt
+}
+
+// Writer writes one map's output file. Its memory doesn't grow with the file.
 type Writer struct {
-	out     *bufio.Writer
-	offset  int64
-	extents [][]Extent
-	digest  hash.Hash
+	file   File
+	out    *bufio.Writer
+	offset int64
+	digest hash.Hash
+
+	extents []extentList
+	// heldBytes bounds what each of extents keeps in memory.
+	heldBytes int
+	// chunk is the buffer of readChunk.
+	chunk []byte
 }
 
 // NewWriter starts a file with the given number of partitions.
-func NewWriter(file io.Writer, partitions int) *Writer {
+func NewWriter(file File, partitions int) *Writer {
 	out := writeBuffers.Get().(*bufio.Writer)
 	out.Reset(file)
-	return &Writer{out: out, extents: make([][]Extent, partitions), digest: sha256.New()}
+	return &Writer{file: file, out: out, digest: sha256.New(), extents: make([]extentList, partitions), heldBytes: heldBytes(partitions)}
 }
 
 // WriteBlock adds a block, whose payload is pieces, to the end of a partition.
@@ -43,38 +55,50 @@ func (w *Writer) WriteBlock(partition int, pieces ...[]byte) error {
 	}
 	w.digest.Write(le.AppendUint32(le.AppendUint32(header[:], second), uint32(partition)))
 
-	length := BlockHeaderBytes + int64(le.Uint32(header[:]))
-	extents := w.extents[partition]
-	if last := len(extents) - 1; last >= 0 && extents[last].Offset+extents[last].Length == w.offset {
-		extents[last].Length += length
-	} else {
-		w.extents[partition] = append(extents, Extent{w.offset, length})
-	}
-	w.offset += length
-	return nil
+	block := Extent{w.offset, BlockHeaderBytes + int64(le.Uint32(header[:]))}
+	w.offset += block.Length
+	return w.addExtent(&w.extents[partition], block)
 }
 
 // Finish writes the index and returns the file's digest. It is the last call.
 func (w *Writer) Finish() ([]byte, error) {
 	defer writeBuffers.Put(w.out)
 	digest := w.digest.Sum(nil)
-	var directory, list []byte
+	directory := make([]byte, 0, len(w.extents)*entryBytes+int(footerBytes))
 	var total uint32
-	for partition, extents := range w.extents {
-		list = list[:0]
-		for _, extent := range extents {
-			list = le.AppendUint64(le.AppendUint64(list, uint64(extent.Offset)), uint64(extent.Length))
-		}
-		if _, err := w.out.Write(list); err != nil {
+	for partition, list := range w.extents {
+		chunks, err := w.chunksOf(list)
+		if err != nil {
 			return nil, err
 		}
-		directory = le.AppendUint32(le.AppendUint32(directory, total), uint32(len(extents)))
-		directory = le.AppendUint32(directory, entrySum(partition, directory[len(directory)-8:], list))
-		total += uint32(len(extents))
+		count := uint32((len(chunks)*w.heldBytes + len(list.held)) / extentBytes)
+		directory = le.AppendUint32(le.AppendUint32(directory, total), count)
+		sum, err := w.writeExtents(startEntrySum(partition, directory[len(directory)-8:]), chunks, list.held)
+		if err != nil {
+			return nil, err
+		}
+		directory = le.AppendUint32(directory, sum)
+		total += count
 	}
 	tail := le.AppendUint32(le.AppendUint32(append(directory, digest...), total), uint32(len(w.extents)))
 	if _, err := w.out.Write(append(tail, magic...)); err != nil {
 		return nil, err
 	}
 	return digest, w.out.Flush()
+}
+
+// writeExtents writes one partition's part of the index, and adds it to a checksum.
+func (w *Writer) writeExtents(sum uint32, chunks []int64, held []byte) (uint32, error) {
+	for _, at := range chunks {
+		_, extents, err := w.readChunk(at)
+		if err != nil {
+			return 0, err
+		}
+		if _, err := w.out.Write(extents); err != nil {
+			return 0, err
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, extents)
+	}
+	_, err := w.out.Write(held)
+	return crc32.Update(sum, crc32.IEEETable, held), err
 }

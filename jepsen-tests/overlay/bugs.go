@@ -46,7 +46,7 @@ var Bugs = []Bug{
 		File: "fsm/winner.go", Old: "!bytes.Equal(previous.Digest, attempt.Digest)", New: "bytes.Equal(nil, attempt.Digest)",
 	}}},
 	{Name: "no-shuffle-checksum", Checker: "oracle", Faults: lostOutput, Edits: []Edit{{
-		File: "internal/shuffle/block.go", Old: "crc32.ChecksumIEEE(payload) != le.Uint32(r.header[4:])", New: "false",
+		File: "internal/shuffle/block.go", Old: "crc32.ChecksumIEEE(payload) != le.Uint32(header[4:])", New: "false",
 	}}},
 	{Name: "rerun-counted-twice", Checker: "oracle", Faults: lostOutput, Edits: []Edit{{
 		File: "fsm/winner.go", Old: "j.addToTotals(previous, statsOf(previous), -1)", New: "",

@@ -79,8 +79,7 @@ func (mapFile MapFunc) task(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
 		}
 		var line []byte
 		for _, pair := range pairs {
-			line = appendLine(line[:0], pair.Key, pair.Value)
-			t.Output().Line(line)
+			line = writeLine(t.Output(), line, pair.Key, pair.Value)
 		}
 	}
 	return nil
@@ -93,13 +92,14 @@ func (reduce ReduceFunc) task(t *mr.Task, pairs *mr.Pairs) error {
 	var line []byte
 	var values []string
 	for more := pairs.Next(); more; {
-		key := string(pairs.Key())
+		clear(values) // The last key's values are garbage from here on.
+		key := pairs.KeyString()
 		// Growing the job's own slice would copy a common key's values many times.
 		values = values[:0]
 		var value string
 		for same := true; same; same = more && !pairs.NewKey() {
 			if string(pairs.Value()) != value {
-				value = string(pairs.Value())
+				value = pairs.ValueString()
 			}
 			values = append(values, value)
 			more = pairs.Next()
@@ -108,12 +108,23 @@ func (reduce ReduceFunc) task(t *mr.Task, pairs *mr.Pairs) error {
 		if err := t.Err(); err != nil {
 			return err
 		}
-		line = appendLine(line[:0], key, reduce(key, slices.Clone(values)))
-		t.Output().Line(line)
+		line = writeLine(t.Output(), line, key, reduce(key, slices.Clone(values)))
 	}
 	return nil
 }
 
-func appendLine(dst []byte, key, value string) []byte {
-	return append(append(append(dst, key...), ' '), value...)
+// writeLine writes "key value". It builds a short line in scratch, which it
+// returns for the next call, and writes a long one in pieces.
+func writeLine(out *mr.Output, scratch []byte, key, value string) []byte {
+	const longBytes = 64 << 10
+	if len(key)+len(value) < longBytes {
+		scratch = append(append(append(scratch[:0], key...), ' '), value...)
+		out.Line(scratch)
+		return scratch
+	}
+	// A failed write fails the task.
+	_, _ = out.Write(lend(key))
+	_, _ = out.Write([]byte{' '})
+	out.Line(lend(value))
+	return scratch
 }

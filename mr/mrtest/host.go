@@ -60,21 +60,17 @@ func (h *host) sendFrame(w io.Writer, m id.Task, digest []byte) error {
 		return err
 	}
 	defer file.Close()
-	extents, err := shuffle.Partition(file, digest, int(h.task.Index))
+	part, err := shuffle.Partition(file, digest, int(h.task.Index))
 	if err != nil {
 		return err
 	}
-	var length int64
-	sections := make([]io.Reader, len(extents))
-	for i, extent := range extents {
-		length += extent.Length
-		sections[i] = io.NewSectionReader(file, extent.Offset, extent.Length)
-	}
-	if _, err := w.Write(shuffle.AppendFrameHeader(nil, m, length)); err != nil {
+	if _, err := w.Write(shuffle.AppendFrameHeader(nil, m, part.Length)); err != nil {
 		return err
 	}
-	_, err = io.Copy(w, io.MultiReader(sections...))
-	return err
+	return part.Each(func(e shuffle.Extent) error {
+		_, err := io.Copy(w, io.NewSectionReader(file, e.Offset, e.Length))
+		return err
+	})
 }
 
 func (h *host) CreateOutput(name string) (*os.File, error) {

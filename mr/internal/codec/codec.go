@@ -6,6 +6,7 @@ package codec
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"math"
 	"reflect"
 	"strconv"
@@ -32,8 +33,9 @@ type field struct {
 // Layout lists the fields of a type.
 type Layout struct {
 	fields []field
-	// HasPointers is set if the type holds a string or a []byte, and Borrows if a []byte.
-	HasPointers, Borrows bool
+	// HasStrings is set if the type holds a string, Borrows if it holds a []byte,
+	// and HasPointers if it holds either.
+	HasStrings, Borrows, HasPointers bool
 }
 
 // For returns the layout of a type made of numbers, booleans, strings, []byte,
@@ -55,7 +57,7 @@ func (l *Layout) add(t reflect.Type, offset uintptr) error {
 	case k == reflect.Bool:
 		f.kind = boolean
 	case k == reflect.String:
-		f.kind, l.HasPointers = text, true
+		f.kind, l.HasPointers, l.HasStrings = text, true, true
 	case k == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		f.kind, l.HasPointers, l.Borrows = blob, true, true
 	case k == reflect.Array:
@@ -85,6 +87,24 @@ func (l *Layout) Empty() bool { return len(l.fields) == 0 }
 // IsString reports whether a value starts with a string and has no other field.
 func (l *Layout) IsString() bool {
 	return len(l.fields) == 1 && l.fields[0].kind == text && l.fields[0].offset == 0
+}
+
+// IsOwnEncoding reports whether the type's only field is a string or a []byte.
+func (l *Layout) IsOwnEncoding() bool { return len(l.fields) == 1 && l.HasPointers }
+
+// OwnEncoding returns, without a copy, the encoding of the value at p, for whose
+// type IsOwnEncoding holds.
+func (l *Layout) OwnEncoding(p unsafe.Pointer) []byte { return l.fields[0].loadBytes(p) }
+
+// MaxBytes bounds the size of the encoding of the value at p.
+func (l *Layout) MaxBytes(p unsafe.Pointer) int {
+	size := len(l.fields) * binary.MaxVarintLen64
+	for _, f := range l.fields {
+		if f.kind == text || f.kind == blob {
+			size += len(f.loadBytes(p))
+		}
+	}
+	return size
 }
 
 // Append encodes the value at p. The last field needs no length.
@@ -164,6 +184,30 @@ func (l *Layout) AppendText(dst []byte, p unsafe.Pointer) []byte {
 		}
 	}
 	return dst
+}
+
+// TextFields yields the text of each field of the value at p. It copies no
+// string or []byte, so the caller must not change what it gets.
+func (l *Layout) TextFields(p unsafe.Pointer) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i, f := range l.fields {
+			var piece []byte
+			if f.kind == text || f.kind == blob {
+				piece = f.loadBytes(p)
+			} else {
+				piece = (&Layout{fields: l.fields[i : i+1]}).AppendText(nil, p)
+			}
+			if !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// loadBytes views a string or []byte field of the value at p.
+func (f field) loadBytes(p unsafe.Pointer) []byte {
+	s := f.loadString(unsafe.Add(p, f.offset))
+	return unsafe.Slice(unsafe.StringData(s), len(s))
 }
 
 func (f field) load(at unsafe.Pointer) uint64 {

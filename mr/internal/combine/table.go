@@ -60,7 +60,7 @@ type Table[V any] struct {
 
 // New returns a table in space. With a nil fold it keeps each key's first value.
 func New[V any](space []byte, fold func(a, b V) V, out func(key []byte, value V)) *Table[V] {
-	slotBytes, stagedBytes := len(space)/2, min(len(space)/16, 32<<10)
+	slotBytes, stagedBytes := len(space)/16*9, min(len(space)/16, 32<<10)
 	t := &Table[V]{
 		KeysToJudge: defaultKeysToJudge,
 		space:       memory.As[slot[V]](space[:slotBytes]),

@@ -8,6 +8,7 @@ package memory
 
 import (
 	"fmt"
+	"os"
 	"sync"
 	"syscall"
 	"unsafe"
@@ -16,64 +17,98 @@ import (
 // CacheLineBytes is the unit in which processors fetch memory, and the alignment of buffers.
 const CacheLineBytes = 64
 
+var pageBytes = os.Getpagesize()
+
 // Arena hands out a region's bytes until Reset. It is safe for concurrent use.
 type Arena struct {
 	mu     sync.Mutex
 	region []byte
-	used   int
-	beyond [][]byte
+	// used is how much of the region has been taken, and returned how much of
+	// that has been given back. Buffers may be charged for all that is not in use.
+	used, returned, charged int
+	buffers                 map[*Buffer]struct{}
+	// unused holds the returned ranges that may still be resident.
+	unused [][]byte
+	// tailReleased means that the region is not resident past used.
+	tailReleased bool
+	// longestString is the largest size passed to PrepareHeap.
+	longestString int
 }
 
 // NewArena reserves size bytes. Pages cost nothing until they are touched.
 func NewArena(size int) *Arena {
 	region := mapPages(size)
 	adviseHugePages(region)
-	return &Arena{region: region}
+	return &Arena{region: region, buffers: map[*Buffer]struct{}{}}
 }
 
-// Size is the number of bytes that Take can hand out in all.
-func (a *Arena) Size() int { return len(a.region) }
-
-// Take returns size bytes with arbitrary content, beyond the budget if they
-// don't fit in it.
-func (a *Arena) Take(size int) []byte {
-	a.mu.Lock()
-	start := (a.used + CacheLineBytes - 1) &^ (CacheLineBytes - 1)
-	fits := start+size <= len(a.region)
-	if fits {
-		a.used = start + size
-	}
-	a.mu.Unlock()
-	if !fits {
-		return a.TakeBeyond(size)
-	}
-	return a.region[start : start+size : start+size]
-}
-
-// TakeBeyond returns size bytes that don't count toward the budget. It is for a
-// single record that outgrows its buffer.
-func (a *Arena) TakeBeyond(size int) []byte {
-	pages := mapPages(size)
+// Untaken is the most that Take can return.
+func (a *Arena) Untaken() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.beyond = append(a.beyond, pages)
-	return pages
+	return max(len(a.region)-a.nextStart(), 0)
 }
 
-// Reset takes back everything handed out.
+func (a *Arena) nextStart() int { return (a.used + CacheLineBytes - 1) &^ (CacheLineBytes - 1) }
+
+// Take returns size bytes with arbitrary content. It panics if the region has too few left.
+func (a *Arena) Take(size int) []byte {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	start := a.nextStart()
+	space := a.region[start : start+size : start+size]
+	a.used = start + size
+	return space
+}
+
+// Return gives up parts of what Take returned, so that buffers may grow in their place.
+func (a *Arena) Return(parts ...[]byte) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, part := range parts {
+		a.returned += len(part)
+	}
+	a.unused = append(a.unused, parts...)
+}
+
+// releaseUnused gives the pages that are not in use back to the system. Only a
+// task with long records calls it, because touching them again is slow.
+func (a *Arena) releaseUnused() {
+	if !a.tailReleased {
+		a.unused, a.tailReleased = append(a.unused, a.region[a.used:]), true
+	}
+	for _, space := range a.unused {
+		start := int(uintptr(unsafe.Pointer(unsafe.SliceData(space))))
+		first, end := (start+pageBytes-1)&^(pageBytes-1), (start+len(space))&^(pageBytes-1)
+		if first < end {
+			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, uintptr(first), uintptr(end-first), releaseAdvice) // The range is mapped and aligned.
+		}
+	}
+	a.unused = a.unused[:0]
+}
+
+// Reset takes back everything handed out, and frees every buffer.
 func (a *Arena) Reset() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, pages := range a.beyond {
-		_ = syscall.Munmap(pages) // Fails only for a range that was never mapped.
+	for b := range a.buffers {
+		b.free()
 	}
-	a.used, a.beyond = 0, nil
+	if a.longestString > 0 {
+		collect(a.longestString) // The next task may fill the whole region.
+	}
+	a.used, a.returned, a.unused, a.tailReleased, a.longestString = 0, 0, a.unused[:0], false, 0
 }
 
 // Close gives the region back to the system.
 func (a *Arena) Close() {
-	a.beyond, a.region = append(a.beyond, a.region), nil
 	a.Reset()
+	unmapPages(a.region)
+	a.region = nil
+}
+
+func unmapPages(pages []byte) {
+	_ = syscall.Munmap(pages) // Fails only for a range that was never mapped.
 }
 
 // mapPages panics on failure, as any other allocation does.

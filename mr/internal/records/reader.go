@@ -28,13 +28,18 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Problem }
 
+// errNoMemory is never shown, because the buffer has already failed the task with a better message.
+var errNoMemory = errors.New("no memory is left for a long record")
+
 // Reader reads one segment after another, in blocks.
 type Reader struct {
 	format *Format
 	header taskproto.Header
-	arena  *memory.Arena
+	// maxBytes is the size of the longest record.
+	maxBytes int
 	// large replaces buffer while one record outgrows it.
-	buffer, large []byte
+	buffer []byte
+	large  *memory.Buffer
 
 	open    Opener
 	segment taskproto.Segment
@@ -56,10 +61,10 @@ const (
 	inBody
 )
 
-// NewReader returns a reader whose blocks are at most bufferBytes long, unless
-// one record is longer.
-func NewReader(format *Format, header taskproto.Header, arena *memory.Arena, bufferBytes int) *Reader {
-	return &Reader{format: format, header: header, arena: arena, buffer: arena.Take(bufferBytes)}
+// NewReader returns a reader whose blocks fit in buffer, or else are a single
+// record of up to maxBytes, which it keeps in large.
+func NewReader(format *Format, header taskproto.Header, buffer []byte, large *memory.Buffer, maxBytes int) *Reader {
+	return &Reader{format: format, header: header, maxBytes: maxBytes, buffer: buffer, large: large}
 }
 
 // Start moves to a segment.
@@ -101,7 +106,7 @@ func (r *Reader) nextBlock() (Block, error) {
 	if r.offset >= r.limit {
 		return Block{}, io.EOF
 	}
-	size := r.wholeRecords()
+	size := r.nextBlockBytes()
 	for size == 0 && r.more {
 		if len(r.unread) >= r.largestWindow() {
 			return Block{}, r.tooLong()
@@ -109,16 +114,18 @@ func (r *Reader) nextBlock() (Block, error) {
 		if err := r.fill(); err != nil {
 			return Block{}, err
 		}
-		size = r.wholeRecords()
+		size = r.nextBlockBytes()
 	}
 	if size == 0 {
 		return Block{}, io.EOF
 	}
 	block := newBlock(r.unread[:size], r.offset, r.format)
-	if size > MaxBytes {
-		if record, _ := block.Record(0); len(record) > MaxBytes {
+	if size > len(r.buffer) {
+		record, _ := block.Record(0)
+		if len(record) > r.maxBytes {
 			return Block{}, r.tooLong()
 		}
+		block.line = r.unread[: len(record)+1 : len(record)+1]
 	}
 	if r.onlyCarriageReturns() {
 		return Block{}, r.carriageReturnError()
@@ -128,21 +135,37 @@ func (r *Reader) nextBlock() (Block, error) {
 	return block, nil
 }
 
-// wholeRecords returns how many unread bytes are whole records of this segment.
-func (r *Reader) wholeRecords() int {
-	if owned := r.limit - r.offset; owned <= int64(len(r.unread)) {
-		if size := r.format.startFrom(r.unread, int(owned), r.more); size >= 0 {
+// nextBlockBytes returns the size of the next block, or 0 if more must be read
+// first. What was read ahead with a long record is cut into blocks of the usual size.
+func (r *Reader) nextBlockBytes() int {
+	if len(r.unread) <= len(r.buffer) {
+		return r.wholeRecords(r.unread, r.more)
+	}
+	if size := r.wholeRecords(r.unread[:len(r.buffer)], true); size > 0 {
+		return size
+	}
+	if _, next := r.format.cut(r.unread, r.more); next >= 0 || r.more {
+		return max(next, 0)
+	}
+	return len(r.unread)
+}
+
+// wholeRecords returns how many of the first unread bytes are whole records of
+// this segment. More says whether the file goes on after them.
+func (r *Reader) wholeRecords(unread []byte, more bool) int {
+	if owned := r.limit - r.offset; owned <= int64(len(unread)) {
+		if size := r.format.startFrom(unread, int(owned), more); size >= 0 {
 			return size
 		}
 	}
-	if !r.more {
-		return len(r.unread)
+	if !more {
+		return len(unread)
 	}
-	return r.format.lastStart(r.unread)
+	return r.format.lastStart(unread)
 }
 
 // largestWindow holds the largest record and its end, which may be a CRLF.
-func (r *Reader) largestWindow() int { return MaxBytes + len(r.format.delimiter) + 1 }
+func (r *Reader) largestWindow() int { return r.maxBytes + len(r.format.delimiter) + 1 }
 
 // fill reads on. It at least doubles what is unread, so a long record is
 // searched and moved in linear time.
@@ -152,10 +175,11 @@ func (r *Reader) fill() error {
 	want = min(max(want, 2*len(r.unread)), r.largestWindow())
 	window := r.buffer
 	if want > len(window) {
-		if r.large == nil {
-			r.large = r.arena.TakeBeyond(r.largestWindow())
+		// The extra byte is for the line feed that Block.Text may add.
+		if !r.large.Reset(want + 1) {
+			return errNoMemory
 		}
-		window = r.large
+		window = r.large.Bytes[:want]
 	}
 	kept := copy(window, r.unread)
 	n, err := io.ReadFull(r.source, window[kept:want])
@@ -185,5 +209,10 @@ func (r *Reader) tooLong() error {
 	if r.onlyCarriageReturns() {
 		return r.carriageReturnError()
 	}
-	return &Error{fmt.Sprintf("a record is longer than the limit of %d MiB", MaxBytes>>20), "if something else ends the records, name it with --delimiter", r.offset}
+	const advice = "if something else ends the records, name it with --delimiter"
+	if r.maxBytes < MaxBytes {
+		problem := fmt.Sprintf("a record is longer than the %d bytes that this --memory allows", r.maxBytes)
+		return &Error{problem, fmt.Sprintf("--memory %dMiB allows records of up to %d MiB; or, %s", 4*MaxBytes>>20, MaxBytes>>20, advice), r.offset}
+	}
+	return &Error{fmt.Sprintf("a record is longer than the limit of %d MiB", MaxBytes>>20), advice, r.offset}
 }

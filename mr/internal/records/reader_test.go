@@ -20,9 +20,9 @@ import (
 // read returns the records of text, read in splits. It checks that a block's
 // views agree with each other.
 func read(text string, options taskproto.Options, splitBytes, bufferBytes int) ([]string, error) {
-	arena := memory.NewArena(bufferBytes)
+	arena := memory.NewArena(bufferBytes + 2*len(text) + 1<<16)
 	defer arena.Close()
-	reader := NewReader(NewFormat(options.Delimiter, options.LoneCR), options.Header, arena, bufferBytes)
+	reader := NewReader(NewFormat(options.Delimiter, options.LoneCR), options.Header, arena.Take(bufferBytes), arena.NewBuffer(func() {}), MaxBytes)
 	var all []string
 	for offset := 0; offset < len(text); offset += splitBytes {
 		reader.Start(taskproto.Segment{Offset: int64(offset), Length: int64(min(splitBytes, len(text)-offset))}, func(from int64) (io.Reader, error) {
@@ -129,9 +129,9 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestTheLongestRecordPassesAndALongerOneIsRefusedAtOnce(t *testing.T) {
-	arena := memory.NewArena(1 << 20)
+	arena := memory.NewArena(2 * MaxBytes)
 	defer arena.Close()
-	reader := NewReader(lines, taskproto.HeaderUnset, arena, 1<<20)
+	reader := NewReader(lines, taskproto.HeaderUnset, arena.Take(1<<20), arena.NewBuffer(func() {}), MaxBytes)
 	rest := &endless{}
 	reader.Start(taskproto.Segment{Whole: true}, func(int64) (io.Reader, error) {
 		return io.MultiReader(io.LimitReader(&endless{}, MaxBytes), strings.NewReader("\r\n"), rest), nil

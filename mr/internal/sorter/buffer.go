@@ -38,6 +38,12 @@ func (b *Buffer) fits(size int) bool {
 	return b.used+size+slackBytes+2*entryBytes*(b.count+1) <= len(b.data)
 }
 
+// gap returns the memory that sorting the buffer's pairs will not touch.
+func (b *Buffer) gap() []byte {
+	end := len(b.data) - 2*entryBytes*b.count
+	return b.data[min(b.used+slackBytes, end):end]
+}
+
 // Add copies a pair in, or reports that there is no room.
 func (b *Buffer) Add(key, value []byte) bool {
 	if !b.fits(len(key) + len(value) + shuffle.PairOverheadBytes) {

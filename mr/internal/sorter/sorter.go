@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/mr/internal/memory"
@@ -13,26 +14,33 @@ type Sorter struct {
 	// written, those of merge passes too.
 	Pairs, Spills, SpilledBytes int64
 
-	arena    *memory.Arena
+	arena *memory.Arena
+	// space is all of the sorter's memory. The buffer is in it, after the first lent bytes.
+	space    []byte
+	lent     int
 	buffer   *Buffer
 	dir      string
 	progress func()
 	runs     *runFile
-	// large holds a block that is larger than the buffer.
-	large []byte
+	// largestBlock bounds the size of every pair that AddBlock has been given.
+	largestBlock int
 }
 
-// New returns a sorter that takes size bytes of arena and spills into dir. It
-// calls progress for each block that it spills.
-func New(arena *memory.Arena, size int, dir string, progress func()) *Sorter {
-	return &Sorter{arena: arena, buffer: NewBuffer(arena.Take(size)), dir: dir, progress: progress}
+// New returns a sorter that works in space, which was taken from arena, and
+// spills into dir. Space must have room for three of the largest pairs. The caller
+// may use its first lent bytes until Sort. The sorter calls progress for each
+// block that it spills.
+func New(arena *memory.Arena, space []byte, lent int, dir string, progress func()) *Sorter {
+	return &Sorter{arena: arena, space: space, lent: lent, buffer: NewBuffer(space[lent:]), dir: dir, progress: progress}
 }
+
+var errTooLarge = errors.New("a pair is larger than the memory for sorting")
 
 // Add copies in a pair that is small beside the sorter's memory.
 func (s *Sorter) Add(key, value []byte) error {
 	for !s.buffer.Add(key, value) {
 		if s.buffer.Len() == 0 {
-			return errors.New("a pair is larger than the memory for sorting")
+			return errTooLarge
 		}
 		if err := s.spill(); err != nil {
 			return err
@@ -49,9 +57,11 @@ func (s *Sorter) AddBlock(size int, read func([]byte) error) error {
 			return err
 		}
 		if !b.fits(size) {
-			return s.addLargeBlock(size, read)
+			// No map of this job wrote such a block, so its length must be wrong.
+			return fmt.Errorf("%w: a block is larger than the memory for sorting", shuffle.ErrDamaged)
 		}
 	}
+	s.largestBlock = max(s.largestBlock, size)
 	at := b.used
 	b.used += size
 	if err := read(b.data[at:b.used]); err != nil {
@@ -68,30 +78,6 @@ func (s *Sorter) AddBlock(size int, read func([]byte) error) error {
 		}
 		at, b.used = 0, copy(b.data, rest)
 	}
-}
-
-// addLargeBlock takes a block that doesn't fit the empty buffer. Such a block is
-// a single pair, unless it was made with another budget.
-func (s *Sorter) addLargeBlock(size int, read func([]byte) error) error {
-	if s.large == nil {
-		s.large = s.arena.TakeBeyond(shuffle.MaxPairBytes + shuffle.PairOverheadBytes)
-	}
-	pairs := s.large[:size]
-	if err := read(pairs); err != nil {
-		return err
-	}
-	for at := 0; at < size; {
-		keyStart, keyEnd := shuffle.Field(pairs, at)
-		if _, at = shuffle.Field(pairs, keyEnd); at > size {
-			return ErrMalformed
-		}
-		s.Pairs++
-		single := &Cursor{data: pairs, entries: []entry{{0, uint32(keyStart), uint32(keyEnd - keyStart)}}}
-		if err := s.writeRun(single); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *Sorter) spill() error {
@@ -116,20 +102,36 @@ func (s *Sorter) writeRun(pairs *Cursor) (err error) {
 }
 
 // Sort ends the adding and returns all the pairs in order.
-func (s *Sorter) Sort() (*Cursor, error) {
+//
+// It returns to the arena the memory that the cursor doesn't need. That is at
+// least spareBytes, and room for two copies of any long pair, unless reading a
+// single run takes more. To that end it may spill pairs that would have fitted.
+func (s *Sorter) Sort(spareBytes int) (*Cursor, error) {
+	if s.largestBlock > memory.SmallBytes {
+		spareBytes = max(spareBytes, 2*s.largestBlock+memory.SmallBytes)
+	}
 	if s.runs == nil {
-		s.Pairs += int64(s.buffer.Len())
-		return s.buffer.Drain(), nil
+		unused := [][]byte{s.space[:s.lent], s.buffer.gap(), s.space[s.lent+len(s.buffer.data):]}
+		if s.buffer.Len() == 0 || len(unused[0])+len(unused[1])+len(unused[2]) >= spareBytes {
+			s.arena.Return(unused...)
+			s.Pairs += int64(s.buffer.Len())
+			return s.buffer.Drain(), nil
+		}
 	}
 	if err := s.spill(); err != nil {
 		return nil, err
 	}
-	for fanIn(s.runs.runs, len(s.buffer.data)) < len(s.runs.runs) {
+	for len(s.runs.runs) > 1 && mergeBytes(s.runs.runs) > len(s.space)-spareBytes {
 		if err := s.mergePass(); err != nil {
 			return nil, err
 		}
 	}
-	return newMerge(s.runs.file, s.runs.runs, s.mergeSpace(s.runs.runs)), nil
+	needed := mergeBytes(s.runs.runs)
+	if needed > len(s.space) {
+		return nil, errTooLarge
+	}
+	s.arena.Return(s.space[needed:])
+	return newMerge(s.runs.file, s.runs.runs, s.space[:needed:needed]), nil
 }
 
 // mergePass merges neighbouring runs, which keeps equal keys in order, into a new file.
@@ -138,25 +140,16 @@ func (s *Sorter) mergePass() error {
 	defer old.file.Close()
 	s.runs = nil
 	for runs := old.runs; len(runs) > 0; {
-		n := fanIn(runs, len(s.buffer.data))
-		if err := s.writeRun(newMerge(old.file, runs[:n], s.mergeSpace(runs[:n]))); err != nil {
+		n := fanIn(runs, len(s.space))
+		if mergeBytes(runs[:n]) > len(s.space) {
+			return errTooLarge
+		}
+		if err := s.writeRun(newMerge(old.file, runs[:n], s.space)); err != nil {
 			return err
 		}
 		runs = runs[n:]
 	}
 	return nil
-}
-
-// mergeSpace is the buffer's memory, unless even two runs' pairs don't fit there.
-func (s *Sorter) mergeSpace(runs []run) []byte {
-	need := mergeBytes(runs)
-	if need <= len(s.buffer.data) {
-		return s.buffer.data
-	}
-	if need > len(s.large) {
-		s.large = s.arena.TakeBeyond(2 * need)
-	}
-	return s.large
 }
 
 // Close deletes the scratch file.

@@ -45,9 +45,10 @@ func (j *job) inAttempt(t *mr.Task, s step, work func(*attempt) error) error {
 		dir:       filepath.Join(root, "work"),
 		tempDir:   filepath.Join(root, "tmp"),
 		outputDir: filepath.Join(root, "output"),
-		stdout:    blockReader{loneCR: j.hadoop != nil},
+		stdout:    blockReader{loneCR: j.hadoop != nil, buffer: t.NewBuffer()},
 		stderr:    bufio.NewReaderSize(nil, maxReportBytes),
 	}
+	defer a.stdout.buffer.Free()
 	if err := a.makeFolders(); err != nil {
 		return err
 	}

@@ -26,15 +26,19 @@ func Job(shipped string) mr.Program {
 			return mr.Stream{}, err
 		}
 		stream := mr.Stream{
-			Check:          func(mr.Options) (mr.Traits, error) { return j.traits, nil },
-			Map:            j.mapTask,
-			Reduce:         j.reduceTask,
-			TallyRepeats:   true,
+			Check:  func(mr.Options) (mr.Traits, error) { return j.traits, nil },
+			Map:    j.mapTask,
+			Reduce: j.reduceTask,
+			// Under a comparator a value includes its key, so few values repeat.
+			TallyRepeats:   j.order.comparator == nil,
 			Partition:      j.order.partitioner(),
 			OmitEmptyParts: j.hadoop != nil && j.hadoop.LazyOutput,
 		}
 		if j.combiner.text != "" {
 			stream.Combine = j.combine
+		}
+		if j.reducer.text != "" {
+			stream.ReduceBuffers = 1 // It holds each line that the reducer prints.
 		}
 		return stream, nil
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/raftmr/raftmr/internal/property"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
+	"github.com/raftmr/raftmr/mr/internal/memory"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
 
@@ -204,6 +205,8 @@ func TestHadoopSplitsWords(t *testing.T) {
 }
 
 func TestLineEndsDoNotDependOnReads(t *testing.T) {
+	arena := memory.NewArena(1 << 20)
+	defer arena.Close()
 	property.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[a\r\n]{0,12}`).Draw(t, "text")
 		want := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
@@ -212,7 +215,7 @@ func TestLineEndsDoNotDependOnReads(t *testing.T) {
 		}
 		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
 			var got strings.Builder
-			err := (&blockReader{loneCR: true}).each(r, func(block []byte) error {
+			err := (&blockReader{loneCR: true, buffer: arena.NewBuffer(func() {})}).each(r, func(block []byte) error {
 				_, err := got.Write(block)
 				return err
 			})

@@ -79,15 +79,35 @@ type lineWriter struct {
 }
 
 func (w *lineWriter) pair(key, value []byte) {
-	if w.block = w.appendLine(w.block, key, value); len(w.block) >= blockBytes {
+	if len(key)+len(value) >= blockBytes {
+		w.longPair(key, value)
+	} else if w.block = w.appendLine(w.block, key, value); len(w.block) >= blockBytes {
 		_ = w.flush() // kept in w.err
 	}
 }
 
-func (w *lineWriter) flush() error {
-	if w.err == nil && len(w.block) > 0 {
-		_, w.err = w.to.Write(w.block)
+// longPair writes what appendLine would, in pieces, so that the pair is not copied.
+func (w *lineWriter) longPair(key, value []byte) {
+	w.write(w.block)
+	w.write(key)
+	switch {
+	case w.verbatim:
+		w.write(value)
+	case !w.keyOnly:
+		w.write(w.separator)
+		w.write(value)
 	}
+	w.block = append(w.block[:0], '\n')
+}
+
+func (w *lineWriter) flush() error {
+	w.write(w.block)
 	w.block = w.block[:0]
 	return w.err
+}
+
+func (w *lineWriter) write(text []byte) {
+	if w.err == nil && len(text) > 0 {
+		_, w.err = w.to.Write(text)
+	}
 }

@@ -10,7 +10,8 @@ import (
 
 func (j *job) mapTask(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
 	if t.Info().Reducers > 0 {
-		emit := j.order.emitter(sink, t.Info().Reducers)
+		emit, done := j.order.emitter(t, sink)
+		defer done()
 		if j.mapper.text != "" && j.mapper.out.keyOnly && (j.reducer.text != "" || j.combiner.text != "") {
 			// Java's name for the missing value is what Hadoop gives the reducer.
 			emitKey, null := emit, []byte("(null)")

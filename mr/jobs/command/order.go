@@ -66,17 +66,20 @@ func (o order) partitioner() func(key []byte, n int) int {
 	return nil
 }
 
-// emitter returns the function that gives a pair to the engine.
-func (o order) emitter(sink *mr.Sink, reducers int) func(key, value []byte) {
+// emitter returns the function that gives a pair to the engine, and one that frees its memory.
+func (o order) emitter(t *mr.Task, sink *mr.Sink) (emit func(key, value []byte), done func()) {
 	if o.comparator == nil {
-		return sink.Emit
+		return sink.Emit, func() {}
 	}
-	var sortKey, pair []byte
+	buffer, reducers := t.NewBuffer(), t.Info().Reducers
 	return func(key, value []byte) {
-		sortKey = binary.BigEndian.AppendUint32(o.comparator.AppendOrder(sortKey[:0], key), uint32(o.hash(key)%reducers))
-		pair = append(append(binary.AppendUvarint(pair[:0], uint64(len(key))), key...), value...)
+		if !buffer.Reset(o.comparator.MaxOrderBytes(key) + partitionBytes + binary.MaxVarintLen64 + len(key) + len(value)) {
+			return
+		}
+		sortKey := binary.BigEndian.AppendUint32(o.comparator.AppendOrder(buffer.Bytes, key), uint32(o.hash(key)%reducers))
+		pair := append(append(binary.AppendUvarint(sortKey[len(sortKey):], uint64(len(key))), key...), value...)
 		sink.Emit(sortKey, pair)
-	}
+	}, buffer.Free
 }
 
 // pair returns the current pair as it was given to the emitter.

@@ -1,7 +1,6 @@
 package command
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 
@@ -13,7 +12,8 @@ func (j *job) combine(t *mr.Task, pairs *mr.Pairs, sink *mr.Sink) error {
 	if !pairs.Next() {
 		return nil
 	}
-	emit := j.order.emitter(sink, t.Info().Reducers)
+	emit, done := j.order.emitter(t, sink)
+	defer done()
 	return j.inAttempt(t, j.combiner, func(a *attempt) error {
 		return a.run("", nil, j.feedPairs(pairs), func(block []byte) error {
 			j.combiner.out.eachPair(block, emit)
@@ -28,7 +28,7 @@ func (j *job) reduceTask(t *mr.Task, pairs *mr.Pairs) error {
 	switch {
 	case j.hadoop != nil && j.hadoop.Aggregate:
 		part = j.newPart(t, step{})
-		err = j.aggregate(pairs, part)
+		err = j.aggregate(pairs, part, t.NewBuffer())
 	case j.reducer.text == "":
 		part = j.newPart(t, j.mapper)
 		for part.err == nil && pairs.Next() {
@@ -71,10 +71,13 @@ func (j *job) feedPairs(pairs *mr.Pairs) func(io.Writer) error {
 	}
 }
 
-func (j *job) aggregate(pairs *mr.Pairs, part *part) error {
+func (j *job) aggregate(pairs *mr.Pairs, part *part, current *mr.Buffer) error {
 	for more := pairs.Next(); more && part.err == nil; {
 		key, _ := j.order.pair(pairs)
-		key = bytes.Clone(key)
+		if !current.Set(key) {
+			return errNoMemory
+		}
+		key = current.Bytes
 		aggregator, id, err := aggregate.For(key)
 		for same := true; same && err == nil; same = more && !pairs.NewKey() {
 			_, value := j.order.pair(pairs)

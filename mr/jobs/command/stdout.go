@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/raftmr/raftmr/mr"
 )
@@ -16,37 +15,42 @@ type blockReader struct {
 	loneCR bool
 	// afterCR means that the last byte read was a CR.
 	afterCR bool
-	buffer  []byte
+	buffer  *mr.Buffer
 }
+
+// errNoMemory is never shown, because the buffer has already failed the task with a better message.
+var errNoMemory = errors.New("no memory is left for a long line")
 
 // each reads to the end. A block is valid until consume returns.
 func (b *blockReader) each(r io.Reader, consume func(block []byte) error) error {
-	b.buffer, b.afterCR = slices.Grow(b.buffer[:0], 2*blockBytes), false
-	for {
+	b.afterCR = false
+	for b.buffer.Reset(2 * blockBytes); ; {
 		// What is held is the start of one line.
-		held := len(b.buffer)
+		held := len(b.buffer.Bytes)
 		if held > mr.MaxRecordBytes {
-			return fmt.Errorf("it printed a line longer than the limit of %d MiB, starting %.40q", mr.MaxRecordBytes>>20, b.buffer)
+			return mr.BadInput(fmt.Errorf("it printed a line longer than the limit of %d MiB, starting %.40q", mr.MaxRecordBytes>>20, b.buffer.Bytes))
 		}
-		if held == cap(b.buffer) {
-			b.buffer = append(make([]byte, 0, min(2*held, mr.MaxRecordBytes+1)), b.buffer...)
+		if held == cap(b.buffer.Bytes) && !b.buffer.Grow(2*blockBytes) {
+			return errNoMemory
 		}
-		n, err := r.Read(b.buffer[held:cap(b.buffer)])
-		fresh := b.buffer[held : held+n]
+		text := b.buffer.Bytes
+		n, err := r.Read(text[held:min(cap(text), mr.MaxRecordBytes+1)])
+		fresh := text[held : held+n]
 		if b.loneCR {
 			fresh = b.endLines(fresh)
 		}
-		b.buffer = b.buffer[:held+len(fresh)]
+		text = text[:held+len(fresh)]
 		if last := bytes.LastIndexByte(fresh, '\n'); last >= 0 {
 			end := held + last + 1
-			if err := consume(b.buffer[:end]); err != nil {
+			if err := consume(text[:end]); err != nil {
 				return err
 			}
-			b.buffer = append(b.buffer[:0], b.buffer[end:]...)
+			text = append(text[:0], text[end:]...)
 		}
+		b.buffer.Bytes = text
 		switch {
-		case errors.Is(err, io.EOF) && len(b.buffer) > 0:
-			return consume(append(b.buffer, '\n'))
+		case errors.Is(err, io.EOF) && len(text) > 0:
+			return consume(append(text, '\n'))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"net/http"
@@ -8,9 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -57,28 +60,56 @@ func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func parseRequest(w http.ResponseWriter, r *http.Request) (partition int, outputs []*wire.Winner, err error) {
+func parseRequest(w http.ResponseWriter, r *http.Request) (partition int, outputs encodedOutputs, err error) {
 	if partition, err = strconv.Atoi(r.PathValue("partition")); err != nil {
 		return 0, nil, err
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	if err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), maxRequestBytes)+bytes.MinRead))
+	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxRequestBytes)); err != nil {
 		return 0, nil, err
 	}
-	var list wire.WinnerList
-	err = proto.Unmarshal(body, &list)
-	return partition, list.GetWinners(), err
+	outputs = body.Bytes()
+	return partition, outputs, outputs.each(func(*wire.Winner) error { return nil })
 }
 
-func send(out *sink, response *http.ResponseController, shelf Shelf, outputs []*wire.Winner, partition int) error {
+// encodedOutputs is a wire.WinnerList as it arrived. Decoding all of it would
+// take several times the memory, for every reducer that is being served.
+type encodedOutputs []byte
+
+var winnersField = new(wire.WinnerList).ProtoReflect().Descriptor().Fields().ByName("winners").Number()
+
+// each calls use with one winner at a time, and stops at an error.
+func (list encodedOutputs) each(use func(*wire.Winner) error) error {
+	var winner wire.Winner
+	for len(list) > 0 {
+		number, kind, size := protowire.ConsumeField(list)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		if number == winnersField && kind == protowire.BytesType {
+			_, _, tagBytes := protowire.ConsumeTag(list)
+			message, _ := protowire.ConsumeBytes(list[tagBytes:])
+			if err := proto.Unmarshal(message, &winner); err != nil {
+				return err
+			}
+			if err := use(&winner); err != nil {
+				return err
+			}
+		}
+		list = list[size:]
+	}
+	return nil
+}
+
+func send(out *sink, response *http.ResponseController, shelf Shelf, outputs encodedOutputs, partition int) error {
 	var header [8]byte
 	flushed, whole := time.Now(), true
-	for _, output := range outputs {
+	err := outputs.each(func(output *wire.Winner) error {
 		p, err := shelf.open(output, partition)
 		if err != nil {
 			p.length, whole = lacking, false
 		} else if !whole {
-			p.length, p.extents = 0, nil
+			p.length, p.index = 0, shuffle.Part{}
 		}
 		binary.BigEndian.PutUint64(header[:], uint64(p.length))
 		out.header(header[:])
@@ -95,6 +126,10 @@ func send(out *sink, response *http.ResponseController, shelf Shelf, outputs []*
 			}
 			flushed = time.Now()
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	return out.flush()
 }

@@ -63,9 +63,9 @@ func open(path string, flags int) (*os.File, error) {
 
 // part is one partition of one map's output. Its user closes the file.
 type part struct {
-	file    *os.File
-	extents []shuffle.Extent
-	length  int64
+	file   *os.File
+	index  shuffle.Part
+	length int64
 	// uncached is set if the file is to be read with readUncached.
 	uncached bool
 }
@@ -76,15 +76,14 @@ func (s Shelf) open(output *wire.Winner, partition int) (part, error) {
 		return part{}, err
 	}
 	p := part{file: file}
-	if p.extents, err = shuffle.Partition(file, output.GetDigest(), partition); err != nil {
+	if p.index, err = shuffle.Partition(file, output.GetDigest(), partition); err != nil {
 		file.Close()
 		return part{}, err
 	}
-	for _, extent := range p.extents {
-		p.length += extent.Length
-	}
+	p.length = p.index.Length
 	// Small extents gain more from the kernel's reading ahead, for other reducers.
-	if p.length > int64(len(p.extents))*spliceBytes {
+	// A long index is read again from the file, which needs the cache.
+	if p.length > p.index.Extents*spliceBytes && p.index.Extents <= shuffle.MaxHeldExtents {
 		info, err := file.Stat()
 		p.uncached = err == nil && info.Mode() == evictedMode && bypassCache(file) == nil
 	}

@@ -58,15 +58,12 @@ func (s *sink) copy(r io.Reader, length int64) error {
 	return s.err
 }
 
-func (s *sink) copyPart(p part) (err error) {
+func (s *sink) copyPart(p part) error {
 	copyExtent := s.copyExtent
 	if p.uncached {
 		copyExtent = s.copyUncached
 	}
-	for i := 0; i < len(p.extents) && err == nil; i++ {
-		err = copyExtent(p.file, p.extents[i])
-	}
-	return err
+	return p.index.Each(func(e shuffle.Extent) error { return copyExtent(p.file, e) })
 }
 
 func (s *sink) copyUncached(file *os.File, e shuffle.Extent) error {

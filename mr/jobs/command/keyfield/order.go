@@ -38,6 +38,16 @@ func (s *Spec) AppendOrder(dst, key []byte) []byte {
 	return dst
 }
 
+// MaxOrderBytes bounds what AppendOrder appends for a key.
+func (s *Spec) MaxOrderBytes(key []byte) int {
+	const framingBytes = 7 // A number has the most: a tag, a length of up to five bytes, and a final 0.
+	size := 2 * len(key)
+	if len(key) > 1<<10 { // Only for a long key is it worth counting the bytes that are escaped.
+		size = len(key) + bytes.Count(key, []byte{0}) + bytes.Count(key, []byte{1})
+	}
+	return max(len(s.ranges), 1) * (size + framingBytes)
+}
+
 // appendText ends text with a 0, having escaped its bytes 0 and 1.
 func appendText(dst, text []byte) []byte {
 	for _, b := range text {

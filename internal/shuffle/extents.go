@@ -1,0 +1,86 @@
+package shuffle
+
+import (
+	"io"
+	"slices"
+)
+
+const (
+	// indexBytes is the memory that a Writer shares among its partitions' extents.
+	indexBytes = 1 << 20
+	// minHeldExtents keeps the chunks of a file with very many partitions worth a read.
+	minHeldExtents = 4
+	// linkBytes is the size of the offset that starts a chunk.
+	linkBytes = 8
+)
+
+// extentList is the extents of one partition, while its file is being written.
+//
+// Their number grows with the map's output, so only the latest are in memory.
+// Each time that those fill their share, they are written among the file's blocks
+// as a chunk: a block that holds the offset of the partition's previous chunk,
+// and then the extents. Finish reads the chunks back to write the index. No
+// extent covers a chunk, so reducers never see one.
+type extentList struct {
+	// held is in the index's encoding.
+	held []byte
+	// lastChunk is the offset of the latest chunk. It is 0 if there is none, as
+	// a file starts with a block of pairs.
+	lastChunk int64
+}
+
+// heldBytes returns how many bytes of extents each partition keeps in memory.
+func heldBytes(partitions int) int {
+	return max(indexBytes/extentBytes/max(partitions, 1), minHeldExtents) * extentBytes
+}
+
+// addExtent notes a block of a partition that has just been written.
+func (w *Writer) addExtent(list *extentList, block Extent) error {
+	if n := len(list.held); n > 0 {
+		last := list.held[n-extentBytes:]
+		if e := decodeExtent(last); e.Offset+e.Length == block.Offset {
+			le.PutUint64(last[8:], uint64(e.Length+block.Length))
+			return nil
+		}
+	}
+	if len(list.held) == w.heldBytes {
+		if _, err := WriteBlock(w.out, le.AppendUint64(nil, uint64(list.lastChunk)), list.held); err != nil {
+			return err
+		}
+		list.held, list.lastChunk = list.held[:0], w.offset
+		w.offset += int64(w.chunkBytes())
+	}
+	list.held = le.AppendUint64(le.AppendUint64(list.held, uint64(block.Offset)), uint64(block.Length))
+	return nil
+}
+
+func (w *Writer) chunkBytes() int { return BlockHeaderBytes + linkBytes + w.heldBytes }
+
+// chunksOf returns the offsets of a partition's chunks, the earliest first.
+func (w *Writer) chunksOf(list extentList) (offsets []int64, err error) {
+	for at := list.lastChunk; at != 0 && err == nil; {
+		offsets = append(offsets, at)
+		at, _, err = w.readChunk(at)
+	}
+	slices.Reverse(offsets)
+	return offsets, err
+}
+
+// readChunk returns the offset of the previous chunk, and extents that are valid until the next call.
+func (w *Writer) readChunk(at int64) (previous int64, extents []byte, err error) {
+	if w.chunk == nil {
+		// Every chunk was written before the first is read.
+		if err := w.out.Flush(); err != nil {
+			return 0, nil, err
+		}
+		w.chunk = make([]byte, w.chunkBytes())
+	}
+	if err := readFull(io.NewSectionReader(w.file, at, int64(len(w.chunk))), w.chunk); err != nil {
+		return 0, nil, err
+	}
+	payload := w.chunk[BlockHeaderBytes:]
+	if err := checkPayload(w.chunk[:BlockHeaderBytes], payload); err != nil {
+		return 0, nil, err
+	}
+	return int64(le.Uint64(payload)), payload[linkBytes:], nil
+}

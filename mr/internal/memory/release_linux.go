@@ -1,0 +1,6 @@
+package memory
+
+import "syscall"
+
+// releaseAdvice makes madvise take pages out of a process's resident memory.
+const releaseAdvice = syscall.MADV_DONTNEED
