@@ -1,10 +1,10 @@
 package host
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"runtime"
+	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,35 +20,50 @@ var scopeCalls = map[Scope][]uint32{
 }
 
 // Interceptor shows a handler the system calls of the processes that it starts,
-// and of their descendants. It uses seccomp_unotify(2), which needs Linux 5.8
+// and of their descendants. It uses seccomp_unotify(2), which needs Linux 5.5
 // but neither root nor any change to the program.
 //
 // A seccomp filter belongs to a thread, and passes to the processes that the
 // thread starts. So each Interceptor has a thread of its own, which does nothing else.
-type Interceptor struct{ work chan func() }
+type Interceptor struct {
+	scope   Scope
+	work    chan func()
+	handler atomic.Pointer[Handler]
+}
+
+// idle holds the Interceptors that have been closed, for reuse. Their threads
+// must not end: each may have started a tethered process before it was filtered,
+// and the kernel would kill that process.
+var idle = struct {
+	sync.Mutex
+	byScope map[Scope][]*Interceptor
+}{byScope: map[Scope][]*Interceptor{}}
 
 // Intercept returns an Interceptor that calls handle from one goroutine.
 func Intercept(scope Scope, handle Handler) (*Interceptor, error) {
-	i := &Interceptor{work: make(chan func())}
+	idle.Lock()
+	defer idle.Unlock()
+	if spare := idle.byScope[scope]; len(spare) > 0 {
+		idle.byScope[scope] = spare[1:]
+		spare[0].handler.Store(&handle)
+		return spare[0], nil
+	}
+	i := &Interceptor{scope: scope, work: make(chan func())}
+	i.handler.Store(&handle)
 	go func() {
-		runtime.LockOSThread() // It stays locked, so the thread ends with the goroutine.
+		runtime.LockOSThread()
 		for f := range i.work {
 			f()
 		}
 	}()
-	var listener *os.File
-	var thread int
-	err := i.Do(func() (err error) {
-		thread = unix.Gettid()
-		listener, err = installFilter(scopeCalls[scope])
-		return err
+	return i, i.Do(func() error {
+		listener, err := installFilter(scopeCalls[scope])
+		if err != nil {
+			return fmt.Errorf("intercept system calls with seccomp: %w", err)
+		}
+		go i.serve(listener, unix.Gettid())
+		return nil
 	})
-	if err != nil {
-		i.Close()
-		return nil, fmt.Errorf("intercept system calls with seccomp: %w", err)
-	}
-	go serve(listener, thread, handle)
-	return i, nil
 }
 
 // Do runs start on the filtered thread.
@@ -58,10 +73,15 @@ func (i *Interceptor) Do(start func() error) error {
 	return <-done
 }
 
-// Close ends the thread. Processes that are still running stay intercepted.
-func (i *Interceptor) Close() { close(i.work) }
+// Close gives the Interceptor up. The processes that it started must have ended.
+func (i *Interceptor) Close() {
+	i.handler.Store(nil)
+	idle.Lock()
+	defer idle.Unlock()
+	idle.byScope[i.scope] = append(idle.byScope[i.scope], i)
+}
 
-func installFilter(numbers []uint32) (listener *os.File, err error) {
+func installFilter(numbers []uint32) (listener uintptr, err error) {
 	filter := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}} // Load the call's number.
 	for at, number := range numbers {
 		filter = append(filter, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number, Jt: uint8(len(numbers) - at)})
@@ -70,16 +90,16 @@ func installFilter(numbers []uint32) (listener *os.File, err error) {
 		unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 		unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_USER_NOTIF})
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return nil, err
+		return 0, err
 	}
 	// SPEC_ALLOW keeps older kernels from slowing the process with mitigations.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
-		return nil, errno
+		return 0, errno
 	}
-	return os.NewFile(fd, "seccomp"), nil
+	return fd, nil
 }
 
 // notification is the kernel's struct seccomp_notif.
@@ -101,21 +121,16 @@ type response struct {
 	flags uint32
 }
 
-// serve returns when the filtered thread and all of its descendants have ended.
-func serve(listener *os.File, ownThread int, handle Handler) {
-	defer listener.Close()
+// serve answers calls for as long as this process runs.
+func (i *Interceptor) serve(listener uintptr, ownThread int) {
 	for {
-		ready := []unix.PollFd{{Fd: int32(listener.Fd()), Events: unix.POLLIN}}
-		if _, err := unix.Poll(ready, -1); err != nil && !errors.Is(err, unix.EINTR) || ready[0].Revents&unix.POLLHUP != 0 {
-			return
-		}
 		var n notification
-		if ready[0].Revents&unix.POLLIN == 0 || !ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) {
+		if !ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) {
 			continue
 		}
 		var resume <-chan struct{}
-		if int(n.thread) != ownThread {
-			resume = handle(Call{IsSync: n.number == unix.SYS_FSYNC || n.number == unix.SYS_FDATASYNC, thread: int(n.thread), args: n.args})
+		if handle := i.handler.Load(); handle != nil && int(n.thread) != ownThread {
+			resume = (*handle)(Call{IsSync: n.number == unix.SYS_FSYNC || n.number == unix.SYS_FDATASYNC, thread: int(n.thread), args: n.args})
 		}
 		answer := unsafe.Pointer(&response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE})
 		if resume == nil {
@@ -131,11 +146,14 @@ func serve(listener *os.File, ownThread int, handle Handler) {
 
 // ioctl reports false if a signal has taken the call back. A caller that
 // survives the signal makes its call again.
-func ioctl(listener *os.File, request uintptr, argument unsafe.Pointer) bool {
-	errno := unix.EINTR
-	conn, err := listener.SyscallConn()
-	for err == nil && errno == unix.EINTR {
-		err = conn.Control(func(fd uintptr) { _, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(argument)) })
+func ioctl(listener, request uintptr, argument unsafe.Pointer) bool {
+	for {
+		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, request, uintptr(argument)); errno {
+		case unix.EINTR:
+		case 0, unix.ENOENT:
+			return errno == 0
+		default:
+			panic(fmt.Sprint("seccomp: ", errno))
+		}
 	}
-	return err == nil && errno == 0
 }
