@@ -129,8 +129,8 @@ func TestADiskThatSpoilsEveryMapsOutputFailsNoJob(t *testing.T) {
 	for task := range maps - 1 {
 		s.open(fmt.Sprint("map-", task))
 	}
-	s.input = ct.WriteFiles(t, map[string]string{"a": records(0, maps)})
-	wait := ct.Begin(t, s.client(s.job("cat", "cat", 1, "--split-size", "4")...))
+	s.input, s.splitRecords = ct.WriteFiles(t, map[string]string{"a": records(0, maps)}), 1
+	wait := ct.Begin(t, s.client(s.job("cat", "cat", 1)...))
 	s.awaitStart(fmt.Sprint("map-", maps-1))
 	for _, path := range s.Workers[0].MapOutputs() {
 		ct.Must(t, rig.FlipBit(path, 0.11))

@@ -20,6 +20,8 @@ type scene struct {
 	*testing.T
 	*rig.Rig
 	gates, input, output string
+	// splitRecords is the number of records that each map reads.
+	splitRecords int
 }
 
 const recordsPerMap = 50
@@ -34,7 +36,7 @@ func newScene(t *testing.T, binary string, coordinators, workers int) scene {
 		r.Close()
 	})
 	input := ct.WriteFiles(t, map[string]string{"a": records(0, recordsPerMap), "b": records(recordsPerMap, 2*recordsPerMap)})
-	return scene{t, r, t.TempDir(), input, filepath.Join(t.TempDir(), "out")}
+	return scene{t, r, t.TempDir(), input, filepath.Join(t.TempDir(), "out"), recordsPerMap}
 }
 
 func records(from, to int) (text string) {
@@ -56,7 +58,7 @@ func (s scene) job(mapper, reducer string, reducers int, extra ...string) []stri
 			echo reporter:counter:tasks,%[1]s,1 >&2; %s`, phase, command)
 	}
 	return append([]string{
-		"run", "--json", "--input", s.input, "--output", s.output, "--env", "GATES=" + s.gates, "--split-size", fmt.Sprint(4 * recordsPerMap),
+		"run", "--json", "--input", s.input, "--output", s.output, "--env", "GATES=" + s.gates, "--split-size", fmt.Sprint(4 * s.splitRecords),
 		"--reducers", fmt.Sprint(reducers), "--mapper", gated("map", mapper), "--reducer", gated("reduce", reducer),
 	}, extra...)
 }
