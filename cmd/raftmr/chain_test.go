@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/raftmr/raftmr/internal/blob/s3mock"
 	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
 
@@ -148,4 +150,29 @@ func TestSkipIfDoneRefusesAnOutputThatNoJobIsCompleting(t *testing.T) {
 	t.Parallel()
 	partial := ct.WriteFiles(t, map[string]string{"part-00000": "a\n"})
 	ct.Run(t, ct.Command(t, newGates(t).heldCopy("a", partial, "--skip-if-done")...)).Expect(t, 1, "already exists")
+}
+
+// A refused run removes its own staging, and must leave that of the winner alone.
+func TestSimultaneousRunsShareOneJobOnS3(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(s3mock.New("bucket"))
+	t.Cleanup(server.Close)
+	c, g := ct.Start(t, 1, 1, s3mock.Env(server.URL)...), newGates(t)
+	step := g.heldCopy("a", "s3://bucket/out", "--skip-if-done", "--detach")
+	var runs []func() ct.Result
+	for range 4 {
+		runs = append(runs, ct.Begin(t, c.Command(ct.Context(t), step...)))
+	}
+	var ids []string
+	for _, wait := range runs {
+		ids = append(ids, printedID(t, wait()))
+	}
+	if len(slices.Compact(ids)) != 1 {
+		t.Fatalf("the runs printed %q", ids)
+	}
+	g.open("a")
+	ct.Run(t, c.Command(ct.Context(t), "job", "wait", ids[0])).Expect(t, 0)
+	if again := printedID(t, ct.Run(t, c.Command(ct.Context(t), step...))); again != doneID {
+		t.Errorf("once the job has succeeded, a run prints %q", again)
+	}
 }
