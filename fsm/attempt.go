@@ -145,7 +145,9 @@ func (s *State) finish(result *wire.Result) {
 	case wire.Outcome_OUTCOME_FATAL:
 		s.fail(job, result.GetMessage(), id.Attempt(attempt.Id))
 	case wire.Outcome_OUTCOME_FAULTED:
-		job.LastError = attempt.Id
+		if job.LastError = attempt.Id; result.GetTimedOut() {
+			job.taskOf(attempt).Timeouts++
+		}
 		rememberFailure(job, attempt)
 		s.countFault(job, attempt, result.GetMessage())
 	case wire.Outcome_OUTCOME_DECLINED:

@@ -89,6 +89,7 @@ func (d *Dispatcher) Hear(s *Session, report *wire.Report) {
 			d.hurry()
 		}
 	}
+	s.Unresponsive = s.Unresponsive && len(report.GetStarted())+len(report.GetResults()) == 0
 	s.Stuck, s.Scratch = report.GetStuck(), report.GetScratch()
 	if s.Paused != report.GetPaused() {
 		if s.Paused = report.GetPaused(); s.Paused == wire.Draining {

@@ -19,6 +19,8 @@ type Session struct {
 	jobs map[id.Job]bool
 	// advanced means that an attempt has succeeded since endUnstarted last looked.
 	advanced bool
+	// lateAt is the dispatcher's age when the worker was last found unresponsive.
+	lateAt time.Duration
 	// orders are waiting to be sent.
 	orders *wire.Orders
 	closed bool
@@ -92,6 +94,7 @@ func (s *Session) assign(live fsm.Change) {
 		Phase:          attempt.GetPhase(),
 		Task:           attempt.GetTask(),
 		Number:         attempt.GetNumber(),
+		Timeouts:       job.Task(attempt.GetPhase(), live.Task()).GetTimeouts(),
 		PlanAttempt:    job.Winner(wire.Phase_PHASE_PLAN, 0).GetId(),
 		PlanSha256:     job.GetPlan().GetSha256(),
 		WinnersVersion: job.GetWinnersVersion(),

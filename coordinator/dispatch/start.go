@@ -12,6 +12,9 @@ const (
 	// waiting without a reason. It is longer than silenceLimit, so that a worker
 	// which is only frozen or cut off is judged by that rule instead.
 	startLimit = silenceLimit + silenceLimit/2
+	// unresponsiveFor is how long every job then avoids the worker, unless it
+	// shows sooner that it takes orders again.
+	unresponsiveFor = 8 * startLimit
 	// startCheckGap spares most ticks a walk over every held attempt.
 	startCheckGap = 5 * Tick
 )
@@ -39,8 +42,10 @@ func (d *Dispatcher) endUnstarted(state *fsm.State, s *Session) {
 		}
 	}
 	if !late {
+		s.Unresponsive = s.Unresponsive && d.age < s.lateAt+unresponsiveFor
 		return
 	}
+	s.Unresponsive, s.lateAt = true, d.age
 	for _, live := range worker.Attempts() {
 		if held := s.held[live.Ref()]; held != nil && held.overdue >= startLimit {
 			held.overdue = 0

@@ -18,6 +18,10 @@ const (
 	stragglerFactor = 3
 )
 
+// maxRivals bounds the attempts that race at one task. If that many are stalled,
+// the cause is more likely the job's storage than the workers.
+const maxRivals = 4
+
 // allowsBackups is always true outside map and reduce, where no attempt calls
 // the job's functions for their effects.
 func (c *claim) allowsBackups(phase wire.Phase) bool {
@@ -32,7 +36,7 @@ func (r *round) rescues(c *claim) (tasks []id.Task) {
 	for _, attempt := range stalled {
 		task := id.Task(attempt.GetTask())
 		rivals := c.Rivals(attempt.GetPhase(), task)
-		if attempt.GetPhase() == c.phase && c.allowsBackups(c.phase) && attempt == rivals[0] && !r.resting(c, task) &&
+		if attempt.GetPhase() == c.phase && c.allowsBackups(c.phase) && attempt == rivals[0] && len(rivals) < maxRivals && !r.resting(c, task) &&
 			!slices.ContainsFunc(rivals, func(rival *wire.Attempt) bool { return !slices.Contains(stalled, rival) }) {
 			tasks = append(tasks, task)
 		}

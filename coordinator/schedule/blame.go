@@ -83,7 +83,13 @@ func (r *round) avoids(c *claim, worker id.Worker) bool {
 	if metMS, met := c.memory.persistent.metMS[worker]; met && r.within(metMS, avoidMS) {
 		return true
 	}
-	return r.suspects[worker] || (c.phase == wire.Phase_PHASE_REDUCE && c.memory.failedToFetch(worker))
+	return r.broken(worker) || (c.phase == wire.Phase_PHASE_REDUCE && c.memory.failedToFetch(worker))
+}
+
+// broken reports whether a worker is known to be of no use to any job for now.
+func (r *round) broken(worker id.Worker) bool {
+	condition := r.conditions[worker]
+	return r.suspects[worker] || (condition != nil && condition.Unresponsive)
 }
 
 // Observe learns from an entry that has been applied.

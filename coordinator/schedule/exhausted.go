@@ -41,23 +41,33 @@ func (r *round) relieveFullDisks() {
 }
 
 // scratchOfStoppedJobs returns the bytes that each job holds on the disks that
-// jobs have filled. It returns nothing while any worker has room, or while one
-// of those jobs may yet end and free its share.
+// jobs have filled. It returns nothing while a sound worker has room, or while
+// one of those jobs may yet end and free its share.
 func (r *round) scratchOfStoppedJobs() map[*fsm.Job]int64 {
-	if slices.ContainsFunc(r.seats, func(s *seat) bool { return s.Paused == "" }) {
+	if slices.ContainsFunc(r.seats, func(s *seat) bool { return s.Paused == "" && !s.Stuck && !s.Unresponsive }) {
 		return nil
 	}
 	held := map[*fsm.Job]int64{}
 	for _, s := range r.seats {
 		for _, use := range s.Scratch {
 			job := r.state.Job(id.Job(use.GetJob()))
-			if job == nil || !job.GetPhase().TakesSlot() || job.LiveCount() > len(r.stalled[job]) {
+			if job == nil || !job.GetPhase().TakesSlot() || r.advances(job) {
 				return nil
 			}
 			held[job] += use.GetBytes()
 		}
 	}
 	return held
+}
+
+// advances reports whether the job has an attempt that runs and is not stalled.
+func (r *round) advances(job *fsm.Job) bool {
+	for attempt := range job.Live {
+		if attempt.GetStartedMs() != 0 && !slices.Contains(r.stalled[job], attempt) {
+			return true
+		}
+	}
+	return false
 }
 
 // boundState fails the largest unfinished job when all of them together have

@@ -25,6 +25,8 @@ const (
 const (
 	persistenceMS    = 3_000
 	persistentFaults = 3
+	// pausedWitnessMS is how long the verdict waits for a worker whose disk is full.
+	pausedWitnessMS = 15_000
 )
 
 // maxVerdicts bounds the verdicts in one decision, and so an entry's size.
@@ -119,13 +121,16 @@ func (r *round) failsEverywhere(c *claim) string {
 	witnesses := 0
 	for worker := range r.state.Workers() {
 		condition := r.conditions[worker.ID()]
-		if Unfit(c.Job, worker.Info) != "" || (condition != nil && condition.Paused == wire.Draining) {
-			continue
-		}
-		if _, met := errors.metMS[worker.ID()]; !met {
+		_, met := errors.metMS[worker.ID()]
+		switch {
+		case met:
+			witnesses++
+		case Unfit(c.Job, worker.Info) != "", r.broken(worker.ID()), r.stalledFor(c, worker.ID()):
+		case condition == nil || condition.Paused == "":
+			return ""
+		case condition.Paused != wire.Draining && errors.lastMS-errors.firstMS < pausedWitnessMS:
 			return ""
 		}
-		witnesses++
 	}
 	if witnesses == 0 {
 		return ""

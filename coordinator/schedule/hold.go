@@ -65,7 +65,7 @@ func (r *round) recall(claims []*claim) {
 			case c == nil || held.Attempt.GetStartedMs() != 0:
 			case waiting >= 2:
 				r.Recalls = append(r.Recalls, held)
-			case idle > 0 && emptiest(r.seatsFor(c), c.phase, 0, r.suits(c, held.Task())) != nil:
+			case idle > 0 && r.seatFor(c, held.Task(), 0) != nil:
 				r.Recalls = append(r.Recalls, held)
 				idle--
 			}

@@ -54,7 +54,7 @@ func (r *round) placeOne(c *claim, ahead int) bool {
 		if r.resting(c, task) {
 			continue
 		}
-		if to := emptiest(seats, c.phase, ahead, r.suits(c, task)); to != nil {
+		if to := r.seatFor(c, task, ahead); to != nil {
 			r.assign(c, task, to, false)
 			c.unplaced--
 			return true
@@ -79,13 +79,24 @@ func emptiest(seats []*seat, phase wire.Phase, ahead int, suitable func(*seat) b
 	return best
 }
 
-// suits narrows a task to the workers where it has the best chance. It waits
-// for one of those if any is available, however busy.
-func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
-	var preferred func(*seat) bool
+// seatFor returns the worker with room where a task has the best chance, or nil.
+// A task waits for a better worker if there is one, however busy, except that a
+// retry may in time go back to where it failed.
+func (r *round) seatFor(c *claim, task id.Task, ahead int) *seat {
+	seats, preferred := r.seatsFor(c), preference(c, task)
+	if preferred != nil && slices.ContainsFunc(seats, preferred) {
+		if to := emptiest(seats, c.phase, ahead, preferred); to != nil || !r.mayGoBack(c, task) {
+			return to
+		}
+	}
+	return emptiest(seats, c.phase, ahead, func(*seat) bool { return true })
+}
+
+// preference returns nil for a task that does equally well anywhere.
+func preference(c *claim, task id.Task) (preferred func(*seat) bool) {
 	record := c.Task(c.phase, task)
 	switch {
-	case lastFailed(c, task).GetId() > record.GetWinner() && !r.mayGoBack(c, task):
+	case lastFailed(c, task).GetId() > record.GetWinner():
 		preferred = func(s *seat) bool {
 			return !slices.ContainsFunc(record.GetFailed(), func(failed uint32) bool {
 				return c.Attempt(id.Attempt(failed)).GetWorker() == s.Info.GetId()
@@ -102,10 +113,7 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 		}
 		preferred = func(s *seat) bool { return s.Info.GetId() == witness.GetWorker() }
 	}
-	if preferred != nil && slices.ContainsFunc(c.seats, preferred) {
-		return preferred
-	}
-	return func(*seat) bool { return true }
+	return preferred
 }
 
 // mayGoBack reports whether a failed task has waited long enough for another
@@ -113,7 +121,7 @@ func (r *round) suits(c *claim, task id.Task) func(*seat) bool {
 func (r *round) mayGoBack(c *claim, task id.Task) bool {
 	record := c.Task(c.phase, task)
 	lastChance := record.GetFailures()+1 == c.FailureLimit(c.phase) || record.GetFaults()+1 == fsm.MaxFaults
-	return !lastChance && !r.within(lastFailed(c, task).GetEndedMs(), elsewhereMS)
+	return lastFailed(c, task).GetId() > record.GetWinner() && !lastChance && !r.within(lastFailed(c, task).GetEndedMs(), elsewhereMS)
 }
 
 // lastFailed is nil for a task that has never failed.
@@ -164,7 +172,7 @@ func (r *round) seatsFor(c *claim) []*seat {
 		_, declined := c.Declined[s.Info.GetId()]
 		// A stalled attempt gives up its slot. More of its job would only stall
 		// too, and take the slots that other jobs can use.
-		stalled := slices.ContainsFunc(r.stalled[c.Job], func(a *wire.Attempt) bool { return a.GetWorker() == s.Info.GetId() })
+		stalled := r.stalledFor(c, s.ID())
 		switch {
 		case !wire.Accepts(s.Paused, c.phase) || stalled || mismatch(c.Job, s.Info) != "":
 		case declined:

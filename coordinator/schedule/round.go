@@ -112,6 +112,11 @@ func (r *round) stalledOn(worker *fsm.Worker, condition *Condition) []fsm.Change
 	})
 }
 
+// stalledFor reports whether the job has a stalled attempt on the worker.
+func (r *round) stalledFor(c *claim, worker id.Worker) bool {
+	return slices.ContainsFunc(r.stalled[c.Job], func(a *wire.Attempt) bool { return id.Worker(a.GetWorker()) == worker })
+}
+
 func (r *round) addSeat(s *seat, idle []wire.Phase) {
 	for _, phase := range idle {
 		if phase.TakesSlot() {

@@ -46,12 +46,14 @@ type Situation struct {
 	Finishing []*wire.Result
 }
 
-// Condition is what a worker has last said of itself; see wire.Report.
+// Condition is how a connected worker is doing, mostly as in its last wire.Report.
 type Condition struct {
 	Worker  id.Worker
 	Paused  string
 	Stuck   bool
 	Scratch []*wire.ScratchUse
+	// Unresponsive is the leader's own finding that it has lately ignored orders.
+	Unresponsive bool
 	// Progress holds the running attempts that have reported any.
 	Progress map[fsm.Ref]*wire.Progress
 }

@@ -17,8 +17,8 @@ const (
 	// before minStepLimit. Without that timeout it has defaultStepLimit.
 	minStepLimit     = 3 * stallAfter
 	defaultStepLimit = 10 * time.Minute
-	// These times double with each attempt at a task, up to maxDoublings times,
-	// so that a step which is only slow does finish in the end.
+	// That limit doubles each time that a task has run into it, up to maxDoublings
+	// times, so that a step which is only slow does finish in the end.
 	maxDoublings = 6
 	// stopLimit is how long an attempt has to return once it has been stopped.
 	stopLimit = 3 * time.Second
@@ -78,11 +78,11 @@ func (t *Table) Tick(elapsed time.Duration) {
 }
 
 func (t *Table) checkProgress(a *Attempt) {
-	activity, doublings := a.execution.Activity(), min(a.GetNumber(), maxDoublings)
+	activity, doublings := a.execution.Activity(), min(a.GetTimeouts(), maxDoublings)
 	if a.step = activity.Step; activity.Advanced {
 		a.still = 0
 	}
-	if a.stalled = a.step != "" && a.still >= stallAfter<<doublings; a.stalled {
+	if a.stalled = a.step != "" && a.still >= stallAfter; a.stalled {
 		t.move(a, nowhere)
 		t.fillSlots()
 	}

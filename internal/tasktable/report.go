@@ -17,7 +17,8 @@ const resultBytesPerReport = 256 << 10
 func (t *Table) end(a *Attempt, outcome wire.Outcome, message string) {
 	result := &wire.Result{Job: a.GetJob(), Attempt: a.GetAttempt(), Outcome: outcome, Message: message}
 	if a.execution != nil {
-		result.RanMs = a.execution.Age().Milliseconds()
+		// The table ends an attempt that has started only for lack of progress.
+		result.RanMs, result.TimedOut = a.execution.Age().Milliseconds(), outcome == wire.Outcome_OUTCOME_FAULTED
 	}
 	t.record(a, result)
 }

@@ -637,7 +637,9 @@ type Result struct {
 	Unreachable []string `protobuf:"bytes,11,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
 	// With OUTCOME_FAULTED: the cause is one that waiting won't mend, such as a
 	// read-only folder, unlike throttling or a timeout.
-	Persistent    bool `protobuf:"varint,12,opt,name=persistent,proto3" json:"persistent,omitempty"`
+	Persistent bool `protobuf:"varint,12,opt,name=persistent,proto3" json:"persistent,omitempty"`
+	// With OUTCOME_FAULTED: one of the worker's own steps ran out of time.
+	TimedOut      bool `protobuf:"varint,13,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -752,6 +754,13 @@ func (x *Result) GetUnreachable() []string {
 func (x *Result) GetPersistent() bool {
 	if x != nil {
 		return x.Persistent
+	}
+	return false
+}
+
+func (x *Result) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
 	}
 	return false
 }
@@ -1160,7 +1169,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"inputFiles\x12\x1f\n" +
 	"\vinput_bytes\x18\x05 \x01(\x03R\n" +
 	"inputBytes\x12\x14\n" +
-	"\x05notes\x18\x06 \x03(\tR\x05notes\"\xf9\x02\n" +
+	"\x05notes\x18\x06 \x03(\tR\x05notes\"\x96\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12,\n" +
@@ -1176,7 +1185,8 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\vunreachable\x18\v \x03(\tR\vunreachable\x12\x1e\n" +
 	"\n" +
 	"persistent\x18\f \x01(\bR\n" +
-	"persistent\"\xa5\x03\n" +
+	"persistent\x12\x1b\n" +
+	"\ttimed_out\x18\r \x01(\bR\btimedOut\"\xa5\x03\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12&\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\x12\x12\n" +

@@ -1019,7 +1019,9 @@ type TaskRecord struct {
 	Failures   uint32 `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
 	Faults     uint32 `protobuf:"varint,5,opt,name=faults,proto3" json:"faults,omitempty"`
 	// The last few attempts that failed or faulted, oldest first.
-	Failed        []uint32 `protobuf:"varint,6,rep,packed,name=failed,proto3" json:"failed,omitempty"`
+	Failed []uint32 `protobuf:"varint,6,rep,packed,name=failed,proto3" json:"failed,omitempty"`
+	// Faults in which one of the worker's own steps ran out of time.
+	Timeouts      uint32 `protobuf:"varint,7,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1094,6 +1096,13 @@ func (x *TaskRecord) GetFailed() []uint32 {
 		return x.Failed
 	}
 	return nil
+}
+
+func (x *TaskRecord) GetTimeouts() uint32 {
+	if x != nil {
+		return x.Timeouts
+	}
+	return 0
 }
 
 var File_internal_wire_log_proto protoreflect.FileDescriptor
@@ -1190,7 +1199,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\x0fpooled_counters\x18\a \x03(\v2*.raftmr.v1.PhaseRecord.PooledCountersEntryR\x0epooledCounters\x1aA\n" +
 	"\x13PooledCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xab\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc7\x01\n" +
 	"\n" +
 	"TaskRecord\x12\x16\n" +
 	"\x06winner\x18\x01 \x01(\rR\x06winner\x12\x1f\n" +
@@ -1199,7 +1208,8 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\astarted\x18\x03 \x01(\rR\astarted\x12\x1a\n" +
 	"\bfailures\x18\x04 \x01(\rR\bfailures\x12\x16\n" +
 	"\x06faults\x18\x05 \x01(\rR\x06faults\x12\x16\n" +
-	"\x06failed\x18\x06 \x03(\rR\x06failedB(Z&github.com/raftmr/raftmr/internal/wireb\x06proto3"
+	"\x06failed\x18\x06 \x03(\rR\x06failed\x12\x1a\n" +
+	"\btimeouts\x18\a \x01(\rR\btimeoutsB(Z&github.com/raftmr/raftmr/internal/wireb\x06proto3"
 
 var (
 	file_internal_wire_log_proto_rawDescOnce sync.Once

@@ -402,7 +402,9 @@ type Assignment struct {
 	// one, is the right one.
 	WinnersVersion uint32 `protobuf:"varint,8,opt,name=winners_version,json=winnersVersion,proto3" json:"winners_version,omitempty"`
 	// For PHASE_CLEANUP: the output is the job's own and stays.
-	Published     bool `protobuf:"varint,9,opt,name=published,proto3" json:"published,omitempty"`
+	Published bool `protobuf:"varint,9,opt,name=published,proto3" json:"published,omitempty"`
+	// As in TaskRecord. Each one doubles the time that the worker's steps may take.
+	Timeouts      uint32 `protobuf:"varint,10,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -498,6 +500,13 @@ func (x *Assignment) GetPublished() bool {
 		return x.Published
 	}
 	return false
+}
+
+func (x *Assignment) GetTimeouts() uint32 {
+	if x != nil {
+		return x.Timeouts
+	}
+	return 0
 }
 
 type ListWinnersRequest struct {
@@ -723,7 +732,7 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\x04jobs\x18\x03 \x03(\v2\x12.raftmr.v1.JobSpecR\x04jobs\x12-\n" +
 	"\x06assign\x18\x04 \x03(\v2\x15.raftmr.v1.AssignmentR\x06assign\x12-\n" +
 	"\x06recall\x18\x05 \x03(\v2\x15.raftmr.v1.AttemptRefR\x06recall\x12\x18\n" +
-	"\aexcused\x18\x06 \x01(\bR\aexcused\"\x97\x02\n" +
+	"\aexcused\x18\x06 \x01(\bR\aexcused\"\xb3\x02\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
@@ -735,7 +744,9 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\vplan_sha256\x18\a \x01(\fR\n" +
 	"planSha256\x12'\n" +
 	"\x0fwinners_version\x18\b \x01(\rR\x0ewinnersVersion\x12\x1c\n" +
-	"\tpublished\x18\t \x01(\bR\tpublished\"k\n" +
+	"\tpublished\x18\t \x01(\bR\tpublished\x12\x1a\n" +
+	"\btimeouts\x18\n" +
+	" \x01(\rR\btimeouts\"k\n" +
 	"\x12ListWinnersRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12&\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x10.raftmr.v1.PhaseR\x05phase\x12\x1b\n" +

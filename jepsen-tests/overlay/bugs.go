@@ -1,5 +1,7 @@
 package overlay
 
+import "slices"
+
 // Bug is a fault planted on purpose, to show that a checker can fail.
 type Bug struct {
 	Name string
@@ -23,7 +25,9 @@ var (
 )
 
 // Bugs are planted one at a time.
-var Bugs = []Bug{
+var Bugs = slices.Concat(clusterBugs, simulatedBugs)
+
+var clusterBugs = []Bug{
 	{Name: "assignment-before-commit", Checker: "durable", Faults: leaderCuts, Edits: []Edit{{
 		File: "coordinator/dispatch/dispatch.go", Old: "\treturn batch\n", New: `
 			now, _ := state.Snapshot()

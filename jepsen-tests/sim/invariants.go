@@ -2,26 +2,51 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
+// verdictMS is how long the leader may take to log that a job is out of time.
+const verdictMS = 1500
+
+// hopelessMS is how long it may retry a job that every worker fails. That allows
+// for waiting out a hung worker, and for slots that other jobs hold.
+const hopelessMS = 90_000
+
 // Each message starts with the name of the checker that real clusters have for it.
 
-func (w *world) checkAssignment(k *worker, a *wire.Assignment) {
+func (w *world) checkAssignment(k *worker, a *wire.Assignment, orders *wire.Orders) {
 	ref := fsm.RefOf(a)
 	job := w.leader.state.Job(ref.Job)
 	w.require(job != nil, "durable: %v was sent, and its job is not in the log", ref)
 	logged := job.Attempt(ref.Attempt)
 	w.require(logged.GetWorker() == k.info.GetId() && logged.GetPhase() == a.GetPhase() && logged.GetTask() == a.GetTask(),
 		"durable: %v was sent to %s, and is not in the log as that", ref, k.info.GetId())
-	w.require(k.jobs[ref.Job] != nil, "durable: %v was sent without its job", ref)
+	introduced := slices.ContainsFunc(orders.GetJobs(), func(spec *wire.JobSpec) bool { return spec.GetId() == a.GetJob() })
+	w.require(introduced || k.kept(ref.Job) != nil || k.has(deaf), "durable: %v was sent without its job", ref)
 }
 
-func (w *world) checkEffects(effects fsm.Effects) {
+func (w *world) checkEffects(entry *wire.Entry, effects fsm.Effects) {
+	for _, command := range entry.GetCommands() {
+		if lost := command.GetLoseWorker(); lost != "" {
+			w.require(!w.gentle, "bounded-rework: worker %s was given up, although it was at most frozen for a moment", lost)
+		}
+		if discard := command.GetDiscardOutput(); discard != nil {
+			w.checkDiscard(discard)
+		}
+	}
+	for _, assigned := range effects.Assigned {
+		for _, before := range assigned.Job.GetSpec().GetAfter() {
+			w.require(assigned.Attempt.GetPhase() == wire.Phase_PHASE_CLEANUP || w.jobs[id.Job(before)].published != nil,
+				"after: job %s started before job %s had succeeded", assigned.Job.ID(), before)
+		}
+	}
 	for _, ended := range effects.Ended {
 		w.require(!w.ended[ended.Ref()], "one-winner: attempt %v ended twice", ended.Ref())
 		w.ended[ended.Ref()] = true
@@ -33,13 +58,44 @@ func (w *world) checkEffects(effects fsm.Effects) {
 	}
 }
 
+// checkDiscard wants map output to be thrown away only if its worker is at
+// fault, whenever the others can tell: there are two more, with no faults of their own.
+func (w *world) checkDiscard(discard *wire.DiscardOutput) {
+	w.Seen["output discarded"]++
+	sound := slices.DeleteFunc(slices.Clone(w.workers), func(k *worker) bool {
+		return w.harmed[k.info.GetId()] || k.info.GetName() == badHost || k.table.Paused() != ""
+	})
+	innocent := slices.ContainsFunc(sound, func(k *worker) bool { return k.info.GetId() == discard.GetWorker() })
+	w.require(!innocent || len(sound) < max(3, len(w.workers)-1),
+		"bounded-rework: the output of job %s on %s was discarded for another worker's fault", discard.GetJob(), discard.GetWorker())
+}
+
+// checkDeadlines runs at each of the leader's ticks.
+func (w *world) checkDeadlines() {
+	l := w.leader
+	nowMS := w.nowMS + l.skewMS
+	for _, job := range l.state.LiveJobs() {
+		limitMS := job.GetSpec().GetTimeoutMs()
+		if limitMS > 0 && job.GetStartedMs() != 0 && job.GetPhase() <= wire.Phase_PHASE_COMMIT && nowMS > job.GetStartedMs()+limitMS {
+			w.overdueMS[job.ID()] = cmp.Or(w.overdueMS[job.ID()], w.nowMS)
+			w.require(w.nowMS < w.overdueMS[job.ID()]+verdictMS, "on-time: job %s is past its timeout, in its %s phase", job.ID(), job.GetPhase().Word())
+		}
+	}
+}
+
 // unfinished says what is still going on, if anything.
 func (w *world) unfinished() string {
 	if live := w.leader.state.LiveJobs(); len(live) > 0 {
-		return fmt.Sprintf("job %s is in its %s phase", live[0].ID(), live[0].GetPhase().Word())
+		job := live[0]
+		var latest []string
+		for _, a := range job.Attempts[max(0, len(job.Attempts)-8):] {
+			latest = append(latest, fmt.Sprintf("\n%s on %s, %d ms ago: %s %s", a.TaskName(), a.GetWorker(), w.nowMS+w.leader.skewMS-a.GetAssignedMs(), a.GetOutcome().Word(), a.GetMessage()))
+		}
+		return fmt.Sprintf("job %s is in its %s phase, with lasting fault %d among %d workers. %s%s", job.ID(), job.GetPhase().Word(), w.lasting, len(w.workers),
+			w.leader.Explain(w.leader.state, job, w.nowMS+w.leader.skewMS), strings.Join(latest, ""))
 	}
 	for _, k := range w.workers {
-		if len(k.jobs)+len(k.held) > 0 {
+		if len(k.table.Jobs()) > 0 || k.table.Keeping() || (k.usedBytes > 0 && !k.has(hungDisk)) {
 			return k.info.GetId() + " still keeps something"
 		}
 	}
@@ -65,6 +121,13 @@ func (w *world) checkEnd() {
 		}
 		if w.gentle {
 			w.checkNoRework(logged)
+		}
+		if strings.Contains(logged.GetFailure(), "scratch space") {
+			w.Seen["job out of scratch"]++
+			w.require(j.mapBytes > 0, "outcome: job %s failed for the scratch that another job took", j.id)
+		}
+		if strings.Contains(logged.GetFailure(), "no worker could get past") {
+			w.Seen["job that no worker could write"]++
 		}
 	}
 }

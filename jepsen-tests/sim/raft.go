@@ -42,6 +42,7 @@ func (w *world) startRaft() {
 	tick = func() {
 		if l := w.leader; l.serving && l.inFlight == nil {
 			l.Tick(l.state)
+			w.checkDeadlines()
 			l.hurry()
 		}
 		w.after(dispatch.Tick.Milliseconds(), tick)
@@ -51,6 +52,7 @@ func (w *world) startRaft() {
 
 func (w *world) elect() {
 	w.Seen["election"]++
+	clear(w.overdueMS)
 	old := w.leader
 	snapshot := w.checkReplicas()
 	l := &leader{world: w, term: old.term + 1, state: w.follower}
@@ -119,6 +121,6 @@ func (w *world) commit(entry *wire.Entry) fsm.Effects {
 			w.said = append(w.said, command)
 		}
 	}
-	w.checkEffects(effects)
+	w.checkEffects(entry, effects)
 	return effects
 }

@@ -1,9 +1,9 @@
-// Package sim runs the real state machine, dispatcher and scheduler in a
-// simulated cluster. Raft, workers, storage and the network are models.
+// Package sim runs the real state machine, dispatcher, scheduler and workers'
+// task tables in a simulated cluster. Raft, tasks, storage and the network are models.
 //
 // Time is a queue of events, and every choice comes from one seeded source, so
-// a seed replays exactly. After a given number of steps the faults stop, and
-// every job must then end.
+// a seed replays exactly. After a given number of steps new faults stop, and
+// every job must then end, although one host may stay faulty for good.
 package sim
 
 import (
@@ -18,7 +18,7 @@ import (
 )
 
 // recoveryMS is how long the cluster has, once faults stop, to end every job.
-const recoveryMS = 10 * 60_000
+const recoveryMS = 5 * 60_000
 
 // Result is what one world did.
 type Result struct {
@@ -42,9 +42,13 @@ type world struct {
 	// calm means that the faults have stopped. In a gentle world they never
 	// give cause to run a task twice.
 	calm, gentle bool
-	// Two faults last into the calm. The walled host never reaches the other
-	// workers, and the rotten one damages all map output on its disk.
-	walled, rotten string
+	lasting      lastingFault
+	// thawedMS is when the latest short freeze ends.
+	thawedMS int64
+	// harmed holds the workers that a fault has put out of the others' reach.
+	harmed map[string]bool
+	// overdueMS is when each job was first seen to be past its --timeout.
+	overdueMS map[id.Job]int64
 
 	raft
 	workers []*worker
@@ -60,6 +64,7 @@ func Run(seed uint64, steps int) (result Result, err error) {
 	w := &world{
 		rng: rand.New(rand.NewPCG(seed, 0)), nowMS: 1 << 40, trace: fnv.New64a(), gentle: seed%4 == 0,
 		jobs: map[id.Job]*job{}, ran: map[fsm.Ref]bool{}, ended: map[fsm.Ref]bool{},
+		harmed: map[string]bool{}, overdueMS: map[id.Job]int64{},
 	}
 	w.Seen = map[string]int{}
 	defer func() {
@@ -76,11 +81,8 @@ func Run(seed uint64, steps int) (result Result, err error) {
 	for place := range pick(w, []int{2, 3, 3, 4, 5, 12}) {
 		w.workers = append(w.workers, w.newWorker(fmt.Sprint("host", place)))
 	}
-	switch seed % 4 {
-	case 1:
-		w.walled = "host0"
-	case 2:
-		w.rotten = "host0"
+	if !w.gentle {
+		w.lasting = lastingFault(w.rng.IntN(int(lastingFaults)))
 	}
 	w.every(20, 400, w.request)
 	w.every(20, 600, w.fault)
@@ -88,8 +90,10 @@ func Run(seed uint64, steps int) (result Result, err error) {
 		w.step()
 	}
 	w.calm = true
-	for deadline := w.nowMS + recoveryMS; w.unfinished() != ""; w.step() {
-		w.require(w.nowMS < deadline, "liveness: %s", w.unfinished())
+	for deadline := w.nowMS + recoveryMS; len(w.leader.state.LiveJobs()) > 0 || w.unfinished() != ""; w.step() {
+		if w.nowMS >= deadline {
+			w.require(false, "liveness: %s", w.unfinished())
+		}
 	}
 	w.checkEnd()
 	return result, nil

@@ -32,9 +32,10 @@ func TestThePromisesHoldForAMillionSteps(t *testing.T) {
 	// A simulation that never gets to the hard cases would pass anything.
 	for _, what := range []string{
 		"job succeeded", "job failed", "job cancelled", "epoch", "backup", "settle", "entry that outlived its leader", "report sent twice",
-		"attempt worker lost", "attempt starved", "attempt returned", "attempt stopped",
+		"attempt worker lost", "attempt starved", "attempt returned", "attempt stopped", "attempt declined",
+		"hang in map", "hang in commit", "short freeze", "part expired", "output discarded", "job out of scratch", "job that no worker could write",
 	} {
-		if seen[what] == 0 && count >= 10 {
+		if seen[what] == 0 && count >= 100 {
 			t.Errorf("there was no %q", what)
 		}
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -8,70 +9,41 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// A reducer waits this long for a worker that is out of reach.
+// An attempt that has to wait tries again after retryMS. A reducer gives up on a
+// worker that is out of reach after peerPatienceMS.
 const (
-	peerPatienceMS = 5000
-	outOfReach     = "a worker is out of reach"
+	retryMS        = 250
+	peerPatienceMS = 15_000
 )
 
-// start runs an attempt. Its work takes effect at one moment, and its result
-// comes at a later one, so a fault can fall between the two.
-func (k *worker) start(h *held) {
-	w := k.world
-	w.require(!w.ran[h.ref()], "durable: attempt %v ran twice", h.ref())
-	w.ran[h.ref()], h.startedMS = true, w.nowMS
-	k.send(k.describe(h, &wire.Report{}))
-	duration := w.between(1, w.jobs[h.ref().Job].paceMS)
-	if h.GetPhase() == wire.Phase_PHASE_REDUCE {
-		duration *= w.between(1, 8)
-	}
-	if w.unlucky(300) {
-		duration = 15_000
-	}
-	before := w.between(0, duration)
-	var work func()
-	work = func() {
-		// A commit that was dropped may be past stopping.
-		if k.find(h.ref()) != h && h.GetPhase() != wire.Phase_PHASE_COMMIT {
-			return
-		}
-		result := k.work(h)
-		if result == nil {
-			k.after(50, work)
-			return
-		}
-		delay := duration - before + w.latency()
-		if result.GetMessage() == outOfReach {
-			delay = peerPatienceMS
-		}
-		k.after(delay, func() {
-			if k.find(h.ref()) == h {
-				k.end(h, result)
-				k.fillSlots()
-			}
-		})
-	}
-	k.after(before, work)
-}
+func success() *wire.Result { return &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED} }
 
-// work returns nil while it has to wait for a leader.
-func (k *worker) work(h *held) *wire.Result {
-	w, job := k.world, k.world.jobs[h.ref().Job]
-	result := &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED}
-	switch h.GetPhase() {
-	case wire.Phase_PHASE_PLAN:
+// work returns nil while it has to wait for a leader or another worker.
+func (e *execution) work() *wire.Result {
+	w, job, phase := e.worker.world, e.job, e.attempt.GetPhase()
+	result := success()
+	switch {
+	case job.readOnly && phase == job.lastPhase():
+		if w.calm {
+			job.firstErrorMS = cmp.Or(job.firstErrorMS, w.nowMS)
+			w.require(w.nowMS < job.firstErrorMS+hopelessMS, "on-time: job %s is still retried, although no worker can write its output", job.id)
+		}
+		return &wire.Result{Outcome: wire.Outcome_OUTCOME_FAULTED, Persistent: true, Message: "read-only file system"}
+	case !w.gentle && w.unlucky(200):
+		return &wire.Result{Outcome: wire.Outcome_OUTCOME_DECLINED, Message: "forbidden for a moment"}
+	case phase == wire.Phase_PHASE_PLAN:
 		result.Plan = &wire.PlanSummary{Maps: job.maps, Reduces: job.reduces}
-	case wire.Phase_PHASE_MAP:
-		result = k.runMap(h, job)
-	case wire.Phase_PHASE_REDUCE:
-		result = k.runReduce(h, job)
-	case wire.Phase_PHASE_COMMIT:
-		result = k.runCommit(job)
-	case wire.Phase_PHASE_SETTLE:
+	case phase == wire.Phase_PHASE_MAP:
+		result = e.runMap()
+	case phase == wire.Phase_PHASE_REDUCE:
+		result = e.runReduce()
+	case phase == wire.Phase_PHASE_COMMIT:
+		result = e.runCommit()
+	case phase == wire.Phase_PHASE_SETTLE:
 		job.fenced, result.Published = true, job.published != nil
-	case wire.Phase_PHASE_CLEANUP:
+	case phase == wire.Phase_PHASE_CLEANUP:
 		job.fenced = true
-		w.require(h.GetPublished() == (job.published != nil), "atomic: job %s is cleaned up as published %t, which is wrong", job.id, h.GetPublished())
+		w.require(e.attempt.GetPublished() == (job.published != nil), "atomic: job %s is cleaned up as published %t, which is wrong", job.id, e.attempt.GetPublished())
 	}
 	// Whatever it has done, it may seem to have failed.
 	if result != nil && !w.gentle && w.unlucky(40) {
@@ -81,91 +53,117 @@ func (k *worker) work(h *held) *wire.Result {
 }
 
 // runMap has one byte of output, which is also its digest and a counter.
-func (k *worker) runMap(h *held, job *job) *wire.Result {
-	if job.doomed && h.GetTask() == 0 {
+func (e *execution) runMap() *wire.Result {
+	k, job := e.worker, e.job
+	if job.doomed && e.attempt.GetTask() == 0 {
 		return &wire.Result{Outcome: wire.Outcome_OUTCOME_FAILED, Message: "doomed"}
 	}
-	content := byte(h.GetTask())
+	content := byte(e.attempt.GetTask())
 	if job.random {
 		content = byte(k.world.rng.IntN(256))
 	}
-	k.jobs[job.id].outputs[h.GetAttempt()] = k.info.GetName() != k.world.rotten
-	result := &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Stats: &wire.Stats{Counters: map[string]int64{"tasks": 1, "content": int64(content)}}}
-	if job.wrote[h.GetAttempt()] = []byte{content}; job.reduces > 0 {
+	result := success()
+	result.Stats = &wire.Stats{Counters: map[string]int64{"tasks": 1, "content": int64(content)}}
+	if job.wrote[e.attempt.GetAttempt()] = []byte{content}; job.reduces > 0 {
 		result.Digest = []byte{content}
+		e.outputs[e.attempt.GetAttempt()] = !k.has(rottenDisk)
+		k.usedBytes += job.mapBytes
+		k.checkDisk()
 	}
 	return result
 }
 
 // runReduce writes every map's output, as it fetched them.
-func (k *worker) runReduce(h *held, job *job) *wire.Result {
-	cache, result := k.jobs[job.id], &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED}
-	if cache.winners == nil || cache.version < h.GetWinnersVersion() {
-		logged := k.ask(job)
+func (e *execution) runReduce() *wire.Result {
+	logged, failure := e.worker.ask(e.job), &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED}
+	current := logged != nil && logged.GetPhase() == wire.Phase_PHASE_REDUCE && logged.Complete(wire.Phase_PHASE_MAP)
+	if e.winners == nil || e.version < e.attempt.GetWinnersVersion() {
 		if logged == nil {
 			return nil
 		}
-		if logged.GetPhase() != wire.Phase_PHASE_REDUCE || !logged.Complete(wire.Phase_PHASE_MAP) {
-			return result
-		}
-		cache.winners, cache.version = winners(logged, wire.Phase_PHASE_MAP), logged.GetWinnersVersion()
-	}
-	var fetched []byte
-	for _, winner := range cache.winners {
-		if failure := k.fetch(job, winner, cache.winners); failure != nil {
+		if !current {
 			return failure
 		}
-		fetched = append(fetched, winner.GetDigest()...)
+		e.winners, e.version = winners(logged, wire.Phase_PHASE_MAP), logged.GetWinnersVersion()
 	}
-	job.wrote[h.GetAttempt()] = fetched
-	return &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Stats: &wire.Stats{Counters: map[string]int64{"tasks": 1}}}
-}
-
-// fetch returns nil if it gets a map's output whole. Damage shows one map at a
-// time, and a host that doesn't answer is missed with all that it has.
-func (k *worker) fetch(job *job, source *wire.Attempt, all []*wire.Attempt) *wire.Result {
-	w, result := k.world, &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED}
-	at := slices.IndexFunc(w.workers, func(host *worker) bool { return host.info.GetId() == source.GetWorker() })
-	if at >= 0 && k.reaches(w.workers[at]) {
-		if kept := w.workers[at].jobs[job.id]; kept != nil && kept.outputs[source.GetId()] {
+	var fetched []byte
+	for _, source := range e.winners {
+		host := e.worker.reach(source.GetWorker())
+		switch {
+		case host == nil && !slices.Contains(failure.Unreachable, source.GetWorker()):
+			failure.Unreachable = append(failure.Unreachable, source.GetWorker())
+		case host == nil:
+		case host.kept(e.job.id) == nil || !host.kept(e.job.id).outputs[source.GetId()]:
+			// Damage shows one map at a time.
+			return &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: []uint32{source.GetId()}}
+		}
+		fetched = append(fetched, source.GetDigest()...)
+	}
+	if len(failure.Unreachable) > 0 {
+		if logged != nil && (!current || logged.GetWinnersVersion() > e.version) {
+			return &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED}
+		}
+		waitedMS := map[string]int64{}
+		for _, host := range failure.Unreachable {
+			waitedMS[host] = e.waitedMS[host] + retryMS
+		}
+		e.waitedMS = waitedMS
+		if failure.Unreachable = slices.DeleteFunc(failure.Unreachable, func(host string) bool { return waitedMS[host] < peerPatienceMS }); len(failure.Unreachable) == 0 {
 			return nil
 		}
-		result.Missing = []uint32{source.GetId()}
-		return result
+		return failure
 	}
-	if at >= 0 {
-		result.Message = outOfReach
-	}
-	for _, winner := range all {
-		if winner.GetWorker() == source.GetWorker() {
-			result.Missing = append(result.Missing, winner.GetId())
-		}
-	}
+	e.job.wrote[e.attempt.GetAttempt()] = fetched
+	result := success()
+	result.Stats = &wire.Stats{Counters: map[string]int64{"tasks": 1}}
 	return result
 }
 
-func (k *worker) reaches(host *worker) bool {
+// reach returns a worker if this one can fetch from it now.
+func (k *worker) reach(name string) *worker {
 	w := k.world
-	walled := k.info.GetName() == w.walled || host.info.GetName() == w.walled
-	return host == k || !walled && w.nowMS >= max(k.aloneMS, host.aloneMS, host.frozenMS)
+	at := slices.IndexFunc(w.workers, func(host *worker) bool { return host.info.GetId() == name })
+	if at < 0 {
+		return nil
+	}
+	if host := w.workers[at]; host == k || (!k.has(walled) && !host.has(walled) && w.nowMS >= max(k.aloneMS, host.aloneMS, host.frozenMS)) {
+		return host
+	}
+	return nil
 }
 
-func (k *worker) runCommit(job *job) *wire.Result {
-	logged := k.ask(job)
+func (e *execution) runCommit() *wire.Result {
+	k, job, logged := e.worker, e.job, e.worker.ask(e.job)
 	switch {
 	case logged == nil:
 		return nil
 	case logged.GetPhase() != wire.Phase_PHASE_COMMIT:
 		return &wire.Result{Outcome: wire.Outcome_OUTCOME_FAULTED}
+	case job.published != nil:
+		return success()
 	}
-	var output [][]byte
-	for _, winner := range winners(logged, job.lastPhase()) {
-		output = append(output, job.wrote[winner.GetId()])
+	parts := winners(logged, job.lastPhase())
+	if !k.world.gentle && k.world.unlucky(10) {
+		k.world.Seen["part expired"]++
+		delete(job.wrote, pick(k.world, parts).GetId())
+	}
+	gone := func() (attempts []uint32) {
+		for _, part := range parts {
+			if job.wrote[part.GetId()] == nil {
+				attempts = append(attempts, part.GetId())
+			}
+		}
+		return attempts
+	}
+	if missing := gone(); missing != nil {
+		return &wire.Result{Outcome: wire.Outcome_OUTCOME_STARVED, Missing: missing}
 	}
 	// The rename may come long after the list of winners.
 	publish := func() {
-		if !job.fenced && job.published == nil {
-			job.published = output
+		if !job.fenced && job.published == nil && gone() == nil {
+			for _, part := range parts {
+				job.published = append(job.published, job.wrote[part.GetId()])
+			}
 		}
 	}
 	if !k.world.gentle && k.world.unlucky(10) {
@@ -176,7 +174,7 @@ func (k *worker) runCommit(job *job) *wire.Result {
 	if publish(); job.published == nil {
 		return &wire.Result{Outcome: wire.Outcome_OUTCOME_FAULTED}
 	}
-	return &wire.Result{Outcome: wire.Outcome_OUTCOME_SUCCEEDED}
+	return success()
 }
 
 // ask returns the job as this worker's leader has it, which may be deposed.

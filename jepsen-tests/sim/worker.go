@@ -2,47 +2,48 @@ package sim
 
 import (
 	"fmt"
-	"maps"
-	"slices"
+	"time"
 
-	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/tasktable"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-const heartbeatMS = 750
+// These are package worker's.
+const (
+	tickMS         = 250
+	heartbeatTicks = 3
+	batchDelayMS   = 40
+)
 
-// worker models one run of package worker, as work.proto describes it.
+// diskBytes is each worker's room for the map output of oversized jobs.
+const diskBytes = 4
+
+// worker is one run of a worker: the real task table, with models of the
+// processes, the disk and the connection around it.
 type worker struct {
 	world *world
 	info  *wire.WorkerInfo
+	table *tasktable.Table
 	link  *connection
-	// held is in order of assignment.
-	held   []*held
-	jobs   map[id.Job]*kept
-	paused string
+	// quietTicks counts the ticks since its last report, and reportDue means that one is queued.
+	quietTicks int
+	reportDue  bool
 
 	// A dead worker refuses connections, unless its machine died too.
 	dead, refuses bool
-	// Until these times it does nothing, can't reach a leader, or can't reach other workers.
-	frozenMS, cutOffMS, aloneMS int64
+	// Until these times it does nothing, can't reach a leader, can't reach other
+	// workers, or has a disk that something else has filled.
+	frozenMS, cutOffMS, aloneMS, fullMS int64
+	// usedBytes is the part of diskBytes that is taken.
+	usedBytes int64
 }
-
-// held is an attempt from its assignment until the leader drops it.
-type held struct {
-	*wire.Assignment
-	startedMS int64
-	result    *wire.Result
-}
-
-func (h *held) ref() fsm.Ref { return fsm.RefOf(h) }
-
-func (h *held) running() bool { return h.startedMS != 0 && h.result == nil }
-func (h *held) waiting() bool { return h.startedMS == 0 && h.result == nil }
 
 // kept is what a worker keeps for a job.
 type kept struct {
-	// outputs holds the map attempts whose output is here, and whole.
+	worker *worker
+	job    *job
+	// outputs holds the map attempts whose output is here, and whether it is whole.
 	outputs map[uint32]bool
 	// winners is the last list of the maps' winners that it fetched.
 	winners []*wire.Attempt
@@ -52,12 +53,18 @@ type kept struct {
 func (w *world) newWorker(name string) *worker {
 	w.Seen["worker"]++
 	info := &wire.WorkerInfo{Id: fmt.Sprint("w", w.Seen["worker"]), Name: name, Slots: uint32(w.between(1, 3))}
-	k := &worker{world: w, info: info, jobs: map[id.Job]*kept{}}
+	k := &worker{world: w, info: info}
+	k.table = tasktable.New(k, int(info.GetSlots()))
 	k.after(w.between(0, 2000), func() {
 		k.connect()
-		k.beat()
+		k.tick()
 	})
 	return k
+}
+
+// has reports whether the worker is the one with the world's lasting fault.
+func (k *worker) has(fault lastingFault) bool {
+	return k.world.lasting == fault && k.info.GetName() == badHost
 }
 
 // after is an event in the worker's own process.
@@ -71,12 +78,31 @@ func (k *worker) after(delayMS int64, run func()) {
 	})
 }
 
-func (k *worker) beat() {
+func (k *worker) tick() {
 	if k.link != nil && k.link.leader != k.world.leader {
 		k.link.snap()
 	}
-	k.send(&wire.Report{})
-	k.after(heartbeatMS, k.beat)
+	k.table.Tick(tickMS * time.Millisecond)
+	k.checkDisk()
+	k.quietTicks++
+	k.report(true)
+	k.after(tickMS, k.tick)
+}
+
+func (k *worker) checkDisk() {
+	var disk tasktable.Disk
+	switch {
+	case k.has(fullDisk) || k.world.nowMS < k.fullMS:
+		disk.Full = "its disk is full"
+	case k.usedBytes >= diskBytes:
+		disk.Full = "its disk is full"
+		for _, name := range k.table.Jobs() {
+			if bytes := k.kept(name).bytes(); bytes > 0 {
+				disk.Scratch = append(disk.Scratch, &wire.ScratchUse{Job: string(name), Bytes: bytes})
+			}
+		}
+	}
+	k.table.SetDisk(disk)
 }
 
 func (k *worker) connect() {
@@ -86,89 +112,61 @@ func (k *worker) connect() {
 		return
 	}
 	k.link = &connection{worker: k, leader: w.leader}
-	first := &wire.Report{Hello: &wire.Hello{Worker: k.info}}
-	for _, job := range slices.Sorted(maps.Keys(k.jobs)) {
-		first.Hello.Jobs = append(first.Hello.Jobs, string(job))
-	}
-	for _, h := range k.held {
-		first.Hello.Attempts = append(first.Hello.Attempts, &wire.AttemptRef{Job: h.GetJob(), Attempt: h.GetAttempt()})
-		k.describe(h, first)
-	}
-	k.send(first)
+	k.link.report(k.table.Hello(k.info))
 }
 
-func (k *worker) describe(h *held, report *wire.Report) *wire.Report {
-	if h.running() {
-		report.Started = append(report.Started, &wire.Started{Job: h.GetJob(), Attempt: h.GetAttempt(), AgoMs: k.world.nowMS - h.startedMS})
-	} else if h.result != nil {
-		report.Results = append(report.Results, h.result)
+func (k *worker) report(withProgress bool) {
+	if k.link == nil {
+		return
 	}
-	return report
-}
-
-func (k *worker) send(report *wire.Report) {
-	if report.Paused = k.paused; k.link != nil {
+	if report, news := k.table.Report(withProgress); news || k.quietTicks >= heartbeatTicks {
+		k.quietTicks = 0
 		k.link.report(report)
 	}
 }
 
-func (k *worker) find(ref fsm.Ref) *held {
-	if at := slices.IndexFunc(k.held, func(h *held) bool { return h.ref() == ref }); at >= 0 {
-		return k.held[at]
+func (k *worker) Notify(urgent bool) {
+	switch {
+	case !urgent:
+		k.after(batchDelayMS, func() { k.report(false) })
+	case !k.reportDue:
+		k.reportDue = true
+		k.after(0, func() {
+			k.reportDue = false
+			k.report(false)
+		})
 	}
-	return nil
 }
 
 func (k *worker) obey(orders *wire.Orders) {
-	for _, ref := range orders.GetDrop() {
-		k.held = slices.DeleteFunc(k.held, func(h *held) bool { return h.ref() == fsm.RefOf(ref) })
-	}
-	for _, job := range orders.GetForget() {
-		k.held = slices.DeleteFunc(k.held, func(h *held) bool { return h.GetJob() == job })
-		delete(k.jobs, id.Job(job))
-	}
-	for _, spec := range orders.GetJobs() {
-		if k.jobs[id.Job(spec.GetId())] == nil {
-			k.jobs[id.Job(spec.GetId())] = &kept{outputs: map[uint32]bool{}}
-		}
-	}
 	for _, assignment := range orders.GetAssign() {
-		k.world.checkAssignment(k, assignment)
-		if k.find(fsm.RefOf(assignment)) == nil {
-			k.held = append(k.held, &held{Assignment: assignment})
-		}
+		k.world.checkAssignment(k, assignment, orders)
 	}
-	for _, ref := range orders.GetRecall() {
-		if h := k.find(fsm.RefOf(ref)); h != nil && h.waiting() {
-			k.end(h, &wire.Result{Outcome: wire.Outcome_OUTCOME_RETURNED})
-		}
-	}
-	k.fillSlots()
-}
-
-func (k *worker) fillSlots() {
-	free := int(k.info.GetSlots())
-	for _, h := range k.held {
-		if h.running() {
-			free--
-		}
-	}
-	for _, h := range k.held {
-		switch {
-		case !h.waiting():
-		case k.paused != "":
-			k.end(h, &wire.Result{Outcome: wire.Outcome_OUTCOME_RETURNED})
-		case free > 0:
-			free--
-			k.start(h)
-		}
+	if !k.has(deaf) {
+		k.table.Obey(orders)
 	}
 }
 
-func (k *worker) end(h *held, result *wire.Result) {
-	result.Job, result.Attempt = h.GetJob(), h.GetAttempt()
-	if h.result = result; h.startedMS != 0 {
-		result.RanMs = k.world.nowMS - h.startedMS
+func (k *worker) OpenJob(spec *wire.JobSpec) tasktable.Job {
+	return &kept{worker: k, job: k.world.jobs[id.Job(spec.GetId())], outputs: map[uint32]bool{}}
+}
+
+// kept returns nil for a job of which the worker keeps nothing.
+func (k *worker) kept(job id.Job) *kept {
+	found, _ := k.table.Job(job).(*kept)
+	return found
+}
+
+func (j *kept) bytes() int64 { return j.job.mapBytes * int64(len(j.outputs)) }
+
+func (j *kept) Discard(attempt id.Attempt) {
+	if _, there := j.outputs[uint32(attempt)]; there {
+		j.worker.usedBytes -= j.job.mapBytes
+		delete(j.outputs, uint32(attempt))
 	}
-	k.send(k.describe(h, &wire.Report{}))
+}
+
+func (j *kept) Close() {
+	j.worker.usedBytes -= j.bytes()
+	clear(j.outputs)
 }

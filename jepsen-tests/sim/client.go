@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// maxLiveJobs keeps the clients from outrunning the cluster.
+const maxLiveJobs = 5
+
+// job is what a client and the storage know of one.
+type job struct {
+	id            id.Job
+	maps, reduces uint32
+	paceMS        int64
+	// A random job's maps give other output each time. A doomed one's first map fails.
+	random, doomed bool
+	// readOnly means that no worker can write its output.
+	readOnly bool
+	// firstErrorMS is when a worker first found that out, after the faults stopped.
+	firstErrorMS int64
+	// mapBytes is what each map's output takes of a disk. Only oversized jobs take any.
+	mapBytes    int64
+	taskTimeout time.Duration
+	// mayFail means that there is a reason why it might.
+	mayFail bool
+	// acknowledged and cancelled are what its client was told.
+	acknowledged, cancelled bool
+
+	// wrote is each attempt's output, and published the job's, by part.
+	wrote     map[uint32][]byte
+	published [][]byte
+	// fenced means that no attempt can publish any more.
+	fenced bool
+}
+
+func (j *job) lastPhase() wire.Phase {
+	if j.reduces == 0 {
+		return wire.Phase_PHASE_MAP
+	}
+	return wire.Phase_PHASE_REDUCE
+}
+
+// request is one call from a client.
+func (w *world) request() {
+	l := w.leader
+	live := l.state.LiveJobs()
+	switch {
+	case !l.serving:
+	case len(live) > 0 && w.unlucky(25):
+		victim := w.jobs[pick(w, live).ID()]
+		cancel := &wire.EndJob{Job: string(victim.id), State: wire.JobState_JOB_STATE_CANCELLED}
+		l.Propose(&wire.Command{Kind: &wire.Command_EndJob{EndJob: cancel}}, func(_ *fsm.State, refusal *fsm.Refusal) {
+			victim.cancelled = victim.cancelled || refusal == nil
+		})
+	case len(live) < maxLiveJobs:
+		w.submit(live)
+	}
+}
+
+func (w *world) submit(live []*fsm.Job) {
+	j := &job{
+		id: id.Job(fmt.Sprintf("%016x", len(w.jobs))), maps: pick(w, []uint32{1, 2, 3, 5, 8, 13, 70}), reduces: uint32(w.between(0, 5)),
+		paceMS: pick(w, []int64{4, 40, 400}), random: w.rng.IntN(2) == 0, doomed: !w.gentle && w.unlucky(20), wrote: map[uint32][]byte{},
+	}
+	spec := &wire.JobSpec{Id: string(j.id), Output: string(j.id)}
+	switch j.taskTimeout = 10 * time.Minute; {
+	case j.doomed:
+		spec.MaxMapAttempts, j.mayFail = 4, true
+	case w.gentle:
+	case w.unlucky(20):
+		j.readOnly, j.mayFail = true, true
+	case w.unlucky(20):
+		j.maps, j.reduces, j.mapBytes, j.mayFail = 70, 1, 1, true
+	case w.unlucky(8):
+		spec.TimeoutMs, j.mayFail = w.between(100, 6000), true
+	case w.unlucky(8):
+		spec.NoMapBackups, spec.NoReduceBackups, j.taskTimeout = true, true, 5*time.Second
+	}
+	if len(live) > 0 && w.unlucky(10) {
+		spec.After, j.mayFail = []string{string(pick(w, live).ID()), string(pick(w, live).ID())}, true
+	}
+	w.jobs[j.id], w.submitted = j, append(w.submitted, j)
+	w.leader.Propose(&wire.Command{Kind: &wire.Command_Submit{Submit: spec}}, func(_ *fsm.State, refusal *fsm.Refusal) { j.acknowledged = refusal == nil })
+}
