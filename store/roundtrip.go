@@ -9,7 +9,7 @@ import (
 
 const (
 	// roundTripSamples is how many samples a round trip is the median of. A few
-	// heartbeats that waited out a pause then don't count, and a change in the
+	// pulses that waited out a pause then don't count, and a change in the
 	// network shows within half a second.
 	roundTripSamples = 7
 	// maxRoundTrip bounds a sample, so that no wrong one can put an election off for long.
