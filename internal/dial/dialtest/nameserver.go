@@ -41,7 +41,7 @@ func Start(t *testing.T) *NameServer {
 	s := &NameServer{Host: "host-" + id.Random(4) + ".test.", socket: socket, silent: true}
 	original := net.DefaultResolver
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		return net.Dial("udp", socket.LocalAddr().String())
+		return net.DialUDP("udp", nil, socket.LocalAddr().(*net.UDPAddr))
 	}}
 	t.Cleanup(func() {
 		net.DefaultResolver = original
