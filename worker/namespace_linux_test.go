@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,4 +115,35 @@ func TestWorkerGivenLocalhostAdvertisesWhatOtherHostsCanReach(t *testing.T) {
 		t.Errorf("advertised %s", address)
 	}
 	l.readLog(w, &wire.AttemptRef{Job: "00000000000000aa"})
+}
+
+func TestAJobThatFillsTheDiskIsToldHowMuchItTook(t *testing.T) {
+	t.Parallel()
+	disk, inner := isolated(t)
+	if !inner {
+		return
+	}
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=16m"); err != nil {
+		skipUnlessAll(t, err)
+	}
+	l := newLeader(t)
+	w := l.startWorker(func(c *worker.Config) { c.Dir = filepath.Join(disk, "data") })
+	scripts := append(slices.Repeat([]string{"emit " + strings.Repeat("x", 1750<<10)}, 9), "sh cat /dev/zero > spill")
+	j := l.newJob(nil, scripts...).planOn(w)
+
+	// One task's own files fill the disk, and go with it.
+	result := j.run(w, mapPhase, 9, faulted)
+	if expectText(t, result.GetMessage(), "needs more than the 16 MiB"); !result.GetPersistent() {
+		t.Error("the error is said to be one that passes")
+	}
+
+	// The output of many tasks fills it, and stays.
+	for task := range 9 {
+		j.run(w, mapPhase, task, succeeded)
+	}
+	eventually(t, "the worker to name the job that fills its disk", func() bool {
+		reports := w.seen()
+		scratch := reports[len(reports)-1].GetScratch()
+		return len(scratch) == 1 && scratch[0].GetJob() == j.spec.GetId() && scratch[0].GetBytes() > 15<<20
+	})
 }

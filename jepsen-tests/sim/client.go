@@ -78,7 +78,7 @@ func (w *world) submit(live []*fsm.Job) {
 		j.maps, j.reduces, j.mapBytes, j.mayFail = 70, 1, 1, true
 	case w.unlucky(8):
 		spec.TimeoutMs, j.mayFail = w.between(100, 6000), true
-	case w.unlucky(8):
+	case w.unlucky(3):
 		spec.NoMapBackups, spec.NoReduceBackups, j.taskTimeout = true, true, 5*time.Second
 	}
 	if len(live) > 0 && w.unlucky(10) {

@@ -37,6 +37,10 @@ func (j *kept) Start(attempt *tasktable.Attempt) tasktable.Execution {
 		duration = 15_000
 	}
 	before := w.between(0, duration)
+	if attempt.GetPhase() == wire.Phase_PHASE_REDUCE && w.unlucky(8) {
+		// A slow sync leaves time for a map that it read to be lost and run again.
+		duration += 2000
+	}
 	var work func()
 	work = func() {
 		// A commit that was stopped may be past stopping.

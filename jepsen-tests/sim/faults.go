@@ -52,6 +52,8 @@ func (w *world) fault() {
 		}
 	case draw < 23:
 		w.kill(k)
+	case draw < 31 && w.lasting == walled:
+		// With no other worker out of reach, the one at fault is beyond doubt.
 	case draw < 25:
 		k.frozenMS, w.harmed[k.info.GetId()] = outage, true
 	case draw < 27:

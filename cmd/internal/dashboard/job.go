@@ -19,8 +19,7 @@ const shownErrors = 10
 type jobUpdate struct {
 	report.Details
 	// Now, like the times of spans, is in milliseconds since the job's submission.
-	Now     int64  `json:"now"`
-	Workers uint32 `json:"workers"`
+	Now int64 `json:"now"`
 	// Spans are the attempts that the page has not seen end.
 	Spans      []span           `json:"spans"`
 	Progress   map[uint32]stage `json:"progress"`
@@ -60,8 +59,8 @@ func (a *api) job(r *http.Request) (jobUpdate, error) {
 	status, attempts := known.status, known.GetAttempts()
 	update := jobUpdate{
 		Details: report.NewDetails(status, known.GetLeaderChanges(), diagnose.Job(status, attempts)),
-		Now:     status.GetNowMs() - status.GetSubmittedMs(), Workers: status.GetWorkers(),
-		Spans: []span{}, Progress: map[uint32]stage{},
+		Now:     status.GetNowMs() - status.GetSubmittedMs(),
+		Spans:   []span{}, Progress: map[uint32]stage{},
 	}
 	for open := range strings.SplitSeq(r.FormValue("open"), ",") {
 		if attempt := known.attempt(number(open)); attempt != nil {

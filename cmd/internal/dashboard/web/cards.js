@@ -23,8 +23,10 @@ export function problems(job) {
   if (job.state === "waiting") {
     const links = job.after_all.flatMap((id) => [" and ", h("a", { href: `#/jobs/${id}` }, `job ${id}`)]).slice(1);
     holdups.push(["It starts once ", ...links, job.after_all.length > 1 ? " have succeeded." : " has succeeded."]);
+  } else if (job.waiting) {
+    holdups.push(job.waiting);
   }
-  if (job.state === "running" && job.workers === 0) holdups.push("No worker is connected that can run this job. It waits for one.");
+  if (job.last_error) holdups.push(job.last_error);
   return [
     job.failure && callout("bad", "Why it failed", h("pre", { tabindex: 0 }, job.failure),
       job.failed_attempt && h("p", logLink(job, job.failed_attempt, "Open the failing attempt's log"))),

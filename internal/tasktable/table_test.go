@@ -1,0 +1,160 @@
+package tasktable_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/tasktable"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+const jobID = "00000000000000aa"
+
+// rig is a host with one slot and one job, whose attempts do only what the test says.
+type rig struct {
+	*testing.T
+	*tasktable.Table
+	started   map[uint32]*execution
+	discarded []id.Attempt
+	closed    int
+	results   map[uint32]*wire.Result
+	last      *wire.Report
+}
+
+type execution struct {
+	attempt  *tasktable.Attempt
+	activity tasktable.Activity
+	stopped  bool
+}
+
+func (e *execution) Stop()                        { e.stopped = true }
+func (e *execution) Age() time.Duration           { return 0 }
+func (e *execution) Activity() tasktable.Activity { return e.activity }
+func (e *execution) Progress(*wire.Progress)      {}
+
+func (r *rig) OpenJob(*wire.JobSpec) tasktable.Job { return r }
+func (r *rig) Notify(bool)                         {}
+func (r *rig) Discard(attempt id.Attempt)          { r.discarded = append(r.discarded, attempt) }
+func (r *rig) Close()                              { r.closed++ }
+
+func (r *rig) Start(attempt *tasktable.Attempt) tasktable.Execution {
+	r.started[attempt.GetAttempt()] = &execution{attempt: attempt}
+	return r.started[attempt.GetAttempt()]
+}
+
+func newRig(t *testing.T, assignments ...*wire.Assignment) *rig {
+	r := &rig{T: t, started: map[uint32]*execution{}, results: map[uint32]*wire.Result{}}
+	r.Table = tasktable.New(r, 1)
+	r.assign(assignments...)
+	return r
+}
+
+func (r *rig) assign(assignments ...*wire.Assignment) {
+	r.Obey(&wire.Orders{Jobs: []*wire.JobSpec{{Id: jobID}}, Assign: assignments})
+}
+
+func attempt(number uint32, phase wire.Phase) *wire.Assignment {
+	return &wire.Assignment{Job: jobID, Attempt: number, Phase: phase}
+}
+
+func maps(numbers ...uint32) (assignments []*wire.Assignment) {
+	for _, number := range numbers {
+		assignments = append(assignments, attempt(number, wire.Phase_PHASE_MAP))
+	}
+	return assignments
+}
+
+// wait lets time pass, and then takes a report.
+func (r *rig) wait(duration time.Duration) {
+	for range duration / time.Second {
+		r.Tick(time.Second)
+	}
+	r.last, _ = r.Report(true)
+	for _, result := range r.last.GetResults() {
+		r.results[result.GetAttempt()] = result
+	}
+}
+
+func (r *rig) wantResult(number uint32, outcome wire.Outcome, message string) {
+	r.Helper()
+	if got := r.results[number]; got.GetOutcome() != outcome || !strings.Contains(got.GetMessage(), message) {
+		r.Fatalf("attempt %d has the result %v, want %s with %q", number, got, outcome.Word(), message)
+	}
+}
+
+func TestAStalledStepGivesUpItsSlotAndThenItsAttempt(t *testing.T) {
+	r := newRig(t, maps(1, 2)...)
+	r.started[1].activity = tasktable.Activity{Step: "syncing", Timeout: time.Second}
+	if r.wait(9 * time.Second); r.last.GetStuck() || r.started[2] != nil {
+		t.Fatal("a step of 9 s counts as stalled")
+	}
+	if r.wait(time.Second); !r.last.GetStuck() || r.last.GetProgress()[0].GetStalled() != "syncing" || r.started[2] == nil || r.started[1].stopped {
+		t.Fatalf("after 10 s the report is %v, and the next attempt %v", r.last, r.started[2])
+	}
+	if r.wait(20 * time.Second); !r.started[1].stopped {
+		t.Fatal("the attempt was not stopped after 30 s")
+	}
+	r.wait(3 * time.Second)
+	r.wantResult(1, wire.Outcome_OUTCOME_FAULTED, "no progress for 30s while syncing")
+
+	// What it has made when it does wake is of no use to anybody.
+	r.Finish(r.started[1].attempt, &wire.Result{Job: jobID, Attempt: 1, Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Digest: []byte("x")})
+	if r.wait(0); r.last.GetStuck() || len(r.last.GetResults()) > 0 || !slices.Equal(r.discarded, []id.Attempt{1}) {
+		t.Errorf("once it has woken the report is %v, and %v are discarded", r.last, r.discarded)
+	}
+}
+
+func TestAStepThatIsOnlySlowGetsLongerEachTime(t *testing.T) {
+	again := attempt(1, wire.Phase_PHASE_COMMIT)
+	again.Timeouts = 2
+	r := newRig(t, again)
+	r.started[1].activity = tasktable.Activity{Step: "publishing"}
+	if r.wait(39 * time.Minute); r.started[1].stopped {
+		t.Fatal("the third try was stopped before 40 minutes")
+	}
+	r.wait(2 * time.Minute)
+	if r.wantResult(1, wire.Outcome_OUTCOME_FAULTED, "40m"); !r.results[1].GetTimedOut() {
+		t.Error("the result does not say that it timed out")
+	}
+}
+
+func TestTheJobIsBlamedForItsSilenceOnlyIfItsProcessCanBeKilled(t *testing.T) {
+	r := newRig(t, maps(1, 2)...)
+	r.started[1].activity.Timeout = 5 * time.Second
+	r.wait(5 * time.Second)
+	r.Finish(r.started[1].attempt, &wire.Result{Outcome: wire.Outcome_OUTCOME_STOPPED, Message: "\ninput: a.txt"})
+	r.started[2].activity.Timeout = 5 * time.Second
+	r.wait(8 * time.Second)
+	r.wantResult(1, wire.Outcome_OUTCOME_FAILED, "raise --task-timeout\ninput: a.txt")
+	r.wantResult(2, wire.Outcome_OUTCOME_FAULTED, "could not be killed")
+}
+
+func TestADroppedAttemptThatIsHungKeepsNeitherItsSlotNorItsJob(t *testing.T) {
+	r := newRig(t, maps(1)...)
+	r.Obey(&wire.Orders{Forget: []string{jobID}})
+	r.assign(maps(2)...)
+	if r.started[2] != nil || r.closed > 0 {
+		t.Fatal("the slot or the job's files were taken from an attempt that had no time to stop")
+	}
+	if r.wait(3 * time.Second); r.started[2] == nil || r.closed != 1 || r.Running() != 1 {
+		t.Errorf("after 3 s the next attempt is %v, and the job was closed %d times", r.started[2], r.closed)
+	}
+}
+
+func TestOnlyMapsAndReducesWaitForASlotOrForRoom(t *testing.T) {
+	r := newRig(t, append(maps(1, 2), attempt(3, wire.Phase_PHASE_PLAN))...)
+	r.SetDisk(tasktable.Disk{Full: "full"})
+	r.assign(attempt(4, wire.Phase_PHASE_COMMIT), attempt(5, wire.Phase_PHASE_PLAN))
+	r.Drain()
+	r.assign(attempt(6, wire.Phase_PHASE_CLEANUP))
+	r.wait(0)
+	if r.started[3] == nil || r.started[4] == nil {
+		t.Errorf("the plan is %v and the commit %v", r.started[3], r.started[4])
+	}
+	for _, returned := range []uint32{2, 5, 6} {
+		r.wantResult(returned, wire.Outcome_OUTCOME_RETURNED, "")
+	}
+}
