@@ -40,7 +40,7 @@ func historyOf(t *testing.T, c *cluster.Cluster) history {
 		ct.Must(t, err)
 		attempts, err := api.Attempts(ctx, job, 0)
 		ct.Must(t, err)
-		status.Term, status.NowMs, status.Workers = 0, 0, 0
+		status.Term, status.NowMs, status.Workers, status.Waiting = 0, 0, 0, ""
 		h.jobs.Jobs, h.attempts.Attempts = append(h.jobs.Jobs, status), append(h.attempts.Attempts, attempts.GetAttempts()...)
 	}
 	return h
