@@ -40,13 +40,24 @@ type Info struct {
 	Size     int64
 	// Version is a file's modification time or an object's ETag.
 	Version string
-	// Inode is 0 on S3.
+	// Inode tells a file from another with the same size and time. It is 0 on
+	// S3, and on file systems whose inode numbers are not stable. The device
+	// number is left out, as each host has its own for a shared file system.
 	Inode uint64
+	// Born is when the inode was made, in Unix nanoseconds, or 0 if that is
+	// unknown. A new file often gets the inode number of one just removed.
+	Born int64
+}
+
+// SameInode reports whether both are known to describe one file, perhaps at different times.
+func (i Info) SameInode(other Info) bool {
+	return i.Inode != 0 && i.Inode == other.Inode && (i.Born == other.Born || i.Born == 0 || other.Born == 0)
 }
 
 // Same reports whether both describe one version of a file.
 func (i Info) Same(other Info) bool {
-	return i.Kind == other.Kind && i.Size == other.Size && i.Version == other.Version
+	return i.Kind == other.Kind && i.Size == other.Size && i.Version == other.Version &&
+		(i.Inode == 0 || other.Inode == 0 || i.SameInode(other))
 }
 
 // Filter narrows a walk. Paths are relative to the walked folder.

@@ -7,10 +7,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 )
 
 // Local is the file system.
@@ -18,71 +21,93 @@ type Local struct{}
 
 // Stat implements [Store].
 func (Local) Stat(_ context.Context, location string) (Info, error) {
-	stat, err := os.Stat(location)
+	info, err := describe(location)
+	if errors.Is(err, fs.ErrNotExist) {
+		refreshParent(location)
+		info, err = describe(location)
+	}
 	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
 		err = &fs.PathError{Op: "stat", Path: location, Err: fs.ErrNotExist}
 	}
-	if err != nil {
+	return info, err
+}
+
+// describe tells what a location holds now. Where attributes are cached, as on
+// NFS, only a file that has just been opened is sure to show its present ones.
+func describe(location string) (Info, error) {
+	info, cached, err := attributes(location, nil, false)
+	if err != nil || info.Kind != File || !cached {
+		return info, err
+	}
+	f, err := openForReading(location)
+	if errors.Is(err, fs.ErrPermission) { // The workers' user may have the permission.
+		info, _, err = attributes(location, nil, true)
+		return info, err
+	} else if err != nil {
 		return Info{}, err
 	}
-	return localInfo(location, stat), nil
+	defer f.Close()
+	info, _, err = attributes(location, f, true)
+	return info, err
+}
+
+// refreshParent makes an NFS client check the names that it remembers in the
+// folder that holds location.
+func refreshParent(location string) {
+	if parent, err := os.OpenFile(filepath.Dir(location), os.O_RDONLY|syscall.O_DIRECTORY, 0); err == nil {
+		parent.Close()
+	}
+}
+
+// portableAttributes is attributes for a system of which nothing more is known.
+func portableAttributes(path string, f *os.File) (info Info, cached bool, err error) {
+	var stat fs.FileInfo
+	if f == nil {
+		stat, err = os.Stat(path)
+	} else {
+		stat, err = f.Stat()
+	}
+	switch {
+	case err != nil:
+		return Info{}, false, err
+	case stat.IsDir():
+		return Info{Location: path, Kind: Folder}, false, nil
+	case !stat.Mode().IsRegular():
+		return Info{Location: path, Kind: Special}, false, nil
+	}
+	return Info{Location: path, Size: stat.Size(), Version: versionAt(stat.ModTime())}, true, nil
 }
 
 // The version leaves out the change time, which a new or removed hard link
 // moves: cleaning up after one job would disturb the job that reads its output.
-func localInfo(location string, stat fs.FileInfo) Info {
-	info := Info{Location: location, Kind: Special}
-	switch {
-	case stat.IsDir():
-		info.Kind = Folder
-	case stat.Mode().IsRegular():
-		info.Kind = File
-		info.Size = stat.Size()
-		info.Version = strconv.FormatInt(stat.ModTime().UnixNano(), 36)
-		info.Inode = stat.Sys().(*syscall.Stat_t).Ino
-	}
-	return info
-}
+func versionAt(modified time.Time) string { return strconv.FormatInt(modified.UnixNano(), 36) }
 
 // Walk implements [Store]. It follows symbolic links, except those that lead
 // back to a folder that it is already in.
 func (Local) Walk(ctx context.Context, folder string, filter Filter, visit func(string, Info) error) error {
-	root, err := os.Stat(folder)
-	if err != nil {
-		return err
-	}
 	var walk func(dir string, above []fs.FileInfo) error
 	walk = func(dir string, above []fs.FileInfo) error {
-		entries, err := os.Open(Join(folder, dir))
+		self, err := os.Stat(Join(folder, dir))
+		if err != nil || slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, self) }) {
+			return err
+		}
+		paths, err := pathsIn(folder, dir, filter)
 		if err != nil {
 			return err
 		}
-		names, err := entries.Readdirnames(-1)
-		entries.Close()
-		if err != nil {
-			return err
-		}
-		for _, name := range names {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			path := Join(dir, name)
-			if !strings.HasPrefix(path, filter.Prefix) || filter.Keep != nil && !filter.Keep(path) {
-				continue
-			}
-			location := Join(folder, path)
-			stat, err := os.Stat(location)
-			switch {
+		infos, errs := describeAll(ctx, folder, paths)
+		for i, path := range paths {
+			switch err = errs[i]; {
 			case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP), errors.Is(err, syscall.ENOTDIR):
 				err = nil // It was removed just now, unless it is a broken link.
-				if _, gone := os.Lstat(location); gone == nil {
-					err = visit(path, Info{Location: location, Kind: BrokenLink})
+				if _, gone := os.Lstat(Join(folder, path)); gone == nil {
+					err = visit(path, Info{Location: Join(folder, path), Kind: BrokenLink})
 				}
 			case err != nil:
-			case !stat.IsDir():
-				err = visit(path, localInfo(location, stat))
-			case !slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, stat) }):
-				err = walk(path, append(above, stat))
+			case infos[i].Kind == Folder:
+				err = walk(path, append(above, self))
+			default:
+				err = visit(path, infos[i])
 			}
 			if err != nil {
 				return err
@@ -90,7 +115,41 @@ func (Local) Walk(ctx context.Context, folder string, filter Filter, visit func(
 		}
 		return nil
 	}
-	return walk("", []fs.FileInfo{root})
+	return walk("", nil)
+}
+
+// pathsIn returns the paths, relative to folder, of what filter keeps in dir.
+func pathsIn(folder, dir string, filter Filter) ([]string, error) {
+	entries, err := os.Open(Join(folder, dir))
+	if err != nil {
+		return nil, err
+	}
+	defer entries.Close()
+	names, err := entries.Readdirnames(-1)
+	paths := names[:0]
+	for _, name := range names {
+		if path := Join(dir, name); strings.HasPrefix(path, filter.Prefix) && (filter.Keep == nil || filter.Keep(path)) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
+// describeAll works on several paths at once, as each may take a round trip.
+func describeAll(ctx context.Context, folder string, paths []string) ([]Info, []error) {
+	infos, errs := make([]Info, len(paths)), make([]error, len(paths))
+	var describers sync.WaitGroup
+	for batch := range min(len(paths), parallelRequests) {
+		describers.Go(func() {
+			for i := batch; i < len(paths); i += parallelRequests {
+				if errs[i] = ctx.Err(); errs[i] == nil {
+					infos[i], errs[i] = describe(Join(folder, paths[i]))
+				}
+			}
+		})
+	}
+	describers.Wait()
+	return infos, errs
 }
 
 // Open implements [Store].
@@ -105,27 +164,47 @@ func (l Local) Open(_ context.Context, file Info, offset, _ int64) (io.ReadClose
 // OpenFile returns the file itself, at offset. It checks the version only now,
 // so the caller checks again when the reading is done.
 func (Local) OpenFile(file Info, offset int64) (*os.File, error) {
-	// O_NONBLOCK keeps a pipe that took the file's place from blocking the open.
-	f, err := os.OpenFile(file.Location, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if file.Version != "" && errors.Is(err, fs.ErrNotExist) {
-		return nil, changed(file)
+	f, err := openVersion(file, false)
+	if errors.Is(err, ErrChanged) { // This host's cache may be older than the listing.
+		refreshParent(file.Location)
+		f, err = openVersion(file, true)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err = checkVersion(f, file); err == nil {
-		_, err = f.Seek(offset, io.SeekStart)
-	}
-	if err != nil {
+	if _, err = f.Seek(offset, io.SeekStart); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func checkVersion(f *os.File, want Info) error {
-	stat, err := f.Stat()
-	if err == nil && want.Version != "" && !localInfo(want.Location, stat).Same(want) {
+func openForReading(path string) (*os.File, error) {
+	// O_NONBLOCK keeps a pipe that took the file's place from blocking the open.
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func openVersion(file Info, fresh bool) (*os.File, error) {
+	f, err := openForReading(file.Location)
+	if file.Version != "" && errors.Is(err, fs.ErrNotExist) {
+		return nil, changed(file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := checkVersion(f, file, fresh); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func checkVersion(f *os.File, want Info, fresh bool) error {
+	if want.Version == "" {
+		return nil
+	}
+	have, _, err := attributes(want.Location, f, fresh)
+	if errors.Is(err, syscall.ESTALE) || err == nil && !have.Same(want) {
 		return changed(want)
 	}
 	return err
@@ -141,7 +220,7 @@ type pinnedFile struct {
 func (p *pinnedFile) Read(b []byte) (int, error) {
 	n, err := p.file.Read(b)
 	if err == io.EOF {
-		if err := checkVersion(p.file, p.want); err != nil {
+		if err := checkVersion(p.file, p.want, true); err != nil {
 			return n, err
 		}
 	}

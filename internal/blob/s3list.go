@@ -145,13 +145,15 @@ type listed struct {
 func listPages(ctx context.Context, prefix string, pageSize *int32, visit func([]listed) error) error {
 	bucket, _ := bucketAndKey(prefix)
 	for token := (*string)(nil); ; {
+		// The transport's own limit ends with the header, and a page may stall after that.
+		ctx, cancel := context.WithTimeout(ctx, s3Tries*stallTimeout)
 		result, err := request(ctx, prefix, func(t target) (*s3.ListObjectsV2Output, error) {
 			// XML can't hold every character that a key can, so keys come encoded.
 			return t.ListObjectsV2(ctx, &s3.ListObjectsV2Input{
 				Bucket: t.bucket, Prefix: t.key, MaxKeys: pageSize, ContinuationToken: token, EncodingType: types.EncodingTypeUrl,
 			}, t.inRegion)
 		})
-		if err != nil {
+		if cancel(); err != nil {
 			return err
 		}
 		page := make([]listed, len(result.Contents))

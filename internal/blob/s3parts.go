@@ -57,7 +57,7 @@ func (p PartSizes) Cut(content io.Reader, mayGrow func() (bool, error), send fun
 			return nil
 		}
 		if index == p.Max {
-			return fmt.Errorf("the file %w, which is %s; use more reducers", ErrTooLarge, humanize.IBytes(uint64(total)))
+			return fmt.Errorf("%w, which is %s; use more reducers", ErrTooLarge, humanize.IBytes(uint64(total)))
 		}
 		sending.Go(func() error { return send(part.Bytes()) })
 		if total += n; n < size {

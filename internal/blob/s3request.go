@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -118,7 +119,7 @@ func (a answer) means() error {
 func mayPass(err error) bool {
 	a := answerIn(err)
 	return errors.Is(a.means(), fs.ErrPermission) || a.status == http.StatusTooManyRequests ||
-		a.code == "ConditionalRequestConflict" || a.code == "InternalError" || sdkRetries(err)
+		a.code == "ConditionalRequestConflict" || a.code == "InternalError" || errors.Is(err, io.ErrUnexpectedEOF) || sdkRetries(err)
 }
 
 func sdkRetries(err error) bool {

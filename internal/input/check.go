@@ -31,7 +31,7 @@ func checkFile(ctx context.Context, file manifest.File) error {
 			err = openErr
 		}
 	}
-	const advice = "it was removed or replaced, or it is not on storage that every worker shares"
+	const advice = "it was removed, changed or replaced, or it is not on storage that every worker shares"
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%w: %s is missing here: %s", ErrNotShared, file.Location, advice)
@@ -43,7 +43,7 @@ func checkFile(ctx context.Context, file manifest.File) error {
 		return badf("%s %w", file.Name, blob.ErrArchived)
 	case info.Same(infoOf(file)):
 		return nil
-	case info.Inode == file.Inode:
+	case blob.IsS3(file.Location), info.SameInode(infoOf(file)):
 		return errChanged(file)
 	}
 	return fmt.Errorf("%w: %s is another file here: %s", ErrNotShared, file.Location, advice)

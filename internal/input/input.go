@@ -41,7 +41,7 @@ func errChanged(file manifest.File) error {
 }
 
 func infoOf(file manifest.File) blob.Info {
-	return blob.Info{Location: file.Location, Size: file.Size, Version: file.Version}
+	return blob.Info{Location: file.Location, Size: file.Size, Version: file.Version, Inode: file.Inode, Born: file.Born}
 }
 
 // atEnd doesn't unwrap, because a dropped connection's error wraps io.EOF too.

@@ -38,7 +38,7 @@ func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, e
 			return badf("more than %s files; join small files, or run several jobs", humanize.Comma(int64(limit)))
 		}
 		files = append(files, manifest.File{
-			Name: name, Location: info.Location, Size: info.Size, Version: info.Version, Inode: info.Inode,
+			Name: name, Location: info.Location, Size: info.Size, Version: info.Version, Inode: info.Inode, Born: info.Born,
 		})
 		return nil
 	}

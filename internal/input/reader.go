@@ -196,10 +196,13 @@ func (r *Reader) Close() (notes []string, err error) {
 	}
 	clear(r.ahead)
 	r.fail(interrupted)
-	for i, file := range r.split.files {
-		if r.opened[i] && r.err == nil {
-			r.err = checkUnchanged(context.WithoutCancel(r.ctx), file)
-		}
+	if r.err == nil {
+		r.err = inParallel(context.WithoutCancel(r.ctx), len(r.opened), func(ctx context.Context, i int) error {
+			if !r.opened[i] {
+				return nil
+			}
+			return checkUnchanged(ctx, r.split.files[i])
+		})
 	}
 	return r.notes, r.err
 }

@@ -39,6 +39,8 @@ type File struct {
 	Size     int64
 	// Version changes whenever the content may have.
 	Version string
-	// Inode tells a local file that changed from another host's file of the same name.
+	// Inode and Born, if not 0, tell a local file from one that replaced it, and
+	// from another host's file of the same name.
 	Inode uint64
+	Born  int64
 }

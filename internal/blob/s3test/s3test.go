@@ -1,4 +1,5 @@
-// Package s3test gives tests a real S3 server: SeaweedFS, on loopback.
+// Package s3test gives tests a real S3 server: SeaweedFS, on loopback. A test
+// that plays another service, or needs no real server, takes one in memory.
 //
 // The tests of one package share a server, which starts on first use. Their
 // TestMain calls [Stop].
@@ -8,18 +9,22 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/raftmr/raftmr/internal/blob/s3mock"
 	"github.com/raftmr/raftmr/internal/id"
 )
 
@@ -46,6 +51,8 @@ func Stop() {
 type Bucket struct {
 	// URL is its s3:// address, with no final slash.
 	URL string
+	// Mock is the server, if it is in memory.
+	Mock *s3mock.Server
 
 	t      testing.TB
 	server *server
@@ -66,14 +73,37 @@ func New(t testing.TB) *Bucket {
 	if shared.err != nil {
 		t.Fatal(shared.err)
 	}
+	return newBucket(t, shared.server)
+}
+
+// NewMock is like [New], with a server of the test's own in memory.
+func NewMock(t testing.TB) *Bucket {
+	mock := s3mock.New(bucketName)
+	listener := httptest.NewServer(mock)
+	t.Cleanup(listener.Close)
+	address := listener.Listener.Addr().String()
+	bucket := newBucket(t, &server{address: address, client: newClient(address)})
+	bucket.Mock = mock
+	return bucket
+}
+
+// Unsetenv removes variables until the test ends.
+func Unsetenv(t testing.TB, names ...string) {
+	for _, name := range names {
+		t.Setenv(name, "") // This has it restored afterwards.
+		_ = os.Unsetenv(name)
+	}
+}
+
+func newBucket(t testing.TB, s *server) *Bucket {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "") // This has it restored afterwards.
-			_ = os.Unsetenv(name)
+			Unsetenv(t, name)
 		}
 	}
 	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL":            "http://" + shared.server.address,
+		"AWS_ENDPOINT_URL":            "http://" + s.address,
+		"AWS_ENDPOINT_URL_STS":        "http://" + s.address,
 		"AWS_ACCESS_KEY_ID":           AccessKey,
 		"AWS_SECRET_ACCESS_KEY":       SecretKey,
 		"AWS_REGION":                  region,
@@ -83,7 +113,7 @@ func New(t testing.TB) *Bucket {
 	} {
 		t.Setenv(name, value)
 	}
-	return &Bucket{URL: "s3://" + bucketName + "/" + id.Random(6), t: t, server: shared.server}
+	return &Bucket{URL: "s3://" + bucketName + "/" + id.Random(6), t: t, server: s}
 }
 
 func key(location string) string { return strings.TrimPrefix(location, "s3://"+bucketName+"/") }
@@ -146,4 +176,25 @@ func (b *Bucket) Intercept(handle func(w http.ResponseWriter, r *http.Request, s
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, proxy) }))
 	b.t.Cleanup(front.Close)
 	b.t.Setenv("AWS_ENDPOINT_URL", front.URL)
+}
+
+// Refuse answers the test's next n requests with an error.
+func (b *Bucket) Refuse(n int32, refusal s3mock.Error) {
+	var requests atomic.Int32
+	b.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if requests.Add(1) <= n {
+			server = refusal
+		}
+		server.ServeHTTP(w, r)
+	})
+}
+
+// Replay sends an answer that a handler of [Bucket.Intercept] recorded and changed.
+func Replay(w http.ResponseWriter, answer *httptest.ResponseRecorder) {
+	maps.Copy(w.Header(), answer.Header())
+	if answer.Body.Len() > 0 {
+		w.Header().Set("Content-Length", strconv.Itoa(answer.Body.Len()))
+	}
+	w.WriteHeader(answer.Code)
+	_, _ = answer.Body.WriteTo(w) // The client may have gone.
 }
