@@ -18,6 +18,15 @@ const (
 	ReducersAuto = -2
 )
 
+// Encryption is the server-side encryption that a job asks S3 for. The zero
+// value leaves it to the bucket's default.
+type Encryption struct {
+	// Method is "AES256", "aws:kms" or "aws:kms:dsse".
+	Method string
+	// KMSKey names a key other than the account's default one.
+	KMSKey string
+}
+
 // Manifest is a job as its workers see it.
 type Manifest struct {
 	// Builtin names a job in the worker's own executable, or is empty when
@@ -32,6 +41,8 @@ type Manifest struct {
 	Reducers int
 	// Compress is the output's codec: "", "gzip", "zstd" or "deflate".
 	Compress string
+	// Encryption applies to an output on S3, and to the job's staging there.
+	Encryption Encryption
 	// TaskTimeout ends an attempt that makes no progress; 0 means never.
 	TaskTimeout time.Duration
 	Options     taskproto.Options

@@ -2,6 +2,7 @@ package staging
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,11 +14,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/manifest"
 )
 
 // settledName is the object that fences a job: once it exists, or the manifest
 // doesn't, no attempt adds anything.
 const settledName = "settled"
+
+const settingsName = "settings"
 
 // bucket stages on S3.
 //
@@ -29,6 +33,27 @@ type bucket struct {
 	s3 blob.S3
 	// owner marks the objects that this job's uploads make.
 	owner string
+	// created is when the job was staged. It and s3 are set by create or open.
+	created time.Time
+}
+
+// bucketSettings is what everyone who writes for a job needs to know.
+type bucketSettings struct {
+	Created    time.Time
+	Encryption manifest.Encryption
+}
+
+func (b *bucket) apply(settings bucketSettings) {
+	b.created, b.s3 = settings.Created, blob.S3{Encryption: settings.Encryption.Method, KMSKey: settings.Encryption.KMSKey}
+}
+
+func (b *bucket) open(ctx context.Context) error {
+	settings, err := getJSON[bucketSettings](ctx, blob.Info{Location: b.path(settingsName)})
+	if errors.Is(err, fs.ErrNotExist) { // Cleanup has begun, and the fence will say so.
+		return nil
+	}
+	b.apply(settings)
+	return err
 }
 
 // bucketLease is the content of the lease.
@@ -37,7 +62,7 @@ type bucketLease struct {
 	Renewed time.Time
 }
 
-func (b *bucket) create(ctx context.Context) (release func(), err error) {
+func (b *bucket) create(ctx context.Context, encryption manifest.Encryption) (release func(), err error) {
 	if taken, err := exists(ctx, b.Output); err != nil {
 		return nil, err
 	} else if taken {
@@ -48,11 +73,20 @@ func (b *bucket) create(ctx context.Context) (release func(), err error) {
 	} else if taken {
 		return nil, b.errClaimed()
 	}
+	settings := bucketSettings{time.Now(), encryption}
+	b.apply(settings)
 	renew := func(ctx context.Context) error {
 		return b.putJSON(ctx, leaseName, bucketLease{b.Output, time.Now()})
 	}
 	if err := renew(ctx); err != nil {
 		return nil, fmt.Errorf("can't write beside the output: %w", err)
+	}
+	if err = b.putJSON(ctx, settingsName, settings); err == nil {
+		err = b.s3.CheckConditionalWrites(ctx, b.path(settingsName))
+	}
+	if err != nil {
+		_ = b.cleanup(context.WithoutCancel(ctx), false) // Sweep takes what this can't.
+		return nil, fmt.Errorf("can't commit to %s: %w", b.Output, err)
 	}
 	return keepRenewing(func(ctx context.Context) {
 		if renew(ctx) == nil {
@@ -92,6 +126,25 @@ func (b *bucket) putJSON(ctx context.Context, name string, value any) error {
 	return b.s3.Put(ctx, b.path(name), bytes.NewReader(data), int64(len(data)))
 }
 
+// putIfOpen writes an object in staging, unless the fence is up.
+func (b *bucket) putIfOpen(ctx context.Context, name string, value any) error {
+	// A write that failed, or was cancelled, may have taken effect all the same.
+	return cmp.Or(b.putJSON(ctx, name, value), b.keepIfOpen(ctx, name))
+}
+
+// has reports whether staging holds an object.
+func (b *bucket) has(ctx context.Context, name string) (bool, error) {
+	there, err := b.originOf(ctx, b.path(name))
+	return there.exists, err
+}
+
+func (b *bucket) checkVisible(ctx context.Context) error {
+	if visible, err := b.has(ctx, manifestName); visible || err != nil {
+		return err
+	}
+	return b.errNotVisible()
+}
+
 func getJSON[T any](ctx context.Context, object blob.Info) (value T, err error) {
 	r, err := blob.Open(ctx, object, 0, 0)
 	if err != nil {
@@ -107,16 +160,13 @@ func getJSON[T any](ctx context.Context, object blob.Info) (value T, err error) 
 // checkOpen returns errSettled once the fence is up. It looks in the reverse
 // of the order in which Cleanup removes the two objects.
 func (b *bucket) checkOpen(ctx context.Context) error {
-	if _, err := b.s3.Owner(ctx, b.path(settledName)); err == nil {
-		return errSettled
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if settled, err := b.has(ctx, settledName); settled || err != nil {
+		return cmp.Or(err, errSettled)
 	}
-	_, err := b.s3.Owner(ctx, b.path(manifestName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return errSettled
+	if open, err := b.has(ctx, manifestName); !open {
+		return cmp.Or(err, errSettled)
 	}
-	return err
+	return nil
 }
 
 // keepIfOpen takes back an object that was written behind the fence. It
@@ -138,11 +188,16 @@ func undoContext(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // forEach calls f, several at a time, with each staged object whose name has the prefix.
 func (b *bucket) forEach(ctx context.Context, prefix string, f func(name string, object blob.Info) error) error {
-	var group errgroup.Group
+	return b.forEachIn(ctx, b.Staging, prefix, f)
+}
+
+// forEachIn is forEach for any folder. It stops at the first error.
+func (b *bucket) forEachIn(ctx context.Context, folder, prefix string, f func(name string, object blob.Info) error) error {
+	group, failed := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
-	err := b.s3.List(ctx, b.Staging, prefix, func(name string, object blob.Info) error {
+	err := b.s3.List(ctx, folder, prefix, func(name string, object blob.Info) error {
 		group.Go(func() error { return f(name, object) })
-		return nil
+		return failed.Err()
 	})
-	return errors.Join(err, group.Wait())
+	return cmp.Or(group.Wait(), err)
 }

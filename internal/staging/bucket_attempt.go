@@ -1,9 +1,12 @@
 package staging
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -11,39 +14,41 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 )
 
-// uploadPrefix starts the name of the record of each upload begun, which lets
-// Cleanup abort those of attempts that lost or died.
-const uploadPrefix = "upload-"
+// An attempt normally uploads each file to its final key and leaves the upload
+// open, so that a commit moves no data. But servers discard old uploads: MinIO
+// does after a day, and so may a lifecycle rule. So once a job is old, or has
+// lost an upload, its attempts write their files as chunks, which are ordinary
+// objects in staging. The commit then has the server copy those into place.
+const (
+	// expiredName is the object that says that an upload of the job has gone.
+	expiredName = "expired"
+	// chunkAfter bounds the work that a long job can lose to a day's limit, and
+	// spares most jobs the copy.
+	chunkAfter = 6 * time.Hour
+)
 
-// begin starts an upload that Settle and Cleanup will know of.
-func (b *bucket) begin(ctx context.Context, location string) (*blob.Upload, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	// Cancelling half way would leave an upload that nobody knows of.
-	ctx, cancel := undoContext(ctx)
-	defer cancel()
-	upload, err := b.s3.Begin(ctx, location, b.owner)
-	if err != nil {
-		return nil, err
-	}
-	record := uploadPrefix + id.Random(8)
-	if err = b.putJSON(ctx, record, upload); err == nil {
-		err = b.keepIfOpen(ctx, record)
-	}
-	if err != nil {
-		return nil, errors.Join(err, b.s3.Abort(ctx, upload))
-	}
-	return upload, nil
+// partSizes is a variable so that tests can reach its limits.
+var partSizes = blob.DefaultPartSizes
+
+// stagedFile is an output file in the record of a finished attempt.
+type stagedFile struct {
+	// Upload has no ID if the file is in chunks.
+	blob.Upload
+	// Chunks is their number, and ChunkPrefix starts their names in staging.
+	Chunks      int    `json:",omitempty"`
+	ChunkPrefix string `json:",omitempty"`
 }
 
-// bucketAttempt uploads an attempt's files to their final keys, where they
-// stay invisible until Commit completes them.
+func (f *stagedFile) chunkName(i int) string { return fmt.Sprint(f.ChunkPrefix, i) }
+
+// bucketAttempt sends an attempt's files to S3, where they stay invisible until Commit.
 type bucketAttempt struct {
 	*bucket
 	ctx     context.Context
 	attempt id.Attempt
-	uploads []*blob.Upload
+	// chunked is decided with the first file.
+	chunked bool
+	files   []*stagedFile
 	writers []*io.PipeWriter
 	senders errgroup.Group
 }
@@ -52,29 +57,71 @@ func (b *bucket) newAttempt(ctx context.Context, attempt id.Attempt, _ blob.Wait
 	return &bucketAttempt{bucket: b, ctx: ctx, attempt: attempt}
 }
 
-func (a *bucketAttempt) create(name string) (io.Writer, error) {
-	upload, err := a.begin(a.ctx, blob.Join(a.Output, name))
-	if err != nil {
-		return nil, err
+func (a *bucketAttempt) create(name string) (_ io.Writer, err error) {
+	if len(a.files) == 0 {
+		if a.chunked = time.Since(a.created) > chunkAfter; !a.chunked {
+			if a.chunked, err = a.has(a.ctx, expiredName); err != nil {
+				return nil, err
+			}
+		}
+	}
+	file := &stagedFile{Upload: blob.Upload{Location: blob.Join(a.Output, name), Owner: a.ownerFor(a.attempt)}}
+	send := a.sendChunk
+	if a.chunked {
+		file.ChunkPrefix = fmt.Sprintf("chunk-%d-%d-", a.attempt, len(a.files))
+	} else {
+		upload, err := a.begin(a.ctx, file.Location, file.Owner, attemptUploads(a.attempt))
+		if err != nil {
+			return nil, err
+		}
+		file.Upload, send = *upload, a.sendPart
 	}
 	r, w := io.Pipe()
-	a.uploads, a.writers = append(a.uploads, upload), append(a.writers, w)
+	a.files, a.writers = append(a.files, file), append(a.writers, w)
 	a.senders.Go(func() error {
-		err := blob.DefaultPartSizes.Cut(r, func() (bool, error) { return true, nil }, func(part []byte) error { return a.s3.SendPart(a.ctx, upload, part) })
+		err := partSizes.Cut(r, a.takesUnequalParts, func(part []byte) error { return send(file, part) })
+		if errors.Is(err, blob.ErrTooLarge) {
+			err = fmt.Errorf("%w: %s %w", ErrDamaged, name, err)
+		}
 		r.CloseWithError(err)
 		return err
 	})
 	return w, nil
 }
 
+func (a *bucketAttempt) sendPart(file *stagedFile, part []byte) error {
+	return a.noteExpiry(a.s3.SendPart(a.ctx, &file.Upload, part))
+}
+
+// noteExpiry returns err. If that says that an upload has gone, later attempts will write chunks.
+func (a *bucketAttempt) noteExpiry(err error) error {
+	if errors.Is(err, blob.ErrUploadGone) {
+		_ = a.putIfOpen(a.ctx, expiredName, true) // The next attempt to lose an upload tries again.
+	}
+	return err
+}
+
+func (a *bucketAttempt) sendChunk(file *stagedFile, part []byte) error {
+	name := file.chunkName(file.Chunks)
+	file.Chunks++
+	err := a.s3.Put(a.ctx, a.path(name), bytes.NewReader(part), int64(len(part)))
+	return errors.Join(err, a.keepIfOpen(a.ctx, name))
+}
+
+func (a *bucketAttempt) takesUnequalParts() (bool, error) {
+	upload, err := a.begin(a.ctx, a.path("probe-"+id.Random(8)), a.owner, attemptUploads(a.attempt))
+	if err != nil {
+		return false, err
+	}
+	takes, err := a.s3.TakesUnequalParts(a.ctx, upload)
+	return takes, errors.Join(err, a.s3.Remove(context.WithoutCancel(a.ctx), upload.Location))
+}
+
 func (a *bucketAttempt) finish() error {
 	if err := a.close(nil); err != nil {
 		return err
 	}
-	if err := a.putJSON(a.ctx, attemptName(a.attempt), a.uploads); err != nil {
-		return err
-	}
-	return a.keepIfOpen(a.ctx, attemptName(a.attempt))
+	return a.putIfOpen(a.ctx, attemptName(a.attempt), a.files)
 }
 
 func (a *bucketAttempt) close(cause error) error {
@@ -84,11 +131,14 @@ func (a *bucketAttempt) close(cause error) error {
 	return a.senders.Wait()
 }
 
+// discard leaves chunks, and any upload that it fails to abort, to Cleanup.
 func (a *bucketAttempt) discard() {
 	_ = a.close(context.Canceled)
 	ctx, cancel := undoContext(a.ctx)
 	defer cancel()
-	for _, upload := range a.uploads {
-		_ = a.s3.Abort(ctx, upload) // Cleanup tries again.
+	for _, file := range a.files {
+		if file.ID != "" {
+			_ = a.s3.Abort(ctx, &file.Upload)
+		}
 	}
 }

@@ -3,7 +3,6 @@ package staging
 import (
 	"context"
 	"errors"
-	"io/fs"
 
 	"github.com/raftmr/raftmr/internal/blob"
 )
@@ -15,28 +14,19 @@ func (b *bucket) settle(ctx context.Context) (published bool, err error) {
 		}
 		return false, err
 	}
+	if err := b.open(ctx); err != nil {
+		return false, err
+	}
 	if err := b.putJSON(ctx, settledName, true); err != nil {
 		return false, err
 	}
 	if visible := b.checkVisible(ctx); errors.Is(visible, ErrNotVisible) { // Cleanup overtook this attempt.
 		return false, errors.Join(visible, b.s3.Remove(ctx, b.path(settledName)))
 	}
-	if err := b.abortAll(ctx); err != nil {
+	if err := b.abortAll(ctx, allUploads); err != nil {
 		return false, err
 	}
 	return b.published(ctx)
-}
-
-func (b *bucket) abortAll(ctx context.Context) error {
-	return b.forEach(ctx, uploadPrefix, func(_ string, record blob.Info) error {
-		upload, err := getJSON[blob.Upload](ctx, record)
-		if errors.Is(err, fs.ErrNotExist) { // Whoever removed the record saw to the upload.
-			return nil
-		} else if err != nil {
-			return err
-		}
-		return b.s3.Abort(ctx, &upload)
-	})
 }
 
 func (b *bucket) cleanup(ctx context.Context, published bool) error {
@@ -47,7 +37,7 @@ func (b *bucket) cleanup(ctx context.Context, published bool) error {
 		return err
 	}
 	step("fenced")
-	if err := b.abortAll(ctx); err != nil {
+	if err := b.abortAll(ctx, allUploads); err != nil {
 		return err
 	}
 	if !published {
@@ -82,13 +72,5 @@ func (b *bucket) removeParts(ctx context.Context) error {
 	if claimed, err := b.owns(ctx, b.claim()); !claimed {
 		return err
 	}
-	var parts []string
-	err := b.s3.List(ctx, b.Output, "", func(_ string, object blob.Info) error {
-		parts = append(parts, object.Location)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return inParallel(len(parts), func(i int) error { return b.removeOwn(ctx, parts[i]) })
+	return b.forEachIn(ctx, b.Output, "", func(_ string, object blob.Info) error { return b.removeOwn(ctx, object.Location) })
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/id"
 )
@@ -25,16 +23,22 @@ func (b *bucket) errClaimed() error {
 	return fmt.Errorf("%w: another job is publishing %s; if none is running, remove %s", ErrOutputExists, b.Output, b.claim())
 }
 
-func (b *bucket) owns(ctx context.Context, location string) (bool, error) {
-	owner, err := b.s3.Owner(ctx, location)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil && owner == b.owner, err
-}
-
 func (b *bucket) published(ctx context.Context) (bool, error) {
 	return b.owns(ctx, blob.Join(b.Output, successName))
+}
+
+// bucketCommit is one call of Commit on S3.
+//
+// It makes every object by completing an upload, because another process can
+// abort an upload and could not stop a plain write. That is how Settle, Cleanup
+// and a later round shut out a commit that hangs and wakes.
+type bucketCommit struct {
+	*bucket
+	round round
+	// files are the winners' files, and attempts has the winner for each. A
+	// winner whose record has gone has one file, which is nil.
+	files    []*stagedFile
+	attempts []id.Attempt
 }
 
 func (b *bucket) commit(ctx context.Context, winners []id.Attempt) error {
@@ -44,107 +48,170 @@ func (b *bucket) commit(ctx context.Context, winners []id.Attempt) error {
 	if err := b.checkVisible(ctx); err != nil {
 		return err
 	}
-	uploads, err := b.uploadsOf(ctx, winners)
-	if err != nil {
+	if err := b.open(ctx); err != nil {
 		return err
 	}
-	if err := b.publishEmpty(ctx, b.claim()); errors.Is(err, fs.ErrExist) {
-		return b.errClaimed()
-	} else if err != nil {
-		return err
-	}
-	step("claimed")
-	if err = b.checkVacant(ctx, uploads); err == nil {
-		err = inParallel(len(uploads), func(i int) error {
-			defer step("completed")
-			return b.s3.Complete(ctx, uploads[i])
-		})
-	}
-	if err == nil {
-		err = b.publishEmpty(ctx, blob.Join(b.Output, successName))
-	}
-	if errors.Is(err, fs.ErrExist) {
-		return errExists(b.Output)
-	} else if err != nil {
-		return err
-	}
-	step("published")
-	return b.removeOwn(ctx, b.claim())
-}
-
-func (b *bucket) checkVisible(ctx context.Context) error {
-	_, err := b.s3.Owner(ctx, b.path(manifestName))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-		return b.errNotVisible()
+	c := &bucketCommit{bucket: b, round: roundOf(winners)}
+	err := c.run(ctx, winners)
+	if lost, ok := errors.AsType[*LostOutputError](err); ok {
+		return c.void(ctx, lost)
 	}
 	return err
 }
 
-// uploadsOf returns the winners' uploads, sorted by location.
-func (b *bucket) uploadsOf(ctx context.Context, winners []id.Attempt) ([]*blob.Upload, error) {
-	lists := make([][]*blob.Upload, len(winners))
-	err := checkWinners(winners, func(i int) (_ bool, err error) {
-		lists[i], err = getJSON[[]*blob.Upload](ctx, blob.Info{Location: b.path(attemptName(winners[i]))})
+func (c *bucketCommit) run(ctx context.Context, winners []id.Attempt) error {
+	if err := c.followVoidRounds(ctx, winners); err != nil {
+		return err
+	}
+	if err := c.readRecords(ctx, winners); err != nil {
+		return err
+	}
+	if err := findLost(c.attempts, func(i int) (bool, error) { return c.present(ctx, i) }); err != nil {
+		return err
+	}
+	index, err := c.indexByLocation()
+	if err != nil {
+		return err
+	}
+	if err := c.publishEmpty(ctx, c.claim()); errors.Is(err, fs.ErrExist) {
+		return c.errClaimed()
+	} else if err != nil {
+		return err
+	}
+	step("claimed")
+	found, err := c.prepareOutput(ctx, index)
+	if err == nil {
+		step("prepared")
+		err = findLost(c.attempts, func(i int) (bool, error) {
+			defer step("completed")
+			return c.place(ctx, i, found[i])
+		})
+	}
+	if err == nil {
+		err = c.publishEmpty(ctx, blob.Join(c.Output, successName))
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return errExists(c.Output)
+	} else if err != nil {
+		return err
+	}
+	step("published")
+	return c.removeOwn(ctx, c.claim())
+}
+
+func (c *bucketCommit) readRecords(ctx context.Context, winners []id.Attempt) error {
+	lists := make([][]*stagedFile, len(winners))
+	err := inParallel(len(winners), func(i int) (err error) {
+		lists[i], err = getJSON[[]*stagedFile](ctx, blob.Info{Location: c.path(attemptName(winners[i]))})
 		if errors.Is(err, fs.ErrNotExist) {
+			lists[i], err = []*stagedFile{nil}, nil
+		}
+		return err
+	})
+	for i, files := range lists {
+		c.files = append(c.files, files...)
+		c.attempts = append(c.attempts, slices.Repeat(winners[i:i+1], len(files))...)
+	}
+	return err
+}
+
+// present reports whether a file is still staged, or is already in the output.
+func (c *bucketCommit) present(ctx context.Context, i int) (_ bool, err error) {
+	var gone bool
+	switch file := c.files[i]; {
+	case file == nil:
+		return false, nil
+	case file.ID != "":
+		gone, err = c.s3.Gone(ctx, &file.Upload)
+	default:
+		chunks := 0
+		err = c.s3.List(ctx, c.Staging, file.ChunkPrefix, func(string, blob.Info) error { chunks++; return nil })
+		gone = chunks < file.Chunks
+	}
+	if err != nil || !gone {
+		return true, err
+	}
+	there, err := c.originOf(ctx, c.files[i].Location)
+	return there.attempt == c.attempts[i], err
+}
+
+func (c *bucketCommit) indexByLocation() (map[string]int, error) {
+	index := make(map[string]int, len(c.files))
+	for i, file := range c.files {
+		if _, taken := index[file.Location]; taken {
+			return nil, errSameName(strings.TrimPrefix(file.Location, c.Output+"/"))
+		}
+		index[file.Location] = i
+	}
+	return index, nil
+}
+
+// prepareOutput returns what is at the place of each file. It fails with
+// fs.ErrExist if the output holds anything of another's, and removes what an
+// earlier round left under a name that this one doesn't have.
+func (c *bucketCommit) prepareOutput(ctx context.Context, index map[string]int) ([]origin, error) {
+	found := make([]origin, len(c.files))
+	return found, c.forEachIn(ctx, c.Output, "", func(name string, object blob.Info) error {
+		there, err := c.originOf(ctx, object.Location)
+		i, expected := index[object.Location]
+		switch {
+		case err != nil || !there.exists:
+			return err
+		case !there.own:
+			return fs.ErrExist
+		case round(there.attempt) > c.round:
+			return errVoid
+		case expected:
+			found[i] = there
+		case name != successName:
+			return c.s3.Remove(ctx, object.Location)
+		}
+		return nil
+	})
+}
+
+// place makes a file appear in the output. It returns false if the file has gone.
+func (c *bucketCommit) place(ctx context.Context, i int, there origin) (bool, error) {
+	if there.attempt == c.attempts[i] {
+		return true, nil
+	}
+	complete := c.s3.Complete
+	if there.own {
+		// Removing an earlier round's file first would not be safe: a removal
+		// that hung could strike the new file.
+		complete = c.s3.Replace
+	}
+	file := c.files[i]
+	if file.ID != "" {
+		err := complete(ctx, &file.Upload)
+		if errors.Is(err, blob.ErrUploadGone) {
 			return false, nil
 		}
 		return true, err
-	})
+	}
+	upload, err := c.beginInRound(ctx, file.Location, file.Owner)
 	if err != nil {
-		return nil, err
+		return true, err
 	}
-	uploads := slices.Concat(lists...)
-	slices.SortFunc(uploads, func(a, b *blob.Upload) int { return strings.Compare(a.Location, b.Location) })
-	for i := 1; i < len(uploads); i++ {
-		if uploads[i].Location == uploads[i-1].Location {
-			return nil, errSameName(strings.TrimPrefix(uploads[i].Location, b.Output+"/"))
-		}
+	chunks := make([]string, file.Chunks)
+	for n := range chunks {
+		chunks[n] = c.path(file.chunkName(n))
 	}
-	return uploads, nil
+	if err := c.s3.CopyParts(ctx, upload, chunks); err != nil {
+		return true, err // If a chunk has gone, the next call finds that out.
+	}
+	step("copied")
+	return true, complete(ctx, upload)
 }
 
-// checkVacant fails with fs.ErrExist if the output holds anything of another's.
-func (b *bucket) checkVacant(ctx context.Context, uploads []*blob.Upload) error {
-	return b.s3.List(ctx, b.Output, "", func(name string, object blob.Info) error {
-		_, expected := slices.BinarySearchFunc(uploads, object.Location,
-			func(u *blob.Upload, location string) int { return strings.Compare(u.Location, location) })
-		if !expected && name != successName {
-			return fs.ErrExist
-		}
-		own, err := b.owns(ctx, object.Location)
-		if err == nil && !own {
-			return fs.ErrExist
-		}
-		return err
-	})
-}
-
-// publishEmpty makes an empty object by way of an upload, because Settle can
-// abort an upload and could not stop a plain write.
-func (b *bucket) publishEmpty(ctx context.Context, location string) error {
-	upload, err := b.begin(ctx, location)
+func (c *bucketCommit) publishEmpty(ctx context.Context, location string) error {
+	upload, err := c.beginInRound(ctx, location, c.owner)
 	if err != nil {
 		return err
 	}
-	if err := b.s3.SendPart(ctx, upload, nil); err != nil {
+	if err := c.s3.SendPart(ctx, upload, nil); err != nil {
 		return err
 	}
 	step("begun")
-	return b.s3.Complete(ctx, upload)
-}
-
-func (b *bucket) removeOwn(ctx context.Context, location string) error {
-	if own, err := b.owns(ctx, location); !own {
-		return err
-	}
-	return b.s3.Remove(ctx, location)
-}
-
-func inParallel(n int, f func(i int) error) error {
-	group, failed := errgroup.WithContext(context.Background())
-	group.SetLimit(parallelRequests)
-	for i := 0; i < n && failed.Err() == nil; i++ {
-		group.Go(func() error { return f(i) })
-	}
-	return group.Wait()
+	return c.s3.Complete(ctx, upload)
 }

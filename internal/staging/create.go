@@ -59,7 +59,7 @@ func Create(ctx context.Context, request Request) (*Created, error) {
 	if err != nil {
 		return nil, err
 	}
-	release, err := b.create(ctx)
+	release, err := b.create(ctx, request.Manifest.Encryption)
 	if err != nil {
 		return nil, err
 	}

@@ -136,6 +136,11 @@ func s3Place(t *testing.T) place {
 	return place{t, bucket.URL, bucket}
 }
 
+func mockPlace(t *testing.T) place {
+	bucket := s3test.NewMock(t)
+	return place{t, bucket.URL, bucket}
+}
+
 // eachStore gives test a way to make fresh places.
 func eachStore(t *testing.T, test func(t *testing.T, fresh func(*testing.T) place)) {
 	t.Run("files", func(t *testing.T) { test(t, localPlace) })

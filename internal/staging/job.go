@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/raftmr/raftmr/internal/blob"
@@ -40,9 +41,8 @@ func (a Area) Open(ctx context.Context, manifestSHA256 []byte) (*Job, error) {
 	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&job.Manifest); err != nil {
 		return nil, fmt.Errorf("%w: decoding the manifest: %w", ErrDamaged, err)
 	}
-	const writable = 2 // W_OK
-	if !blob.IsS3(a.Staging) && syscall.Access(a.Staging, writable) != nil {
-		return nil, a.errNotVisible()
+	if err := b.open(ctx); err != nil {
+		return nil, err
 	}
 	return job, nil
 }
@@ -51,8 +51,12 @@ func (a Area) Open(ctx context.Context, manifestSHA256 []byte) (*Job, error) {
 func (j *Job) fetch(ctx context.Context, w io.Writer, name string, sum []byte) error {
 	r, err := blob.Open(ctx, blob.Info{Location: j.area.path(name)}, 0, 0)
 	switch missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR); {
-	case errors.Is(err, fs.ErrPermission):
+	case errors.Is(err, fs.ErrPermission) && !blob.IsS3(j.area.Staging):
 		return fmt.Errorf("%w (permission denied)", j.area.errNotVisible())
+	case errors.Is(err, fs.ErrPermission) && name == manifestName:
+		// S3 has been asked for some seconds by now. Once the manifest has been
+		// read, a 403 is taken for a fault that will pass.
+		return fmt.Errorf("%w (%s)", j.area.errNotVisible(), strings.ReplaceAll(err.Error(), j.area.path(name), name))
 	case missing && name == manifestName:
 		return j.area.errNotVisible()
 	case err != nil:

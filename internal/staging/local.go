@@ -13,8 +13,10 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/manifest"
 )
 
 const (
@@ -54,7 +56,10 @@ func missingFolders(dir string) []string {
 	return missing
 }
 
-func (l *local) create(ctx context.Context) (release func(), err error) {
+func (l *local) create(ctx context.Context, encryption manifest.Encryption) (release func(), err error) {
+	if encryption != (manifest.Encryption{}) {
+		return nil, fmt.Errorf("server-side encryption is for an output on S3, and %s is not", l.Output)
+	}
 	if _, err := os.Lstat(l.Output); err == nil {
 		return nil, errExists(l.Output)
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +80,34 @@ func (l *local) create(ctx context.Context) (release func(), err error) {
 		}
 		return nil, fmt.Errorf("can't write in %s, where the output would go: %w", l.parent(), err)
 	}
+	if err := l.checkRenames(); err != nil {
+		release()
+		_ = removeTree(l.Staging) // The clean-up would rename it first.
+		_ = l.cleanup(ctx, false)
+		return nil, err
+	}
 	return release, nil
+}
+
+// checkRenames fails unless a folder with a file in it can be renamed, which
+// mounts of object stores, such as gcsfuse, may refuse.
+func (l *local) checkRenames() error {
+	before, after := l.path("probe"), l.path("probed")
+	if err := errors.Join(os.Mkdir(before, private), touch(filepath.Join(before, anchorName), private)); err != nil {
+		return fmt.Errorf("can't write in %s, where the output would go: %w", l.parent(), err)
+	}
+	if err := os.Rename(before, after); err != nil {
+		return fmt.Errorf("the file system of %s can't rename a folder (%w), which is how an output appears whole; "+
+			"write the output to another file system, or to an s3:// address", l.parent(), errors.Unwrap(err))
+	}
+	return removeTree(after)
+}
+
+func (l *local) open(context.Context) error {
+	if unix.Access(l.Staging, unix.W_OK) != nil {
+		return l.errNotVisible()
+	}
+	return l.checkGrants()
 }
 
 func (l *local) makeFolders() error {

@@ -29,11 +29,12 @@ const (
 // localAttempt keeps an attempt's files in a folder of its own.
 type localAttempt struct {
 	*local
-	ctx   context.Context
-	stop  context.CancelFunc
-	dir   string
-	wait  blob.Wait
-	modes access
+	ctx     context.Context
+	stop    context.CancelFunc
+	attempt id.Attempt
+	dir     string
+	wait    blob.Wait
+	modes   access
 	// folders are those made so far, dir first.
 	folders  []string
 	files    []*os.File
@@ -42,7 +43,7 @@ type localAttempt struct {
 
 func (l *local) newAttempt(ctx context.Context, attempt id.Attempt, wait blob.Wait) attemptFiles {
 	ctx, stop := context.WithCancel(ctx)
-	return &localAttempt{local: l, ctx: ctx, stop: stop, dir: l.path(attemptName(attempt)), wait: wait}
+	return &localAttempt{local: l, ctx: ctx, stop: stop, attempt: attempt, dir: l.path(attemptName(attempt)), wait: wait}
 }
 
 // ensureFolder never goes above the attempt's folder, so it can't recreate staging.
@@ -69,7 +70,7 @@ func (a *localAttempt) create(name string) (io.Writer, error) {
 	err := a.ensureFolder(filepath.Dir(path))
 	var f *os.File
 	if err == nil {
-		f, err = makeFile(path, a.modes.output)
+		f, err = makeFile(path, a.modes.written)
 	}
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return nil, fmt.Errorf("%w: %q: %w", ErrBadName, name, errors.Unwrap(err))
@@ -111,8 +112,17 @@ func every(ctx context.Context, interval time.Duration, f func()) {
 	}
 }
 
+// fileCountName names the empty file that tells a commit how many files an
+// attempt wrote. With the count in its name, it has no content to sync.
+func fileCountName(attempt id.Attempt, files int) string {
+	return fmt.Sprintf("%s.%d-files", attemptName(attempt), files)
+}
+
 func (a *localAttempt) finish() error {
 	if err := a.ensureFolder(a.dir); err != nil {
+		return err
+	}
+	if err := touch(a.path(fileCountName(a.attempt, len(a.files))), a.modes.staged); err != nil {
 		return err
 	}
 	var syncs errgroup.Group

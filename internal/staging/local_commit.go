@@ -3,9 +3,11 @@ package staging
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/raftmr/raftmr/internal/id"
 )
@@ -29,9 +31,16 @@ const (
 )
 
 func (l *local) commit(ctx context.Context, winners []id.Attempt) error {
-	err := l.decide(func(draft string, modes access) error {
+	drafts := fmt.Sprintf("draft-%d-", roundOf(winners))
+	err := l.decide(drafts, func(draft string, modes access) error {
 		return l.assemble(ctx, filepath.Join(draft, assembledName), winners, modes)
 	})
+	if errors.As(err, new(*LostOutputError)) {
+		// Another commit of these winners may have linked the files before they went.
+		if decided, dropErr := l.dropDrafts(drafts); decided || dropErr != nil {
+			err = dropErr
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -57,7 +66,7 @@ func (l *local) commit(ctx context.Context, winners []id.Attempt) error {
 
 func (l *local) settle(context.Context) (published bool, err error) {
 	withdrawn := l.path(decisionName + "/" + withdrawnName)
-	err = l.decide(func(draft string, modes access) error {
+	err = l.decide("draft-", func(draft string, modes access) error {
 		return makeFolder(filepath.Join(draft, withdrawnName), modes.staged)
 	})
 	if err != nil {
@@ -76,7 +85,8 @@ func (l *local) settle(context.Context) (published bool, err error) {
 }
 
 // decide makes the decision folder with what fill puts in it, unless it exists.
-func (l *local) decide(fill func(draft string, modes access) error) error {
+// Until it is full, the folder is a draft whose name starts with prefix.
+func (l *local) decide(prefix string, fill func(draft string, modes access) error) error {
 	modes, err := l.access()
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return l.errNotVisible()
@@ -87,7 +97,7 @@ func (l *local) decide(fill func(draft string, modes access) error) error {
 	if _, err := os.Stat(decision); err == nil {
 		return nil
 	}
-	draft := l.path("draft-" + id.Random(8))
+	draft := l.path(prefix + id.Random(8))
 	if err := makeFolder(draft, modes.staged); err != nil {
 		return err
 	}
@@ -107,6 +117,26 @@ func (l *local) decide(fill func(draft string, modes access) error) error {
 	return nil
 }
 
+// dropDrafts keeps the drafts whose names start with prefix from becoming the
+// decision, and reports whether there already is one.
+func (l *local) dropDrafts(prefix string) (decided bool, err error) {
+	entries, err := os.ReadDir(l.Staging)
+	if err != nil {
+		return false, err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, prefix) {
+			if err := os.Rename(l.path(name), l.path("dropped-"+name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return false, err
+			}
+		}
+	}
+	if _, err = os.Stat(l.path(decisionName)); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // decision returns assembledName, withdrawnName or, once published, "". It
 // looks in the order in which they follow each other, so a rename meanwhile
 // can't make it miss both, and at the anchor last, so neither can Cleanup.
@@ -118,70 +148,4 @@ func (l *local) decision() (string, error) {
 	}
 	_, err := os.Lstat(l.path(decisionName + "/" + anchorName))
 	return "", err
-}
-
-// assemble makes the whole output in the new folder dir, durably.
-func (l *local) assemble(ctx context.Context, dir string, winners []id.Attempt, modes access) error {
-	err := checkWinners(winners, func(i int) (bool, error) { return exists(ctx, l.path(attemptName(winners[i]))) })
-	if err != nil {
-		return err
-	}
-	if err := makeFolder(dir, modes.output); err != nil {
-		return err
-	}
-	folders := []string{dir}
-	isFolder := make(map[string]bool)
-	for _, winner := range winners {
-		from := l.path(attemptName(winner))
-		err := fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err != nil || name == "." {
-				return errors.Join(err, ctx.Err())
-			}
-			wasFolder, taken := isFolder[name]
-			isFolder[name] = entry.IsDir()
-			switch to := filepath.Join(dir, name); {
-			case taken && wasFolder && entry.IsDir():
-				return nil
-			case taken:
-				return errSameName(name)
-			case entry.IsDir():
-				folders = append(folders, to)
-				return makeFolder(to, modes.output)
-			default:
-				return linkOrCopy(filepath.Join(from, name), to, modes.output)
-			}
-		})
-		if err != nil {
-			return err
-		}
-		step("linked")
-	}
-	if err := touch(filepath.Join(dir, successName), modes.output); err != nil {
-		return err
-	}
-	if !l.embedded { // A decision that lost its output in a crash would look published.
-		folders = append(folders, filepath.Dir(dir))
-	}
-	return syncAll(folders)
-}
-
-// linkOrCopy copies where the file system has no hard links, or forbids one to
-// another user's file.
-func linkOrCopy(from, to string, mode fs.FileMode) error {
-	if os.Link(from, to) == nil {
-		return nil
-	}
-	f, err := makeFile(to, mode)
-	if err != nil {
-		return err
-	}
-	return errors.Join(copyFrom(f, from), f.Sync(), f.Close())
-}
-
-func touch(path string, mode fs.FileMode) error {
-	f, err := makeFile(path, mode)
-	if err != nil {
-		return err
-	}
-	return f.Close()
 }

@@ -121,6 +121,8 @@ func TestASlowUploadIsAWaitForStorageAndItsFailureIsReported(t *testing.T) {
 		waits.Add(1)
 		return func() { waits.Add(-1) }
 	}
+	_, job := p.stage(p.request())
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
 	var filled atomic.Bool
 	p.bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if !r.URL.Query().Has("partNumber") {
@@ -134,7 +136,6 @@ func TestASlowUploadIsAWaitForStorageAndItsFailureIsReported(t *testing.T) {
 		}
 		w.WriteHeader(http.StatusForbidden)
 	})
-	_, job := p.stage(p.request())
 	output := job.NewOutput(t.Context(), 1, wait)
 	f, err := output.Create("part-0")
 	check(t, err)

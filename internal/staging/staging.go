@@ -5,7 +5,7 @@
 //	.raftmr-CLUSTER-JOB/SECRET/
 //	    manifest, code, files.tar     written by the client
 //	    lease                         held while the client needs the folder
-//	    plan-N, attempt-N             written by attempt N
+//	    plan-N, attempt-N, ...        written by attempt N
 //
 // Invariants:
 //   - Only Create makes the folder, so a late attempt can't bring it back.
@@ -26,8 +26,11 @@ import (
 	"io/fs"
 	"regexp"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/manifest"
 )
 
 var (
@@ -35,49 +38,11 @@ var (
 	ErrOutputExists = errors.New("the output already exists")
 	// ErrDamaged means that staging doesn't hold what the job needs, for good.
 	ErrDamaged = errors.New("the job's staged files can't be used")
-	// ErrNotVisible means that this worker can't reach the job's staging.
+	// ErrNotVisible means that this worker can't reach or use the job's staging.
 	ErrNotVisible = errors.New("this worker can't see the job's staging folder")
 	// ErrBadName means that a task asked for an output file that it may not have.
 	ErrBadName = errors.New("bad name for an output file")
 )
-
-// LostOutputError is what Commit returns when the staged files of some winning
-// attempts have gone. Nothing has been published. The caller runs those tasks
-// again, and calls Commit with the new winners.
-type LostOutputError struct {
-	// Attempts are in the order in which Commit was given them.
-	Attempts []id.Attempt
-}
-
-func (e *LostOutputError) Error() string {
-	if len(e.Attempts) == 1 {
-		return fmt.Sprintf("the output of attempt %d was removed before the commit", e.Attempts[0])
-	}
-	return fmt.Sprintf("the output of %d attempts was removed before the commit", len(e.Attempts))
-}
-
-// checkWinners asks present about every winner, and returns a LostOutputError
-// if it denies any.
-func checkWinners(winners []id.Attempt, present func(i int) (bool, error)) error {
-	found := make([]bool, len(winners))
-	err := inParallel(len(winners), func(i int) (err error) {
-		found[i], err = present(i)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	var lost []id.Attempt
-	for i, winner := range winners {
-		if !found[i] {
-			lost = append(lost, winner)
-		}
-	}
-	if len(lost) > 0 {
-		return &LostOutputError{lost}
-	}
-	return nil
-}
 
 const (
 	manifestName = "manifest"
@@ -118,8 +83,11 @@ func (a Area) path(name string) string { return blob.Join(a.Staging, name) }
 
 // backend is what differs between a file system and S3.
 type backend interface {
-	// create makes the empty staging, and holds its lease until release.
-	create(ctx context.Context) (release func(), err error)
+	// create makes the empty staging, and holds its lease until release. It
+	// fails if the storage can't do what a commit will need.
+	create(ctx context.Context, encryption manifest.Encryption) (release func(), err error)
+	// open readies the backend for a worker's attempts.
+	open(ctx context.Context) error
 	// put writes a new file in staging.
 	put(ctx context.Context, name string, write func(io.Writer) error) error
 	// sync makes staging, and the named files in it, survive a crash.
@@ -145,7 +113,9 @@ func (a Area) backend() (backend, error) {
 }
 
 // Commit publishes the files of the winning attempts as the output. Every call
-// for one job must name the same winners.
+// for one job must name the same winners, until one returns a [*LostOutputError].
+// Later calls replace those winners, and any others, with newer attempts. Calls
+// may overlap.
 func (a Area) Commit(ctx context.Context, winners []id.Attempt) error {
 	b, err := a.backend()
 	if err != nil {
@@ -201,6 +171,15 @@ func (a Area) errNotVisible() error {
 
 func errSameName(name string) error {
 	return fmt.Errorf("%w: two tasks both wrote the output file %s; give each task's files their own names", ErrDamaged, name)
+}
+
+func inParallel(n int, f func(i int) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(parallelRequests)
+	for i := 0; i < n && failed.Err() == nil; i++ {
+		group.Go(func() error { return f(i) })
+	}
+	return group.Wait()
 }
 
 var errSettled = errors.New("the job has ended, so this attempt may not publish")

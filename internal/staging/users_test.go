@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -25,7 +26,8 @@ func runAs(user *syscall.Credential, cmd *exec.Cmd) ([]byte, error) {
 	return cmd.CombinedOutput()
 }
 
-func TestClientAndWorkersMayBeDifferentUsers(t *testing.T) {
+// sharedExecutable returns a folder that every user can enter, with a copy of this test's program.
+func sharedExecutable(t *testing.T) (top, executable string) {
 	if os.Geteuid() != 0 && os.Getenv("RAFTMR_TEST_ALL") != "1" {
 		t.Skip("needs root")
 	}
@@ -34,17 +36,22 @@ func TestClientAndWorkersMayBeDifferentUsers(t *testing.T) {
 	t.Cleanup(func() { check(t, os.RemoveAll(top)) })
 	self, err := os.ReadFile(os.Args[0])
 	check(t, err)
-	executable := top + "/test"
+	executable = top + "/test"
 	check(t, os.WriteFile(executable, self, 0o700))
 	check(t, os.Chmod(executable, 0o755))
 	check(t, os.Chmod(top, 0o755))
+	return top, executable
+}
 
+func TestClientAndWorkersMayBeDifferentUsers(t *testing.T) {
+	top, executable := sharedExecutable(t)
 	for _, c := range []struct {
 		name, below  string
 		mode         fs.FileMode
 		owner, group int
 	}{
 		{"sticky", "", 0o777 | fs.ModeSticky, 0, 0},
+		{"sticky-one-worker", "", 0o777 | fs.ModeSticky, 0, 0},
 		{"sticky-new-parent", "/new", 0o777 | fs.ModeSticky, 0, 0},
 		{"group", "", 0o770, 0, team},
 		{"group-new-parent", "/new", 0o775, int(clientUser.Uid), team},
@@ -72,7 +79,11 @@ func TestClientAndWorkersMayBeDifferentUsers(t *testing.T) {
 			if found, _ := runAs(bystander, exec.Command("find", p.root)); !bytes.Contains(found, []byte(".raftmr-")) || bytes.Contains(found, []byte(manifestName)) {
 				t.Errorf("a bystander should see the shell and nothing in it:\n%s", found)
 			}
-			do(secondWorker, "commit")
+			committer := secondWorker
+			if strings.HasSuffix(c.name, "one-worker") {
+				committer = workerUser
+			}
+			do(committer, "commit")
 			do(workerUser, "cleanup")
 			if files := p.files(".raftmr"); len(files) > 0 {
 				t.Errorf("the worker's cleanup left %q", files)
@@ -82,9 +93,15 @@ func TestClientAndWorkersMayBeDifferentUsers(t *testing.T) {
 			if text, err := runAs(clientUser, exec.Command("cat", p.root+"/out/errors/part-1")); string(text) != "c" {
 				t.Errorf("the client reads %q, %v", text, err)
 			}
-			for _, path := range []string{"/out", "/out/part-0"} {
-				if stat, err := os.Stat(p.root + path); err != nil || stat.Mode()&0o002 != 0 {
-					t.Errorf("%s: anyone can write it, or %v", path, err)
+			if text, err := runAs(bystander, exec.Command("cat", p.root+"/out/part-0")); (err == nil) != (c.group == team) {
+				t.Errorf("a bystander reads %q", text)
+			}
+			for _, path := range []string{"/out", "/out/part-0", "/out/errors", "/out/_SUCCESS"} {
+				if stat, err := os.Stat(p.root + path); err != nil || stat.Mode()&0o007 != 0 {
+					t.Errorf("%s is open to everyone, or %v", path, err)
+				}
+				if _, err := runAs(clientUser, exec.Command("test", "-r", p.root+path)); err != nil {
+					t.Errorf("the client can't read %s", path)
 				}
 			}
 		})

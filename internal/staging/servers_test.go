@@ -1,0 +1,198 @@
+package staging
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/blob/s3mock"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/manifest"
+)
+
+func completesUpload(r *http.Request) bool {
+	return r.Method == http.MethodPost && r.URL.Query().Has("uploadId")
+}
+
+// refuseIf has the server give an error to the requests that match.
+func (p place) refuseIf(refusal s3mock.Error, matches func(*http.Request) bool) {
+	p.bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if matches(r) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			server = refusal
+		}
+		server.ServeHTTP(w, r)
+	})
+}
+
+// runToTheEnd takes a job through every step that writes.
+func (p place) runToTheEnd(request Request) {
+	p.t.Helper()
+	ctx := p.t.Context()
+	created, job := p.stage(request)
+	_, err := job.WritePlan(ctx, 9, []byte("plan"))
+	check(p.t, errors.Join(err, runAttempts(ctx, job, "")))
+	p.lose(created.Area, 1, "part-0")
+	wantLost(p.t, created.Commit(ctx, winners), 1)
+	check(p.t, attempt(ctx, job, 5, tree{"part-0": "a", "errors/part-0": "b"}))
+	check(p.t, created.Commit(ctx, []id.Attempt{5, 3, 4}))
+	check(p.t, created.Cleanup(ctx, settle(p.t, created.Area)))
+	p.holdsOnly(outputOf(""))
+}
+
+func TestAServerThatCannotCommitIsRefusedAtSubmission(t *testing.T) {
+	p := mockPlace(t)
+	p.refuseIf(s3mock.Error{Status: http.StatusBadRequest, Code: "NotImplemented"}, func(r *http.Request) bool {
+		return completesUpload(r) && r.Header.Get("If-None-Match") != ""
+	})
+	_, err := Create(t.Context(), p.request())
+	wantError(t, err, nil, "doesn't support If-None-Match", "NotImplemented")
+	p.holdsOnly(nil)
+
+	p.bucket.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		r.Header.Del("If-None-Match")
+		server.ServeHTTP(w, r)
+	})
+	_, err = Create(t.Context(), p.request())
+	wantError(t, err, nil, "ignores If-None-Match")
+	p.holdsOnly(nil)
+}
+
+func TestObjectLockGetsAChecksumWithEveryWrite(t *testing.T) {
+	p := mockPlace(t)
+	p.refuseIf(s3mock.Error{Status: http.StatusBadRequest, Code: "InvalidRequest"}, func(r *http.Request) bool {
+		return r.Method == http.MethodPut && r.Header.Get("X-Amz-Copy-Source") == "" && r.Header.Get("Content-Md5") == ""
+	})
+	p.runToTheEnd(p.request())
+}
+
+func TestEveryWriteAsksForTheJobsEncryption(t *testing.T) {
+	p := mockPlace(t)
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	p.refuseIf(s3mock.ErrAccessDenied, func(r *http.Request) bool {
+		makesObject := r.Method == http.MethodPut && !r.URL.Query().Has("uploadId") || r.Method == http.MethodPost && r.URL.Query().Has("uploads")
+		return makesObject != (r.Header.Get("X-Amz-Server-Side-Encryption") == "aws:kms" && r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") == "k")
+	})
+	request := p.request()
+	request.Manifest.Encryption = manifest.Encryption{Method: "aws:kms", KMSKey: "k"}
+	p.runToTheEnd(request)
+
+	request.Output = t.TempDir() + "/out"
+	_, err := Create(t.Context(), request)
+	wantError(t, err, nil, "encryption is for an output on S3")
+}
+
+func TestCommitNeedsNoPermissionToListParts(t *testing.T) {
+	p := mockPlace(t)
+	p.refuseIf(s3mock.ErrAccessDenied, func(r *http.Request) bool { return r.Method == http.MethodGet && r.URL.Query().Has("uploadId") })
+	p.runToTheEnd(p.request())
+}
+
+func TestA403BarsOnlyAWorkerThatNeverSawTheJob(t *testing.T) {
+	p, ctx := mockPlace(t), t.Context()
+	created, job := p.finished("")
+	p.bucket.Refuse(2, s3mock.ErrAccessDenied)
+	_, err := created.Open(ctx, created.ManifestSHA256)
+	check(t, err)
+
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
+	p.bucket.Refuse(1, s3mock.ErrAccessDenied)
+	_, err = created.Open(ctx, created.ManifestSHA256)
+	if wantError(t, err, ErrNotVisible, "AWS_ACCESS_KEY_ID"); strings.Contains(err.Error(), created.Staging) {
+		t.Errorf("%q gives away the secret name", err)
+	}
+	p.refuseIf(s3mock.ErrAccessDenied, func(r *http.Request) bool { return strings.Contains(r.URL.Path, ".raftmr-") })
+	_, planErr := job.ReadPlan(ctx, 1, nil)
+	_, settleErr := created.Settle(ctx)
+	for _, err := range []error{planErr, settleErr, created.Commit(ctx, winners)} {
+		if !blob.Transient(err) || errors.Is(err, ErrNotVisible) {
+			t.Errorf("got %v", err)
+		}
+	}
+	p.bucket.Refuse(0, s3mock.ErrAccessDenied)
+	check(t, created.Commit(ctx, winners))
+}
+
+// writeSlowly runs an attempt that outlives every upload that is open when it is half done.
+func (p place) writeSlowly(job *Job, attempt id.Attempt, name, content string) error {
+	output := job.NewOutput(p.t.Context(), attempt, blob.Unwatched)
+	f, err := output.Create(name)
+	check(p.t, err)
+	_, _ = f.WriteString(content[:len(content)/2])
+	p.bucket.Mock.ExpireUploads()
+	_, _ = f.WriteString(content[len(content)/2:])
+	f.Close()
+	if err = output.Finish(); err != nil {
+		_ = output.Discard()
+	}
+	return err
+}
+
+func TestAJobCommitsThoughEveryUploadExpiresBeforeItsTaskEnds(t *testing.T) {
+	p, ctx := mockPlace(t), t.Context()
+	created, job := p.stage(p.request())
+	large := strings.Repeat("0123456789", 900_000)
+	check(t, attempt(ctx, job, 1, tree{"quick": "q"}))
+	if err := p.writeSlowly(job, 2, "slow", large); !blob.Transient(err) {
+		t.Fatalf("the first slow attempt: %v", err)
+	}
+	check(t, p.writeSlowly(job, 3, "slow", large))
+	wantLost(t, created.Commit(ctx, []id.Attempt{1, 3}), 1)
+	check(t, attempt(ctx, job, 4, tree{"quick": "q"}))
+	p.bucket.Mock.ExpireUploads()
+	check(t, errors.Join(created.Commit(ctx, []id.Attempt{4, 3}), created.Cleanup(ctx, true)))
+	if got := p.files(""); len(got) != 3 || got["out/slow"] != large || got["out/quick"] != "q" {
+		t.Errorf("%d files, of which the slow one has %d bytes", len(got), len(got["out/slow"]))
+	}
+}
+
+func TestAnOldJobLeavesNoUploadOpen(t *testing.T) {
+	p, ctx := s3Place(t), t.Context()
+	created, job := p.stage(p.request())
+	job.backend.(*bucket).created = time.Now().Add(-chunkAfter - time.Minute)
+	large := strings.Repeat("0123456789", 900_000)
+	check(t, attempt(ctx, job, 1, tree{"large": large, "empty": ""}))
+	if uploads := p.bucket.Uploads(); len(uploads) > 0 || len(p.files("out")) > 0 {
+		t.Errorf("open uploads %q, or visible files", uploads)
+	}
+	check(t, errors.Join(created.Commit(ctx, []id.Attempt{1}), created.Cleanup(ctx, true)))
+	if got := p.files(""); len(got) != 3 || got["out/large"] != large || got["out/empty"] != "" {
+		t.Errorf("%d files, of which the large one has %d bytes", len(got), len(got["out/large"]))
+	}
+}
+
+func TestPartsStayEqualOnAServerThatNeedsThat(t *testing.T) {
+	const first = 5 << 20
+	t.Cleanup(func() { partSizes = blob.DefaultPartSizes })
+	partSizes = blob.PartSizes{First: first, PerDoubling: 1, Max: 4}
+	for needsEqual, wantParts := range map[bool]int{true: 4, false: 3} {
+		p, ctx := mockPlace(t), t.Context()
+		var mu sync.Mutex
+		sizes := make(map[string][]int64)
+		p.refuseIf(s3mock.Error{Status: http.StatusBadRequest, Code: "InvalidPart"}, func(r *http.Request) bool {
+			mu.Lock()
+			defer mu.Unlock()
+			if number, _ := strconv.Atoi(r.URL.Query().Get("partNumber")); number > 0 {
+				sizes[r.URL.Path] = append(sizes[r.URL.Path], r.ContentLength)
+			}
+			parts := sizes[r.URL.Path]
+			return needsEqual && completesUpload(r) && len(parts) > 2 && parts[0] != parts[1]
+		})
+		created, job := p.stage(p.request())
+		check(t, attempt(ctx, job, 1, tree{"large": strings.Repeat("x", 3*first+1)}))
+		if needsEqual {
+			wantError(t, attempt(ctx, job, 2, tree{"too-large": strings.Repeat("x", 4*first+1)}), ErrDamaged, "too-large", "20 MiB", "more reducers")
+		}
+		check(t, errors.Join(created.Commit(ctx, []id.Attempt{1}), created.Cleanup(ctx, true)))
+		parts := sizes[strings.TrimPrefix(created.Output, "s3:/")+"/large"]
+		if got := p.files(""); len(got) != 2 || len(got["out/large"]) != 3*first+1 || len(parts) != wantParts || len(p.bucket.Uploads()) > 0 {
+			t.Errorf("%d files, and %d bytes in the parts %v", len(got), len(got["out/large"]), parts)
+		}
+	}
+}
