@@ -82,6 +82,8 @@ In its place, --mapper and --reducer take shell commands that read and write lin
 	flags.StringVar(&m.Input.Encoding, "encoding", "", "`name` of the input's character set, such as latin1 or shift_jis")
 	flags.Var(choice(&m.Options.Header, taskproto.HeaderNone, taskproto.HeaderSkip, taskproto.HeaderRepeat), "header", "each file's first line: `none|skip|repeat` (data, left out, or given to every split)")
 	flags.Var(choice(&m.Compress, "gzip", "zstd"), "compress", "compress the output with `gzip|zstd`")
+	flags.Var(choice(&m.Encryption.Method, "AES256", "aws:kms", "aws:kms:dsse"), "sse", "have S3 encrypt the output with `AES256|aws:kms|aws:kms:dsse` (default: as the bucket does)")
+	flags.StringVar(&m.Encryption.KMSKey, "sse-kms-key-id", "", "`key` in KMS for --sse aws:kms (default: the account's)")
 	flags.Var((*byteSize)(&m.Input.SplitBytes), "split-size", "input `size` of one map task, such as 64MiB (default: by the input's size)")
 	flags.BoolVar(&m.Input.NoSplit, "no-split", false, "never cut a file between tasks")
 	flags.Var((*byteSize)(&m.Options.MemoryBytes), "memory", "`size` of the engine's memory in one task")
@@ -117,6 +119,8 @@ func (f *runFlags) applyOptions(l *launch) error {
 	switch {
 	case l.Spec.GetOutput() == "":
 		return errors.New("--output is empty")
+	case l.Manifest.Encryption.KMSKey != "" && !strings.HasPrefix(l.Manifest.Encryption.Method, "aws:kms"):
+		return errors.New("--sse-kms-key-id needs --sse aws:kms")
 	case options.MemoryBytes < minMemoryBytes:
 		return errors.New("--memory must be at least 16MiB")
 	case min(options.KeyFields, options.PartitionFields) < 0 || options.SkipBadRecords < 0 || min(f.timeout, l.Manifest.TaskTimeout) < 0:

@@ -77,6 +77,7 @@ func Parse(arguments []string) (*Job, error) {
 	p := &parser{args: args, props: props, job: &Job{Background: args.has("background")}}
 	p.refuseProperties()
 	p.paths()
+	p.s3()
 	p.files()
 	p.commands()
 	p.splits()
