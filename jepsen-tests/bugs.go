@@ -58,20 +58,25 @@ func (b builder) bugsCommand() *cobra.Command {
 
 func (b builder) huntInCluster(ctx context.Context, bug overlay.Bug) (proof string, err error) {
 	var binaries round.Binaries
-	edits := bug.Edits
-	if !bug.Shipped {
-		edits = slices.Concat(overlay.Probes, bug.Edits)
-	}
-	if binaries.Probed, err = b.build(ctx, "raftmr", "./cmd/raftmr", edits); err != nil {
+	if binaries.Probed, err = b.build(ctx, "raftmr", "./cmd/raftmr", bug.Build()); err != nil {
 		return "", err
 	}
 	binaries.Shipped = binaries.Probed
 	if binaries.Job, err = b.build(ctx, "job", "./jepsen-tests/job", bug.Edits); err != nil {
 		return "", err
 	}
+	// Only must not be nil, so that a bug that names no fault gets none.
+	plan := nemesis.Plan{Probed: !bug.Shipped, Only: append([]string{}, bug.Faults...), Lasting: bug.Lasting}
+	r := round.Round{Plan: plan, Coordinators: 3, Workers: 3, Duration: huntDuration, Recovery: huntRecovery}
+	if bug.Shipped {
+		r.Duration = roundDuration // Its faults must be able to outlast the real time limits.
+	}
+	if bug.Lasting != "" {
+		r.Recovery = round.RecoveryLimit // A shorter bound might not hold even without the bug.
+	}
 	for seed := range uint64(huntRounds) {
-		plan := nemesis.Plan{Seed: seed, Probed: !bug.Shipped, Only: append([]string{}, bug.Faults...), Lasting: bug.Lasting}
-		result, err := round.Round{Plan: plan, Coordinators: 3, Workers: 3, Duration: huntDuration, Recovery: huntRecovery}.Run(ctx, binaries)
+		r.Seed = seed
+		result, err := r.Run(ctx, binaries)
 		if err := errors.Join(err, os.RemoveAll(result.Dir)); err != nil {
 			return "", err
 		}

@@ -18,7 +18,7 @@ func timedOut(status *wire.JobStatus) bool { return strings.Contains(status.GetF
 // leader went on assigning tasks, of any job, well after the time ran out.
 func (r *report) onTime(e Evidence, job *workload.Job, final workload.Final) {
 	status := final.Status
-	// A job that has begun to commit is allowed to finish.
+	// A job whose commit has begun can't end until somebody has seen whether it published.
 	committed := slices.ContainsFunc(final.Attempts, func(a *wire.Attempt) bool { return a.GetPhase() == wire.Phase_PHASE_COMMIT })
 	if job.Timeout == 0 || status.GetStartedMs() == 0 || committed || e.ClocksSkewed {
 		return

@@ -17,10 +17,19 @@ type Bug struct {
 	Shipped bool
 }
 
+// Build returns all the edits of the build of raftmr that has the bug.
+func (b Bug) Build() []Edit {
+	if b.Shipped {
+		return b.Edits
+	}
+	return slices.Concat(Probes, b.Edits)
+}
+
 var (
 	leaderKills = []string{"kill the leader"}
 	leaderCuts  = []string{"cut the leader off from its followers"}
 	lostOutput  = []string{"corrupt map output"}
+	outputPower = []string{"cut the power to committed output"}
 	simulation  = []string{"./jepsen-tests/sim", "-run=MillionSteps"}
 )
 
@@ -108,5 +117,49 @@ var clusterBugs = []Bug{
 	}}},
 	{Name: "finished-job-not-forgotten", Checker: "leftovers", Faults: []string{"kill a follower"}, Edits: []Edit{{
 		File: "coordinator/dispatch/dispatch.go", Old: "s.forget(job)", New: "_, _ = s, job",
+	}}},
+	{Name: "shortened-log-votes", Checker: "replicas", Faults: []string{"damage the log that decides an election"}, Edits: []Edit{{
+		File: "store/state.go", Old: "mark.checkRollback(file.Meta); err != nil", New: "mark.checkRollback(file.Meta); false",
+	}}},
+	{Name: "bad-page-panics", Checker: "crashes", Faults: []string{"damage a page of a log"}, Edits: []Edit{{
+		File: "store/internal/boltfile/boltfile.go", Old: "args ...any) error {", New: "args ...any) error {\n\tdefer panic(format)",
+	}}},
+	{Name: "elections-duel", Checker: "elections", Faults: []string{"freeze the leader on slow links"}, Shipped: true, Edits: []Edit{
+		{File: "store/replica.go", Old: "r.peers.slowestRoundTrip()", New: "0"},
+		{File: "store/election.go", Old: "!e.campaigned.IsZero() {", New: "false {"},
+	}},
+	{Name: "hung-step-has-no-deadline", Checker: "bounded", Lasting: "keep a worker hung in assembling a commit", Edits: []Edit{{
+		File: "internal/tasktable/deadline.go", Old: "activity.Advanced {", New: `activity.Advanced || a.step != "" {`,
+	}}},
+	{Name: "full-scratch-fails-no-job", Checker: "bounded", Lasting: "run a job that overflows every worker's scratch", Edits: []Edit{{
+		File: "coordinator/schedule/exhausted.go", Old: "len(held) == 0 {", New: "true {",
+	}}},
+	{Name: "freeze-voids-map-output", Checker: "no-rework", Faults: []string{"freeze a worker briefly during the shuffle"}, Shipped: true, Edits: []Edit{
+		{File: "worker/worker.go", Old: "PeerPatience, 15*time.Second", New: "PeerPatience, 5*time.Second"},
+		{File: "worker/internal/exchange/feed.go", Old: "case errors.Is(err, errForgotten):", New: "case errors.Is(err, errForgotten), d.wasted >= d.client.patience:"},
+	}},
+	{Name: "children-outlive-task", Checker: "leftovers", Edits: []Edit{{
+		File: "worker/internal/process/supervisor/system_linux.go", Old: "PR_SET_CHILD_SUBREAPER, 1", New: "PR_SET_CHILD_SUBREAPER, 0",
+	}}},
+	{Name: "only-last-after-kept", Checker: "after", Edits: []Edit{{
+		File: "cmd/raftmr/launch.go", Old: "slices.DeleteFunc(l.Spec.GetAfter(),", New: "slices.DeleteFunc(l.Spec.After[max(0, len(l.Spec.After)-1):],",
+	}}},
+	{Name: "timeout-enforced-late", Checker: "on-time", Edits: []Edit{{
+		File: "coordinator/schedule/giveup.go", Old: "<= limitMS {", New: "<= limitMS+3000 {",
+	}}},
+	{Name: "deleted-folder-refused", Checker: "crashes", Faults: []string{"delete a running worker's data folder"}, Edits: []Edit{
+		{File: "worker/internal/folder/folder.go", Old: "!f.lock.Locked() ||", New: "true ||"},
+		{File: "worker/internal/folder/folder.go", Old: "!ownNames[name].MatchString(e.Name())", New: "true"},
+	}},
+	{Name: "log-not-synced", Checker: "durable", Faults: []string{"cut every coordinator's power"}, Edits: []Edit{{
+		File: "store/log.go", Old: "\tl := &logDB{db: db}\n", New: "\tl := &logDB{db: db}\n\tdb.NoSync, db.NoGrowSync = true, true\n",
+	}, {
+		File: "store/mark.go", Old: "m.file.Sync()", New: "error(nil)",
+	}}},
+	{Name: "part-not-synced", Checker: "oracle", Faults: outputPower, Edits: []Edit{{
+		File: "internal/staging/local_attempt.go", Old: "syncs.Go(f.Sync)", New: "_ = f",
+	}}},
+	{Name: "rename-not-synced", Checker: "atomic", Faults: outputPower, Edits: []Edit{{
+		File: "internal/staging/local_commit.go", Old: "\treturn syncAll(l.parentsToSync())", New: "\treturn nil",
 	}}},
 }

@@ -3,13 +3,12 @@ package overlay
 import (
 	"go/parser"
 	"go/token"
-	"slices"
 	"testing"
 )
 
 func TestEveryEditStillFitsTheSource(t *testing.T) {
 	for _, bug := range append(Bugs, Bug{Name: "no bug"}) {
-		files, err := Apply("../..", slices.Concat(Probes, bug.Edits))
+		files, err := Apply("../..", bug.Build())
 		if err != nil {
 			t.Errorf("%s: %v", bug.Name, err)
 		}

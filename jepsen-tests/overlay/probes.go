@@ -18,6 +18,7 @@ var Probes = []Edit{
 	{File: "store/config.go", Old: "cmp.Or(c.SnapshotEntries, 8192)", New: "64"},
 	{File: "coordinator/dispatch/liveness.go", Old: "= 10 * time.Second", New: "= time.Second + time.Second/2"},
 	{File: "coordinator/schedule/backup.go", Old: "= 10_000", New: "= 400"},
+	{File: "coordinator/schedule/exhausted.go", Old: "overfilledPatienceMS = 10_000", New: "overfilledPatienceMS = 2_000"},
 	{File: "worker/worker.go", Old: "cmp.Or(config.PeerPatience, 15*time.Second)", New: "9 * time.Second / 4"},
 	{File: "internal/tasktable/deadline.go", Old: "stallAfter = 10 * time.Second", New: "stallAfter = 3 * time.Second / 2"},
 	{File: "internal/tasktable/deadline.go", Old: "stopLimit = 3 * time.Second", New: "stopLimit = time.Second"},
