@@ -164,6 +164,7 @@ func (in *Input) NextBlock() bool {
 func (in *Input) ReadAll() ([]byte, error) {
 	all, err := in.reader.ReadAll()
 	in.check(err)
+	in.task.runner.wholeFileBytes += len(all)
 	in.task.result.Stats.RecordsIn++
 	in.task.result.Stats.BytesIn += int64(len(all))
 	in.task.Progress()

@@ -64,6 +64,8 @@ type longCase struct {
 	program mr.Program
 	options mr.Options
 	mapOnly bool
+	// wholeFile means that a map holds its file outside the budget, so it fits only in a new process.
+	wholeFile bool
 }
 
 // longCases names each job for the input that it gets: long keys, or long values of one key.
@@ -85,17 +87,11 @@ func longCases(t *testing.T) map[string]longCase {
 	}
 	dropRepeats := cutAtTab(same, nil)
 	dropRepeats.DropRepeats = true
-	// A classic Map holds its whole file, which the budget doesn't cover.
-	classicReduce := classic.Job(nil, func(string, []string) string { return "done" }).(mr.Stream)
-	classicReduce.Check, classicReduce.Map = nil, func(_ *mr.Task, in *mr.Input, out *mr.Sink) error {
-		for in.NextFile() {
-			for in.NextBlock() {
-				for line := range in.Records() {
-					out.Emit(line, nil)
-				}
-			}
+	cutUp := func(_, contents string) (pairs []classic.KeyValue) {
+		for ; len(contents) > 2*longBytes; contents = contents[1<<10:] {
+			pairs = append(pairs, classic.KeyValue{Key: contents[:1<<10]})
 		}
-		return nil
+		return append(pairs, classic.KeyValue{Key: contents[:longBytes]}, classic.KeyValue{Key: contents[longBytes:]})
 	}
 	mapOnly := commands(taskproto.Command{Mapper: "cat"})
 	mapOnly.mapOnly = true
@@ -104,7 +100,7 @@ func longCases(t *testing.T) map[string]longCase {
 		"index_keys":            {program: jobs.Index()},
 		"sort_keys":             {program: jobs.Sort()},
 		"grep_keys":             {program: jobs.Grep(), options: mr.Options{Params: map[string]string{"pattern": "xx"}}, mapOnly: true},
-		"classic_keys":          {program: classicReduce},
+		"classic_keys":          {program: classic.Job(cutUp, func(string, []string) string { return "done" }), wholeFile: true},
 		"skipping_values":       {program: cutAtTab(same, nil), options: mr.Options{SkipBadRecords: 1}},
 		"drop_repeats_values":   {program: dropRepeats},
 		"combine_bytes_keys":    {program: cutAtTab(same, later)},
@@ -125,10 +121,12 @@ func (c longCase) run(t *testing.T, prefix string) (partBytes int64) {
 	c.options.MemoryBytes = longBudgetBytes
 	runner := mr.NewRunner(c.program, taskproto.Job{Options: c.options, ScratchDir: host.dir})
 	defer runner.Close()
-	mapTask := taskproto.Task{Kind: taskproto.Map, Reducers: 1, Segments: []mr.Segment{{Name: "in", Whole: true}}}
+	mapTask := taskproto.Task{Kind: taskproto.Map, Reducers: 1, Segments: []mr.Segment{{Name: "in", Length: longBudgetBytes, Whole: true}}}
 	tasks := []taskproto.Task{mapTask, {Kind: taskproto.Reduce, Maps: mapCopies, Reducers: 1}, mapTask}
 	if c.mapOnly {
 		tasks[0].Reducers, tasks = 0, tasks[:1]
+	} else if c.wholeFile {
+		tasks = tasks[:2]
 	}
 	for _, task := range tasks {
 		result := runner.Run(task, host)

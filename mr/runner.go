@@ -2,6 +2,7 @@ package mr
 
 import (
 	"fmt"
+	"runtime/debug"
 
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr/internal/memory"
@@ -20,6 +21,8 @@ type Runner struct {
 	ballast []byte
 	// traits is set once the job has passed its check.
 	traits *Traits
+	// wholeFileBytes counts what Input.ReadAll has put on the heap since the last reduce task.
+	wholeFileBytes int
 }
 
 // NewRunner reserves the job's memory, but touches none of it.
@@ -85,6 +88,11 @@ func (r *Runner) runMap(t *Task) error {
 }
 
 func (r *Runner) runReduce(t *Task) error {
+	if r.wholeFileBytes > int(r.budget)/16 {
+		// Those files are garbage by now. Sorting allocates nothing, so they would stay beside a full arena.
+		r.wholeFileBytes = 0
+		debug.FreeOSMemory()
+	}
 	t.Output() // Its buffer comes first, in the arena's small pages.
 	s := newIntake(t)
 	defer s.Close()
