@@ -88,15 +88,16 @@ func damageSnapshot(t *turn, node *rig.Node) error {
 }
 
 func damageLog(t *turn, node *rig.Node) error {
-	return loseDisk(t, node, func() error { return damageLogPage(t, node) })
+	return loseDisk(t, node, func() error { return damageLogPage(t, node, rig.MetaPage, rig.BranchPage, rig.LeafPage) })
 }
 
-func damageLogPage(t *turn, node *rig.Node) error {
+// damageLogPage picks the kind of page first, since most pages are leaves.
+func damageLogPage(t *turn, node *rig.Node, kinds ...rig.PageKind) error {
 	path, err := stateFile(node, "log.db")
 	if err != nil {
 		return err
 	}
-	how, err := rig.DamagePage(path, t.rng)
+	how, err := rig.DamagePage(path, kinds[t.rng.IntN(len(kinds))], t.rng)
 	t.note("%s: %s", node.Name, how)
 	return err
 }
@@ -112,7 +113,8 @@ func damageDecidingLog(t *turn, leader *rig.Node) (err error) {
 	killTogether(followers[:minority])
 	t.hold(100, 400)
 	killTogether(t.Coordinators)
-	missed := damageLogPage(t, followers[minority])
+	// A bad meta page is the likeliest to shorten a log, as bbolt falls back to the other one.
+	missed := damageLogPage(t, followers[minority], rig.MetaPage, rig.MetaPage, rig.MetaPage, rig.BranchPage, rig.LeafPage)
 	for _, node := range followers[:minority+1] {
 		err = errors.Join(err, node.Start())
 	}

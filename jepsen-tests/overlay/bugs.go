@@ -118,7 +118,7 @@ var clusterBugs = []Bug{
 	{Name: "finished-job-not-forgotten", Checker: "leftovers", Faults: []string{"kill a follower"}, Edits: []Edit{{
 		File: "coordinator/dispatch/dispatch.go", Old: "s.forget(job)", New: "_, _ = s, job",
 	}}},
-	{Name: "shortened-log-votes", Checker: "replicas", Faults: []string{"damage the log that decides an election"}, Edits: []Edit{{
+	{Name: "shortened-log-votes", Checker: "durable", Faults: []string{"damage the log that decides an election"}, Edits: []Edit{{
 		File: "store/state.go", Old: "mark.checkRollback(file.Meta); err != nil", New: "mark.checkRollback(file.Meta); false",
 	}}},
 	{Name: "bad-page-panics", Checker: "crashes", Faults: []string{"damage a page of a log"}, Edits: []Edit{{
@@ -151,7 +151,7 @@ var clusterBugs = []Bug{
 		{File: "worker/internal/folder/folder.go", Old: "!f.lock.Locked() ||", New: "true ||"},
 		{File: "worker/internal/folder/folder.go", Old: "!ownNames[name].MatchString(e.Name())", New: "true"},
 	}},
-	{Name: "log-not-synced", Checker: "durable", Faults: []string{"cut every coordinator's power"}, Edits: []Edit{{
+	{Name: "log-not-synced", Checker: "durable", Faults: []string{"cut every coordinator's power"}, Shipped: true, Edits: []Edit{{
 		File: "store/log.go", Old: "\tl := &logDB{db: db}\n", New: "\tl := &logDB{db: db}\n\tdb.NoSync, db.NoGrowSync = true, true\n",
 	}, {
 		File: "store/mark.go", Old: "m.file.Sync()", New: "error(nil)",

@@ -32,17 +32,25 @@ func FlipBit(path string, fraction float64) error {
 // a meta page or the first four entries of the page's table of contents.
 const pageStructureBytes = 80
 
+// PageKind is a kind of page in a bbolt file.
+type PageKind string
+
+// These are the kinds of page that hold a log. Only a large log has branches.
+const (
+	MetaPage   PageKind = "meta"
+	BranchPage PageKind = "branch"
+	LeafPage   PageKind = "leaf"
+)
+
 // DamagePage damages one page of a bbolt file that no process has open, and
-// says how. Meta, branch and leaf pages are equally likely, although most pages
-// are leaves.
-func DamagePage(path string, rng *rand.Rand) (how string, err error) {
+// says how. It picks a leaf if the file has no page of the given kind.
+func DamagePage(path string, kind PageKind, rng *rand.Rand) (how string, err error) {
 	pages, pageBytes, err := pagesInUse(path)
 	if err != nil {
 		return "", err
 	}
-	var kind string
-	for len(pages[kind]) == 0 { // There are always meta pages.
-		kind = []string{"meta", "branch", "leaf"}[rng.IntN(3)]
+	if len(pages[kind]) == 0 {
+		kind = LeafPage
 	}
 	content, err := os.ReadFile(path)
 	if err != nil {
@@ -61,7 +69,7 @@ func DamagePage(path string, rng *rand.Rand) (how string, err error) {
 		}
 		how = "filled with noise"
 	case 2:
-		other := pages["leaf"][rng.IntN(len(pages["leaf"]))]
+		other := pages[LeafPage][rng.IntN(len(pages[LeafPage]))]
 		copy(page, pageAt(other))
 		how = fmt.Sprint("overwritten with page ", other)
 	default:
@@ -76,20 +84,20 @@ func DamagePage(path string, rng *rand.Rand) (how string, err error) {
 }
 
 // pagesInUse returns the numbers of a file's pages, by kind.
-func pagesInUse(path string) (pages map[string][]int, pageBytes int, err error) {
+func pagesInUse(path string) (pages map[PageKind][]int, pageBytes int, err error) {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	if err != nil {
 		return nil, 0, err
 	}
-	pages, pageBytes = map[string][]int{}, db.Info().PageSize
+	pages, pageBytes = map[PageKind][]int{}, db.Info().PageSize
 	err = db.View(func(tx *bbolt.Tx) error {
 		for number := 0; ; number++ {
 			page, err := tx.Page(number)
 			if page == nil {
 				return err
 			}
-			pages[page.Type] = append(pages[page.Type], number)
-			if page.Type != "free" {
+			if kind := PageKind(page.Type); kind != "free" {
+				pages[kind] = append(pages[kind], number)
 				number += page.OverflowCount
 			}
 		}
