@@ -119,7 +119,8 @@ func TestRandomKeysAndALostWorkerGiveEachRecordOnce(t *testing.T) {
 	}
 	dir := ct.WriteFiles(t, texts{"in": strings.Join(slices.Sorted(maps.Keys(records)), "")})
 	c, g, output := ct.Start(t, 1, 2), newGates(t), newOutput(t)
-	args := g.job(filepath.Join(dir, "in"), output, "--split-size", "400", "--reducers", "3")
+	args := g.job(filepath.Join(dir, "in"), output)
+	args[slices.Index(args, "--split-size")+1], args[slices.Index(args, "--reducers")+1] = "400", "3"
 	for i, arg := range args {
 		args[i] = strings.NewReplacer(`tr ' ' '\n'`, `while read -r n; do printf '%s\t%s\n' $RANDOM $n; done`, "uniq -c", "cut -f2").Replace(arg)
 	}

@@ -12,6 +12,18 @@ import (
 // maxLiveJobs keeps the clients from outrunning the cluster.
 const maxLiveJobs = 5
 
+// jobKind is a way in which a job is unusual. Any larger value is an ordinary job.
+type jobKind uint8
+
+const (
+	doomed jobKind = iota
+	readOnly
+	oversized
+	timed
+	withoutBackups
+	jobKinds
+)
+
 // job is what a client and the storage know of one.
 type job struct {
 	id            id.Job
@@ -51,7 +63,7 @@ func (w *world) request() {
 	live := l.state.LiveJobs()
 	switch {
 	case !l.serving:
-	case len(live) > 0 && w.unlucky(25):
+	case len(live) > 0 && w.unlucky(50):
 		victim := w.jobs[pick(w, live).ID()]
 		cancel := &wire.EndJob{Job: string(victim.id), State: wire.JobState_JOB_STATE_CANCELLED}
 		l.Propose(&wire.Command{Kind: &wire.Command_EndJob{EndJob: cancel}}, func(_ *fsm.State, refusal *fsm.Refusal) {
@@ -65,20 +77,26 @@ func (w *world) request() {
 func (w *world) submit(live []*fsm.Job) {
 	j := &job{
 		id: id.Job(fmt.Sprintf("%016x", len(w.jobs))), maps: pick(w, []uint32{1, 2, 3, 5, 8, 13, 70}), reduces: uint32(w.between(0, 5)),
-		paceMS: pick(w, []int64{4, 40, 400}), random: w.rng.IntN(2) == 0, doomed: !w.gentle && w.unlucky(20), wrote: map[uint32][]byte{},
+		paceMS: pick(w, []int64{4, 40, 400}), random: w.rng.IntN(2) == 0, wrote: map[uint32][]byte{},
 	}
 	spec := &wire.JobSpec{Id: string(j.id), Output: string(j.id)}
+	// A world has a favourite kind of job, so that the kind meets every fault.
+	kind := w.favourite
+	if w.rng.IntN(3) > 0 {
+		kind = jobKind(w.rng.IntN(4 * int(jobKinds)))
+	}
 	switch j.taskTimeout = 10 * time.Minute; {
-	case j.doomed:
-		spec.MaxMapAttempts, j.mayFail = 4, true
 	case w.gentle:
-	case w.unlucky(20):
+	case kind == doomed:
+		j.doomed, spec.MaxMapAttempts, j.mayFail = true, 4, true
+	case kind == readOnly:
 		j.readOnly, j.mayFail = true, true
-	case w.unlucky(20):
+	case kind == oversized:
 		j.maps, j.reduces, j.mapBytes, j.mayFail = 70, 1, 1, true
-	case w.unlucky(8):
-		spec.TimeoutMs, j.mayFail = w.between(100, 6000), true
-	case w.unlucky(3):
+	case kind == timed:
+		// Its reducers tend to be running when its time is up.
+		spec.TimeoutMs, j.maps, j.reduces, j.paceMS, j.mayFail = w.between(100, 6000), min(j.maps, 5), 1, 1500, true
+	case kind == withoutBackups:
 		spec.NoMapBackups, spec.NoReduceBackups, j.taskTimeout = true, true, 5*time.Second
 	}
 	if len(live) > 0 && w.unlucky(10) {

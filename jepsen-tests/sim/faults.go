@@ -80,7 +80,7 @@ func (w *world) kill(k *worker) {
 	name := k.info.GetName()
 	if k.dead, k.refuses = true, w.rng.IntN(4) > 0; k.refuses {
 		w.disconnect(k)
-	} else {
+	} else if name != badHost {
 		name += "'"
 	}
 	w.workers[slices.Index(w.workers, k)] = w.newWorker(name)

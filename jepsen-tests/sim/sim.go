@@ -43,6 +43,7 @@ type world struct {
 	// give cause to run a task twice.
 	calm, gentle bool
 	lasting      lastingFault
+	favourite    jobKind
 	// thawedMS is when the latest short freeze ends.
 	thawedMS int64
 	// harmed holds the workers that a fault has put out of the others' reach.
@@ -82,7 +83,7 @@ func Run(seed uint64, steps int) (result Result, err error) {
 		w.workers = append(w.workers, w.newWorker(fmt.Sprint("host", place)))
 	}
 	if !w.gentle {
-		w.lasting = lastingFault(w.rng.IntN(int(lastingFaults)))
+		w.lasting, w.favourite = lastingFault(w.rng.IntN(int(lastingFaults))), jobKind(w.rng.IntN(int(jobKinds)))
 	}
 	w.every(20, 400, w.request)
 	w.every(20, 600, w.fault)
