@@ -30,7 +30,7 @@ var (
 	leaderCuts  = []string{"cut the leader off from its followers"}
 	lostOutput  = []string{"corrupt map output"}
 	outputPower = []string{"cut the power to committed output"}
-	simulation  = []string{"./jepsen-tests/sim", "-run=MillionSteps"}
+	simulation  = []string{"./jepsen-tests/sim", "-run=MillionSteps", "-worlds=300"}
 )
 
 // Bugs are planted one at a time.

@@ -23,7 +23,7 @@ var simulatedBugs = []Bug{
 			}
 		`,
 	}}},
-	{Name: "hopeless-job-retried", Checker: "on-time", Test: simulation, Edits: []Edit{{
+	{Name: "hopeless-job-retried", Checker: "liveness", Test: simulation, Edits: []Edit{{
 		File: "coordinator/schedule/blame.go", Old: "if failure.GetPersistent() {", New: "if false {",
 	}}},
 	{Name: "blame-without-evidence", Checker: "bounded-rework", Test: simulation, Edits: []Edit{{

@@ -37,9 +37,9 @@ func (j *kept) Start(attempt *tasktable.Attempt) tasktable.Execution {
 		duration = 15_000
 	}
 	before := w.between(0, duration)
-	if attempt.GetPhase() == wire.Phase_PHASE_REDUCE && w.unlucky(8) {
+	if attempt.GetPhase() == wire.Phase_PHASE_REDUCE && w.unlucky(4) {
 		// A slow sync leaves time for a map that it read to be lost and run again.
-		duration += 2000
+		duration += w.between(500, 4000)
 	}
 	var work func()
 	work = func() {

@@ -26,7 +26,7 @@ func (e *execution) work() *wire.Result {
 	case job.readOnly && phase == job.lastPhase():
 		if w.calm {
 			job.firstErrorMS = cmp.Or(job.firstErrorMS, w.nowMS)
-			w.require(w.nowMS < job.firstErrorMS+hopelessMS, "on-time: job %s is still retried, although no worker can write its output", job.id)
+			w.require(w.nowMS < job.firstErrorMS+hopelessMS, "liveness: job %s is still retried, although no worker can write its output", job.id)
 		}
 		return &wire.Result{Outcome: wire.Outcome_OUTCOME_FAULTED, Persistent: true, Message: "read-only file system"}
 	case !w.gentle && w.unlucky(200):
