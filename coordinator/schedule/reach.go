@@ -36,13 +36,27 @@ func (m *jobMemory) failedToFetch(worker id.Worker) bool {
 	return slices.ContainsFunc(m.failedFetches, func(f failedFetch) bool { return f.reader == worker })
 }
 
+// failedPeers counts, for each worker, the others with which a fetch has failed
+// in either direction.
+func (m *jobMemory) failedPeers() map[id.Worker]int {
+	peers, seen := map[id.Worker]int{}, map[[2]id.Worker]bool{}
+	for _, f := range m.failedFetches {
+		if pair := [2]id.Worker{min(f.reader, f.host), max(f.reader, f.host)}; !seen[pair] {
+			seen[pair] = true
+			peers[f.reader]++
+			peers[f.host]++
+		}
+	}
+	return peers
+}
+
 // discardUnreachableOutput gives up on one worker's map output, if there is
 // evidence against that worker, and reports whether it did.
 //
 // One failed fetch only sends the job's reducers to other workers, whose luck
-// then shows which side was at fault. A host is blamed once it has been part of
-// two failed fetches, and of no fewer than a worker that accuses it. One is
-// enough only when no worker is left to try. Each verdict spares the accuser,
+// then shows which side was at fault. A host is blamed once fetches have failed
+// between it and two workers, and no fewer than its accuser has failed with. One
+// is enough only when no worker is left to try. Each verdict spares the accuser,
 // so workers that can't reach each other at all end up with the job on one of them.
 func (r *round) discardUnreachableOutput(c *claim) bool {
 	m := c.memory
@@ -52,11 +66,7 @@ func (r *round) discardUnreachableOutput(c *claim) bool {
 	if len(m.failedFetches) == 0 || c.GetPhase() != wire.Phase_PHASE_REDUCE {
 		return false
 	}
-	involved := map[id.Worker]int{}
-	for _, f := range m.failedFetches {
-		involved[f.reader]++
-		involved[f.host]++
-	}
+	involved := m.failedPeers()
 	suspected := slices.Clone(m.failedFetches)
 	if r.seatsFor(c); !c.lastResort || c.phase != wire.Phase_PHASE_REDUCE || c.unplaced == 0 {
 		suspected = slices.DeleteFunc(suspected, func(f failedFetch) bool { return involved[f.host] < max(2, involved[f.reader]) })
