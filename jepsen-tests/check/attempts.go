@@ -68,7 +68,9 @@ func (r *report) oneWinner(job *workload.Job, final workload.Final) {
 		limit := 1 + map[wire.Phase]uint32{wire.Phase_PHASE_MAP: losses + failedCommits, wire.Phase_PHASE_REDUCE: status.GetEpoch() + failedCommits}[a.GetPhase()]
 		switch a.GetOutcome() {
 		case wire.Outcome_OUTCOME_UNSPECIFIED:
-			r.add(OneWinner, "job %s is done, and its attempt %d is still live", status.GetSpec().GetName(), a.GetId())
+			if status.GetPhase() == wire.Phase_PHASE_DONE {
+				r.add(OneWinner, "job %s is done, and its attempt %d is still live", status.GetSpec().GetName(), a.GetId())
+			}
 		case wire.Outcome_OUTCOME_SUCCEEDED:
 			if wins[a.TaskName()]++; wins[a.TaskName()] > limit {
 				r.add(OneWinner, "%s of job %s was won %d times", a.TaskName(), status.GetSpec().GetName(), wins[a.TaskName()])

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -18,10 +20,13 @@ func timedOut(status *wire.JobStatus) bool { return strings.Contains(status.GetF
 // leader went on assigning tasks, of any job, well after the time ran out.
 func (r *report) onTime(e Evidence, job *workload.Job, final workload.Final) {
 	status := final.Status
-	// A job whose commit has begun can't end until somebody has seen whether it published.
-	committed := slices.ContainsFunc(final.Attempts, func(a *wire.Attempt) bool { return a.GetPhase() == wire.Phase_PHASE_COMMIT })
-	if job.Timeout == 0 || status.GetStartedMs() == 0 || committed || e.ClocksSkewed {
+	if job.Timeout == 0 || status.GetStartedMs() == 0 || e.ClocksSkewed {
 		return
+	}
+	// Once its commit has begun, a job can't end until a worker has seen whether it published.
+	lastMS := cmp.Or(status.GetEndedMs(), math.MaxInt64)
+	if at := slices.IndexFunc(final.Attempts, func(a *wire.Attempt) bool { return a.GetPhase() == wire.Phase_PHASE_COMMIT }); at >= 0 {
+		lastMS = final.Attempts[at].GetAssignedMs()
 	}
 	deadlineMS := status.GetStartedMs() + job.Timeout.Milliseconds()
 	if timedOut(status) && status.GetEndedMs() < deadlineMS {
@@ -29,7 +34,7 @@ func (r *report) onTime(e Evidence, job *workload.Job, final workload.Final) {
 	}
 	for _, finals := range e.Finals {
 		for _, a := range finals[0].Attempts {
-			if lateMS := a.GetAssignedMs() - deadlineMS; lateMS > timeoutSlackMS && (!status.GetState().Ended() || a.GetAssignedMs() < status.GetEndedMs()) {
+			if lateMS := a.GetAssignedMs() - deadlineMS; lateMS > timeoutSlackMS && a.GetAssignedMs() < lastMS {
 				r.add(OnTime, "job %s was still running %d ms after its --timeout of %s", job.Name, lateMS, job.Timeout)
 				return
 			}

@@ -3,7 +3,8 @@
 //
 //	kind     gather joins each key's values in order; copy passes lines through;
 //	         scatter gives each line a random key; doomed always fails;
-//	         endless never finishes its first reduce; oversized emits far more than it reads
+//	         slow is gather, held up; oversized emits far more than it reads
+//	until    the time before which the first reduce must not end, if any
 //	pace     how long each task takes, so that faults find it running
 //	journal  a file in which every map and reduce notes that it began
 package main
@@ -64,8 +65,8 @@ func begin(t *mr.Task, phase string) error {
 	}
 	t.Count("tasks", phase, 1)
 	fmt.Fprintln(os.Stderr, "began") // This gives the worker a log to save.
-	if t.Param("kind") == "endless" && phase == "reduce" && t.Info().Index == 0 {
-		time.Sleep(time.Hour)
+	if until, err := time.Parse(time.RFC3339, t.Param("until")); err == nil && phase == "reduce" && t.Info().Index == 0 {
+		time.Sleep(time.Until(until))
 	}
 	pace, err := time.ParseDuration(t.Param("pace"))
 	time.Sleep(pace/2 + rand.N(pace+1))

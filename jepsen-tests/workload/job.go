@@ -20,13 +20,13 @@ const (
 	Scatter   Kind = "scatter"
 	Copy      Kind = "copy"
 	Doomed    Kind = "doomed"
-	Endless   Kind = "endless"
+	Slow      Kind = "slow"
 	Oversized Kind = "oversized"
 	Sort      Kind = "sort"
 	Command   Kind = "command"
 )
 
-var kinds = []Kind{Gather, Gather, Gather, Gather, Scatter, Scatter, Scatter, Scatter, Scatter, Copy, Sort, Doomed, Endless, Command, Command}
+var kinds = []Kind{Gather, Gather, Gather, Gather, Scatter, Scatter, Scatter, Scatter, Scatter, Copy, Sort, Doomed, Slow, Command, Command}
 
 // Job is one job, as its client meant it and saw it.
 type Job struct {
@@ -101,7 +101,7 @@ func (w *Workload) newJob(rng *rand.Rand, output string, seat int) *Job {
 		job.Reducers = 0
 	}
 	// Some limits fall while an ordinary job is still at work, in any of its states.
-	if job.Kind == Endless || rng.IntN(8) == 0 {
+	if job.Kind == Slow || rng.IntN(8) == 0 {
 		job.Timeout = time.Duration(200+rng.IntN(1300)) * time.Millisecond
 	}
 	// How many draws recentJob makes depends on timing, so it gets a source of its own.
@@ -113,6 +113,9 @@ func (w *Workload) newJob(rng *rand.Rand, output string, seat int) *Job {
 	}
 	return job
 }
+
+// slowJobTime is far longer than any job's --timeout.
+const slowJobTime = 12 * time.Second
 
 // The commands of a Command job. Its mapper leaves children behind, in a session
 // and in a process group of their own. They end by themselves, but only long
@@ -133,6 +136,9 @@ func (w *Workload) arguments(j *Job) []string {
 		args = []string{"run", "sort"}
 	case Command:
 		args = []string{"run", "--mapper", mapper, "--reducer", reducer, "--env", fmt.Sprint("PACE=", j.Pace.Seconds())}
+	case Slow:
+		// It does end by itself, because a wrong clock can put its --timeout off for a year.
+		args = append(args, "--param", "until="+time.Now().Add(slowJobTime).Format(time.RFC3339))
 	case Doomed:
 		attempts = "2"
 	case Oversized:
