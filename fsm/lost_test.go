@@ -23,11 +23,12 @@ func TestAnUnreachableWorkerKeepsItsOutputUntilTheLeaderDiscardsIt(t *testing.T)
 
 func TestAPartThatHasGoneAtCommitIsMadeAgain(t *testing.T) {
 	j := newLog(t).planned("j", 2, 2)
+	j.apply(join("c"))
 	j.run(mapping, 0, "a", counted("x", "mapped", 1))
-	j.run(mapping, 1, "b", counted("y", "mapped", 1))
+	j.run(mapping, 1, "c", counted("y", "mapped", 1))
 	j.run(reduce, 0, "a", counted("", "reduced", 1))
 	gone := j.run(reduce, 1, "a", counted("", "reduced", 1))
-	j.apply(lose("b"))
+	j.apply(lose("c"))
 	j.run(commit, 0, "a", missed(gone))
 	if refusal := j.apply(cancel("j")).Refusals[0]; refusal == nil || refusal.Reason != fsm.TooLate {
 		t.Errorf("cancelling a job that may have published some parts gave %v", refusal)

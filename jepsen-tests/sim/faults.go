@@ -6,13 +6,12 @@ import (
 )
 
 // lastingFault afflicts one host from a world's start to its end. Jobs must end
-// in spite of it.
+// in spite of it. The zero value is no fault.
 type lastingFault uint8
 
 const (
-	noFault lastingFault = iota
 	// walled never reaches the other workers.
-	walled
+	walled lastingFault = iota + 1
 	// rottenDisk damages all the map output that it is given.
 	rottenDisk
 	// hungDisk hangs most attempts for good, while heartbeats go on.
