@@ -164,24 +164,28 @@ func TestAFailedRenewalIsAnErrorThatMayPass(t *testing.T) {
 }
 
 func TestKeysThatWereRotatedInTheirFileAreReadAgain(t *testing.T) {
-	a := newAccount(t)
-	path := a.setFile("AWS_SHARED_CREDENTIALS_FILE", keys("default", "old"))
-	a.wantSigner("old in us-east-1")
-	a.refuse = func(w http.ResponseWriter, r *http.Request) bool {
-		revoked := strings.Contains(r.Header.Get("Authorization"), "=old/")
-		if revoked {
-			s3mock.ErrAccessDenied.ServeHTTP(w, r)
+	// S3 answers 403 to a key that was revoked, and 400 to one that has expired.
+	for _, status := range []int{http.StatusForbidden, http.StatusBadRequest} {
+		a := newAccount(t)
+		path := a.setFile("AWS_SHARED_CREDENTIALS_FILE", keys("default", "old"))
+		a.wantSigner("old in us-east-1")
+		a.refuse = func(w http.ResponseWriter, r *http.Request) bool {
+			old := strings.Contains(r.Header.Get("Authorization"), "=old/")
+			if old {
+				w.WriteHeader(status)
+			}
+			return old
 		}
-		return revoked
-	}
-	check(t, os.Remove(path))
-	for range 2 {
+		check(t, os.Remove(path))
+		if err := a.stat(); !blob.Transient(err) {
+			t.Errorf("status %d: %v", status, err)
+		}
 		if err := a.stat(); err == nil {
 			t.Errorf("with the keys gone, a request by %v succeeded", a.signer.Load())
 		}
+		check(t, os.WriteFile(path, []byte(keys("default", "new")), 0o600))
+		a.wantSigner("new in us-east-1")
 	}
-	check(t, os.WriteFile(path, []byte(keys("default", "new")), 0o600))
-	a.wantSigner("new in us-east-1")
 }
 
 func TestAProfileNamesTheEndpoint(t *testing.T) {

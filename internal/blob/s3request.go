@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -59,11 +60,16 @@ func request[T any](ctx context.Context, location string, operation func(target)
 	return result, c.explain(ctx, location, err)
 }
 
+// bareBadRequest is the SDK's code for a 400 with no body, as any answer to HEAD is.
+const bareBadRequest = "BadRequest"
+
+var wrongRegionCodes = []string{"AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion", bareBadRequest}
+
 // locate reports whether err came of asking the wrong region, and remembers the right one.
 func (c *client) locate(ctx context.Context, bucket string, err error) bool {
 	const header = "X-Amz-Bucket-Region"
 	answer := answerIn(err)
-	if answer.status != http.StatusMovedPermanently && answer.status != http.StatusBadRequest {
+	if answer.status != http.StatusMovedPermanently && !slices.Contains(wrongRegionCodes, answer.code) {
 		return false
 	}
 	region := answer.header.Get(header)
@@ -180,6 +186,9 @@ func (c *client) explain(ctx context.Context, location string, err error) error 
 	if errors.Is(e.meaning, fs.ErrPermission) {
 		c.refused.Store(true)
 		e.message += c.permissionHint()
+	} else if a.code == bareBadRequest && c.identity != nil {
+		c.refused.Store(true)
+		e.message, e.transient = fmt.Sprintf("%s; the credentials from %s may have expired", e.message, c.identity.source), true
 	}
 	return e
 }

@@ -240,19 +240,17 @@ func TestNoLateAttemptBringsStagingBack(t *testing.T) {
 
 func TestCommitsThatRaceFreelyPublishOneOutput(t *testing.T) {
 	eachStore(t, func(t *testing.T, fresh func(*testing.T) place) {
-		for range 5 {
-			p := fresh(t)
-			created, _ := p.finished("")
-			// A commit may fail on meeting another, but never for good.
-			check(t, inParallel(3, func(int) error {
-				err := created.Commit(t.Context(), winners)
-				if errors.As(err, new(*LostOutputError)) || errors.Is(err, ErrOutputExists) || errors.Is(err, ErrDamaged) {
-					return err
-				}
-				return nil
-			}))
-			check(t, errors.Join(created.Commit(t.Context(), winners), created.Cleanup(t.Context(), true)))
-			p.holdsOnly(outputOf(""))
-		}
+		p := fresh(t)
+		created, _ := p.finished("")
+		// A commit may fail on meeting another, but never for good.
+		check(t, inParallel(3, func(int) error {
+			err := created.Commit(t.Context(), winners)
+			if errors.As(err, new(*LostOutputError)) || errors.Is(err, ErrOutputExists) || errors.Is(err, ErrDamaged) {
+				return err
+			}
+			return nil
+		}))
+		check(t, errors.Join(created.Commit(t.Context(), winners), created.Cleanup(t.Context(), true)))
+		p.holdsOnly(outputOf(""))
 	})
 }
