@@ -30,6 +30,7 @@ var workerFaults = append(briefHangs(), []fault{
 	{"crash in commit: assembled", 1, costsWork | needsProbes, crashAt("drafted")},
 	{"crash in commit: decided", 1, costsWork | needsProbes, crashAt("decided")},
 	{"crash in commit: published", 1, costsWork | needsProbes, crashAt("renamed")},
+	{"crash in commit: completing uploads", 1, costsWork | needsProbes, crashAt("completed")},
 	{"crash in clean-up", 1, costsWork | needsProbes, crashAt("trashed")},
 }...)
 
