@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	submitters = 4
+	submitters = 6
 	readers    = 2
 	inputs     = 6
 	// outputPrefix starts the name of each client that submits, and so of its outputs.
