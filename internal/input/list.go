@@ -55,7 +55,7 @@ func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, e
 		if err != nil {
 			return nil, err
 		}
-		if len(files) == first && (in.Hadoop == nil || !isFolder(ctx, in.Dir, pattern)) {
+		if len(files) == first && (!in.AllowEmptyFolders || !isFolder(ctx, in.Dir, pattern)) {
 			return nil, badf("%s matches no file (names that start with _ or . are skipped unless named outright)", pattern)
 		}
 		slices.SortFunc(files[first:], func(a, b manifest.File) int { return strings.Compare(a.Name, b.Name) })
@@ -119,8 +119,7 @@ func expand(ctx context.Context, dir, pattern string, add func(name string, info
 	})
 }
 
-// isFolder reports whether a pattern is a folder's own name. Hadoop takes an
-// empty one for an input with no records.
+// isFolder reports whether a pattern is a folder's own name.
 func isFolder(ctx context.Context, dir, pattern string) bool {
 	info, err := statTyped(ctx, dir, pattern)
 	return err == nil && info.Kind == blob.Folder

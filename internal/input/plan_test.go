@@ -1,6 +1,9 @@
 package input
 
 import (
+	"bytes"
+	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -37,9 +40,9 @@ func TestLinesDoNotDependOnHowTheInputIsCut(t *testing.T) {
 		case 1:
 			job.Input.SplitBytes = int64(n) * 100
 		case 2:
-			job.Input.Hadoop = &manifest.HadoopInput{Maps: n}
+			job.Input.EvenSplits.Count = n
 		case 3:
-			job.Input.Hadoop = &manifest.HadoopInput{LinesPerMap: n%4 + 1}
+			job.Input.LinesPerSplit = n%4 + 1
 		}
 		if got, err := readJob(t, job); got != strings.Join(contents, "") || err != nil {
 			r.Errorf("read %q, %v", got, err)
@@ -105,7 +108,7 @@ func TestLargeFileThatCannotBeSplitSaysWhy(t *testing.T) {
 		{"a.gz", func(*manifest.Manifest) {}, false, "gzip can't be split"},
 		{"a.CSV", func(*manifest.Manifest) {}, false, "--header"},
 		{"a.csv", func(m *manifest.Manifest) { m.Options.Header = taskproto.HeaderNone }, true, ""},
-		{"a.csv", func(m *manifest.Manifest) { m.Input.Hadoop = &manifest.HadoopInput{Maps: 2} }, true, ""},
+		{"a.csv", func(m *manifest.Manifest) { m.Input.EvenSplits.Count, m.Options.Header = 2, taskproto.HeaderNone }, true, ""},
 		{"a", func(m *manifest.Manifest) { m.Options.Delimiter = "\n\n" }, false, "overlap"},
 		{"a", func(m *manifest.Manifest) { m.Options.Delimiter = "</page>" }, true, ""},
 		{"a", func(m *manifest.Manifest) { m.Input.Encoding = "utf-16le" }, false, "isn't UTF-8"},
@@ -126,7 +129,7 @@ func TestTooManyTasksAreRefused(t *testing.T) {
 	job.Input.SplitBytes = 1
 	_, err := NewPlan(t.Context(), job, taskproto.Traits{})
 	wantError(t, err, ErrBad, "1,000,000 map tasks")
-	job.Input.Hadoop = &manifest.HadoopInput{Maps: 1 << 30}
+	job.Input.EvenSplits.Count = 1 << 30
 	_, err = NewPlan(t.Context(), job, taskproto.Traits{})
 	wantError(t, err, ErrBad, "1,000,000 map tasks")
 	job.Reducers = 100_001
@@ -134,25 +137,39 @@ func TestTooManyTasksAreRefused(t *testing.T) {
 	wantError(t, err, ErrBad, "100,000")
 }
 
-func TestHadoopSplits(t *testing.T) {
+func TestSplitSettingsOfAnEarlierReleaseAreNotDropped(t *testing.T) {
+	type settings struct{ Maps, LinesPerMap int }
+	var old struct{ Input struct{ Hadoop *settings } }
+	old.Input.Hadoop = &settings{LinesPerMap: 2}
+	var encoded bytes.Buffer
+	var job manifest.Manifest
+	if err := errors.Join(gob.NewEncoder(&encoded).Encode(old), gob.NewDecoder(&encoded).Decode(&job)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := NewPlan(t.Context(), &job, taskproto.Traits{})
+	wantError(t, err, ErrBad, "submit it again")
+}
+
+func TestEvenSplitsAndSplitsByLines(t *testing.T) {
 	for _, c := range []struct {
-		name     string
-		settings manifest.HadoopInput
-		files    []string
-		want     []string
+		name  string
+		even  manifest.EvenSplits
+		lines int
+		files []string
+		want  []string
 	}{
-		{"a line at the cut goes to the first", manifest.HadoopInput{Maps: 2}, []string{"a\nb\nc\nd\n"}, []string{"a\nb\nc\n", "d\n"}},
-		{"the last may be a tenth larger, and is then first", manifest.HadoopInput{Maps: 2}, []string{numbered(2) + "ab\n"}, []string{"ab\n", numbered(2)}},
-		{"minsize wins", manifest.HadoopInput{Maps: 4, MinSplitBytes: 8}, []string{"a\nb\nc\nd\n"}, []string{"a\nb\nc\nd\n"}},
-		{"files are never packed", manifest.HadoopInput{Maps: 1}, []string{"", "a\n", "bb\n"}, []string{"bb\n", "a\n", ""}},
-		{"lines per map", manifest.HadoopInput{LinesPerMap: 2}, []string{"a\r\nb\r\nc\nd\ne", "", "f\n"}, []string{"a\r\nb\r\n", "c\nd\n", "e", "f\n"}},
+		{"a line at the cut goes to the first", manifest.EvenSplits{Count: 2}, 0, []string{"a\nb\nc\nd\n"}, []string{"a\nb\nc\n", "d\n"}},
+		{"the last may be a tenth larger, and is then first", manifest.EvenSplits{Count: 2}, 0, []string{numbered(2) + "ab\n"}, []string{"ab\n", numbered(2)}},
+		{"minsize wins", manifest.EvenSplits{Count: 4, MinBytes: 8}, 0, []string{"a\nb\nc\nd\n"}, []string{"a\nb\nc\nd\n"}},
+		{"files are never packed", manifest.EvenSplits{Count: 1}, 0, []string{"", "a\n", "bb\n"}, []string{"bb\n", "a\n", ""}},
+		{"lines per map", manifest.EvenSplits{}, 2, []string{"a\r\nb\r\nc\nd\ne", "", "f\n"}, []string{"a\r\nb\r\n", "c\nd\n", "e", "f\n"}},
 	} {
 		p := localPlace(t)
 		for i, content := range c.files {
 			p.put(fmt.Sprint(i), content)
 		}
 		job := p.job("")
-		job.Input.Hadoop, job.Reducers = &c.settings, 0
+		job.Input.EvenSplits, job.Input.LinesPerSplit, job.Reducers = c.even, c.lines, 0
 		if got, _, err := readPlan(t, planOf(t, job)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: %q, %v", c.name, got, err)
 		}

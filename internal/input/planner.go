@@ -34,6 +34,9 @@ const (
 // NewPlan cuts a job's input into map tasks and chooses the number of
 // reducers. It lists the input first if the client didn't.
 func NewPlan(ctx context.Context, job *manifest.Manifest, traits taskproto.Traits) (*Plan, error) {
+	if job.Input.Outdated() {
+		return nil, badf("the job was submitted by an earlier release of raftmr; submit it again with this one")
+	}
 	p, err := emptyPlan(job)
 	if err != nil {
 		return nil, err
@@ -51,15 +54,15 @@ func NewPlan(ctx context.Context, job *manifest.Manifest, traits taskproto.Trait
 	if p.Reducers = reducers(job.Reducers, traits, data); p.Reducers > wire.MaxReduces {
 		return nil, badf("%d reducers are more than the limit of %s", p.Reducers, humanize.Comma(wire.MaxReduces))
 	}
-	switch hadoop := p.input.Hadoop; {
+	switch {
 	case traits.FilePerTask:
 		for i, file := range p.input.Files {
 			p.addTask(piece{i, 0, file.Size})
 		}
-	case hadoop != nil && hadoop.LinesPerMap > 0:
-		err = p.cutByLines(ctx, hadoop.LinesPerMap)
-	case hadoop != nil:
-		err = p.cutLikeHadoop(ctx, hadoop)
+	case p.input.LinesPerSplit > 0:
+		err = p.cutByLines(ctx, p.input.LinesPerSplit)
+	case p.input.EvenSplits.Count > 0:
+		err = p.cutEvenly(ctx, p.input.EvenSplits)
 	case p.input.SplitBytes > 0:
 		err = p.cutAndPack(ctx, p.input.SplitBytes)
 	default:

@@ -71,7 +71,7 @@ func (p *Plan) obstacle(ctx context.Context, file manifest.File) (string, error)
 		return encoded + " can't be split", nil
 	case overlapsItself(p.options.Delimiter):
 		return fmt.Sprintf("the delimiter %q can overlap itself, so a file can't be split", p.options.Delimiter), nil
-	case isCSV && p.options.Header == taskproto.HeaderUnset && p.input.Hadoop == nil:
+	case isCSV && p.options.Header == taskproto.HeaderUnset:
 		return "a CSV file isn't split, as it may have a header or quoted line breaks; " +
 			"if each line is one record, pass --header skip, repeat or none", nil
 	}

@@ -17,17 +17,27 @@ type Input struct {
 	// Encoding names the files' character set; empty leaves bytes unchanged.
 	Encoding     string
 	SkipBadFiles bool
-	// Hadoop, if set, reads and splits files by Hadoop's rules.
-	Hadoop *HadoopInput
+	// LinesPerSplit, if positive, gives each map task that many lines.
+	LinesPerSplit int
+	// EvenSplits applies if its Count is positive.
+	EvenSplits EvenSplits
+	// AllowEmptyFolders accepts a pattern that names a folder with no files.
+	AllowEmptyFolders bool
+	// Hadoop is set only by an earlier release, in place of the last three fields.
+	// Without this field, decoding would drop those settings unnoticed.
+	Hadoop *struct{ Maps int }
 }
 
-// HadoopInput holds the settings of Hadoop's FileInputFormat.
-type HadoopInput struct {
-	// Maps is the hint mapreduce.job.maps.
-	Maps                         int
-	MinSplitBytes, MaxSplitBytes int64
-	// LinesPerMap, if positive, selects NLineInputFormat.
-	LinesPerMap int
+// Outdated reports whether the input's settings are in a form that is no longer read.
+func (in Input) Outdated() bool { return in.Hadoop != nil }
+
+// EvenSplits cuts the input into splits of one size, and never packs two files
+// into one task.
+type EvenSplits struct {
+	// Count is the number of splits to aim for.
+	Count int
+	// MinBytes and MaxBytes, if positive, bound the size. MinBytes wins.
+	MinBytes, MaxBytes int64
 }
 
 // File is one input file, as it was when listed.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -115,19 +116,26 @@ func (p *parser) note(format string, args ...any) {
 	p.job.Notes = append(p.job.Notes, fmt.Sprintf(format, args...))
 }
 
+// blockBytes is the block size that Hadoop assumes for local files and S3.
+const blockBytes = 32 << 20
+
+// splits asks for the splits that Hadoop's input formats would make.
 func (p *parser) splits() {
-	splits := &manifest.HadoopInput{
-		Maps:          p.number(propMaps, 2, 0),
-		MinSplitBytes: int64(p.number(propMinSplit, 0, 0)),
+	input := &p.job.Manifest.Input
+	input.EvenSplits = manifest.EvenSplits{
+		Count:    max(p.number(propMaps, 2, 0), 1),
+		MinBytes: int64(p.number(propMinSplit, 0, 0)),
+		MaxBytes: blockBytes,
 	}
+	// To Hadoop, an empty folder is an input with no records, and a CSV file is plain text.
+	input.AllowEmptyFolders, p.job.Manifest.Options.Header = true, taskproto.HeaderNone
 	if p.inputFormat() == classNLineInput {
-		splits.LinesPerMap = p.number(propLinesPerMap, 1, 1)
+		input.LinesPerSplit = p.number(propLinesPerMap, 1, 1)
 	} else {
 		// NLineInputFormat's reader is the one that takes no delimiter.
 		p.job.Manifest.Options.Delimiter = p.text("textinputformat.record.delimiter", "")
 	}
 	p.job.Manifest.Options.LoneCR = p.job.Manifest.Options.Delimiter == ""
-	p.job.Manifest.Input.Hadoop = splits
 }
 
 func (p *parser) compression() {

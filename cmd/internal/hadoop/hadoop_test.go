@@ -56,7 +56,7 @@ func TestDefaults(t *testing.T) {
 	job := mustParse(t, "-mapper cat")
 	expect(t, "reducers", job.Manifest.Reducers, 1)
 	expect(t, "timeout", job.Manifest.TaskTimeout, 10*time.Minute)
-	expect(t, "splits", *job.Manifest.Input.Hadoop, manifest.HadoopInput{Maps: 2})
+	expect(t, "splits", job.Manifest.Input.EvenSplits, manifest.EvenSplits{Count: 2, MaxBytes: 32 << 20})
 	expect(t, "attempts", []uint32{job.Spec.MaxMapAttempts, job.Spec.MaxReduceAttempts}, []uint32{4, 4})
 	expect(t, "notes", job.Notes, nil)
 }
@@ -72,8 +72,8 @@ func TestOldAndNewNamesAreOneProperty(t *testing.T) {
 	for _, job := range []*Job{old, present} {
 		m, s := job.Manifest, job.Spec
 		expect(t, "settings",
-			[]any{m.Reducers, *m.Input.Hadoop, s.Name, m.TaskTimeout, s.MaxMapAttempts, s.NoMapBackups, s.NoReduceBackups, m.Compress},
-			[]any{3, manifest.HadoopInput{Maps: 5, MinSplitBytes: 9}, "nightly", time.Duration(0), uint32(2), false, true, "gzip"})
+			[]any{m.Reducers, m.Input.EvenSplits, s.Name, m.TaskTimeout, s.MaxMapAttempts, s.NoMapBackups, s.NoReduceBackups, m.Compress},
+			[]any{3, manifest.EvenSplits{Count: 5, MinBytes: 9, MaxBytes: 32 << 20}, "nightly", time.Duration(0), uint32(2), false, true, "gzip"})
 	}
 	expect(t, "default codec", mustParse(t, "-D mapred.output.compress=true").Manifest.Compress, "deflate")
 }

@@ -11,43 +11,39 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-const (
-	// hadoopBlockBytes is the block size that Hadoop assumes for local files and S3.
-	hadoopBlockBytes = 32 << 20
-	// hadoopSlop is how much larger than the rest a file's last split may be.
-	hadoopSlop = 1.1
-)
+// lastSplitSlack is how much larger than the rest a file's last split may be.
+const lastSplitSlack = 1.1
 
-// cutLikeHadoop gives each task the lines that FileInputFormat would, which
-// decides the part files of a map-only job.
-func (p *Plan) cutLikeHadoop(ctx context.Context, settings *manifest.HadoopInput) error {
-	size := min(p.Bytes()/int64(max(settings.Maps, 1)), hadoopBlockBytes)
-	if settings.MaxSplitBytes > 0 {
-		size = min(size, settings.MaxSplitBytes)
+// cutEvenly cuts each file into splits of one size. Which lines a split gets
+// decides the part files of a map-only job, so every detail here is fixed.
+func (p *Plan) cutEvenly(ctx context.Context, settings manifest.EvenSplits) error {
+	size := p.Bytes() / int64(settings.Count)
+	if settings.MaxBytes > 0 {
+		size = min(size, settings.MaxBytes)
 	}
-	size = max(size, settings.MinSplitBytes, 1)
+	size = max(size, settings.MinBytes, 1)
 	cut, err := p.filesToCut(ctx, size)
 	if err != nil {
 		return err
 	}
-	if p.Bytes() <= smallTaskBytes { // Hadoop cuts even a tiny input, where it matters to nobody.
+	if p.Bytes() <= smallTaskBytes { // In a tiny input, a file that can't be split matters to nobody.
 		p.Notes = nil
 	}
 	var splits []piece
 	for i, file := range p.input.Files {
 		var start int64
-		for ; cut[i] && float64(file.Size-start)/float64(size) > hadoopSlop && len(splits) < wire.MaxMaps; start += size {
+		for ; cut[i] && float64(file.Size-start)/float64(size) > lastSplitSlack && len(splits) < wire.MaxMaps; start += size {
 			splits = append(splits, piece{i, start, size})
 		}
 		if splits = append(splits, piece{i, start, file.Size - start}); len(splits) > wire.MaxMaps {
 			return errTooManyMaps()
 		}
 	}
-	if p.Reducers == 0 { // Hadoop numbers its maps, and so their parts, largest first.
+	if p.Reducers == 0 { // The maps, and so their parts, are numbered largest first.
 		slices.SortStableFunc(splits, func(a, b piece) int { return cmp.Compare(b.Length, a.Length) })
 	}
 	for _, split := range splits {
-		// Hadoop's split [s,e) owns the lines that start in (s,e], and the first also owns 0.
+		// The split [s,e) owns the lines that start in (s,e], and the first also owns 0.
 		start, end := split.Offset, min(split.Offset+split.Length+1, p.input.Files[split.File].Size)
 		if start > 0 {
 			start++
@@ -57,7 +53,7 @@ func (p *Plan) cutLikeHadoop(ctx context.Context, settings *manifest.HadoopInput
 	return nil
 }
 
-// cutByLines is NLineInputFormat: so many lines to a task, and no task for an empty file.
+// cutByLines gives each task so many lines, and an empty file no task.
 func (p *Plan) cutByLines(ctx context.Context, linesPerMap int) error {
 	for i, file := range p.input.Files {
 		head, err := readHead(ctx, file)
@@ -65,7 +61,7 @@ func (p *Plan) cutByLines(ctx context.Context, linesPerMap int) error {
 			return err
 		}
 		if encoded := encodedAs(file.Name, head, p.charset); encoded != "" {
-			return badf("NLineInputFormat needs plain files, and %s is %s; convert it first", file.Name, encoded)
+			return badf("splitting by a number of lines needs plain files, and %s is %s; convert it first", file.Name, encoded)
 		}
 		if err := p.cutFileByLines(ctx, i, linesPerMap); err != nil {
 			return err
