@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
@@ -24,12 +25,17 @@ const roundDuration = 15 * time.Second
 // shownViolations bounds what one failed round prints.
 const shownViolations = 10
 
+// maxExtraRounds bounds the rounds that a soak spends on faults that have not struck.
+const maxExtraRounds = 30
+
 // campaign is rounds with seeds in a row, until there have been enough.
 type campaign struct {
 	seed     uint64
 	parallel int
 	keep     bool
-	// enough is asked before each round, with the lock held.
+	// only, if set, names the faults that the next round keeps to.
+	only []string
+	// enough is asked before each round, with the lock held. It may change only.
 	enough func() bool
 
 	mu                     sync.Mutex
@@ -57,6 +63,7 @@ func (b builder) shortCommand() *cobra.Command {
 	c := &campaign{parallel: 1}
 	command := b.campaignCommand(c, "short", "Run a few rounds of faults, in about three minutes")
 	rounds := command.Flags().Int("rounds", 8, "rounds to run")
+	command.Flags().StringArrayVar(&c.only, "only", nil, "keep to the fault with this name; repeat for more")
 	c.enough = func() bool { return c.started >= *rounds }
 	return command
 }
@@ -66,18 +73,40 @@ func (b builder) soakCommand() *cobra.Command {
 	command := b.campaignCommand(c, "soak", "Run rounds until enough faults of every kind have struck")
 	faults := command.Flags().Int("faults", 5000, "faults to pass")
 	kills := command.Flags().Int("leader-kills", 500, "kills of the leader among them")
+	extraRounds := 0
 	c.enough = func() bool {
-		unseen := slices.ContainsFunc(nemesis.Names(), func(name string) bool {
-			return c.faults[name] == 0 && (name != nemesis.OverflowScratch || os.Geteuid() == 0)
-		})
-		return c.faults.Total() >= *faults && c.faults[nemesis.KillLeader] >= *kills && !unseen
+		if c.faults.Total() < *faults || c.faults[nemesis.KillLeader] < *kills {
+			return false
+		}
+		// A fault with a narrow window may not have struck yet. The last rounds keep to such faults.
+		c.only = c.missing()
+		extraRounds++
+		return len(c.only) == 0 || extraRounds > maxExtraRounds
+	}
+	command.PostRunE = func(*cobra.Command, []string) error {
+		if missing := c.missing(); len(missing) > 0 {
+			return fmt.Errorf("these faults never struck: %q", missing)
+		}
+		return nil
 	}
 	return command
+}
+
+// missing lists the faults that this user can do, and that have not struck.
+func (c *campaign) missing() []string {
+	return slices.DeleteFunc(nemesis.Names(), func(name string) bool {
+		return c.faults[name] > 0 || name == nemesis.OverflowScratch && os.Geteuid() != 0
+	})
 }
 
 func (c *campaign) run(ctx context.Context, binaries round.Binaries) error {
 	if c.parallel < 1 {
 		return errors.New("--parallel must be at least 1")
+	}
+	for _, name := range c.only {
+		if !slices.Contains(nemesis.Names(), name) {
+			return fmt.Errorf("there is no fault named %q; the faults are:\n%s", name, strings.Join(nemesis.Names(), "\n"))
+		}
 	}
 	began := time.Now()
 	c.faults = nemesis.Tally{}
@@ -113,7 +142,9 @@ func (c *campaign) next() (r round.Round, more bool) {
 	}
 	c.started++
 	r = round.FromSeed(c.seed+uint64(c.started-1), roundDuration)
-	r.Keep = c.keep
+	if r.Keep = c.keep; len(c.only) > 0 {
+		r.Plan = nemesis.PlanOnly(r.Seed, c.only)
+	}
 	return r, true
 }
 
@@ -127,7 +158,11 @@ func (c *campaign) report(r round.Round, result round.Result, err error) error {
 		err = errors.Join(err, errors.New(violation.String()))
 	}
 	if err != nil {
-		return fmt.Errorf("%s failed:\n%w\nIts history and logs are in %s. To run it again: go run ./jepsen-tests short --rounds 1 --seed %d", r, err, result.Dir, r.Seed)
+		again := "go run ./jepsen-tests short --rounds 1"
+		for _, name := range r.Only {
+			again += fmt.Sprintf(" --only %q", name)
+		}
+		return fmt.Errorf("%s failed:\n%w\nIts history and logs are in %s. To run it again: %s --seed %d", r, err, result.Dir, again, r.Seed)
 	}
 	fmt.Printf("%s: %d faults, %d jobs, %d calls, recovered in %.1f s\n", r, result.Faults.Total(), result.Jobs, result.Calls, result.Recovery.Seconds())
 	if c.keep {

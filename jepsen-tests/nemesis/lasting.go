@@ -63,7 +63,7 @@ func (t *turn) patience() time.Duration {
 	if t.isLasting() {
 		return 10 * findLimit
 	}
-	return findLimit
+	return 2 * findLimit
 }
 
 func (t *turn) isLasting() bool { return t.fault == t.Lasting }

@@ -45,6 +45,16 @@ type Plan struct {
 	Lasting string
 }
 
+// PlanOnly returns a plan that keeps to the named faults. If several of them are
+// lasting faults, it takes the first.
+func PlanOnly(seed uint64, names []string) Plan {
+	plan := Plan{Seed: seed, Probed: true, Only: names}
+	if at := slices.IndexFunc(names, func(name string) bool { return slices.Contains(LastingNames(), name) }); at >= 0 {
+		plan.Lasting = names[at]
+	}
+	return plan
+}
+
 // Tally counts the faults that struck, by name.
 type Tally map[string]int
 
