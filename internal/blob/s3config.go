@@ -74,15 +74,16 @@ func connect(ctx context.Context) (*client, error) {
 	if known && !shared.client.refused.Load() {
 		return shared.client, nil
 	}
-	c, err := newClient(ctx, known && shared.client.identity != nil)
+	hasSigned := known && shared.client.identity != nil && shared.client.identity.worked.Load()
+	c, err := newClient(ctx, hasSigned)
 	if err == nil {
 		shared.env, shared.client = env.String(), c
 	}
 	return c, err
 }
 
-// newClient loads the AWS configuration. If mustSign is set, it never settles
-// for anonymous requests.
+// newClient loads the AWS configuration. If mustSign is set, credentials have
+// worked before, and it never settles for anonymous requests.
 func newClient(ctx context.Context, mustSign bool) (*client, error) {
 	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.MaxIdleConnsPerHost = idleConnections
@@ -122,7 +123,15 @@ func newClient(ctx context.Context, mustSign bool) (*client, error) {
 	if cfg.Credentials = nil; c.identity != nil {
 		cfg.Credentials = c.identity
 	}
-	c.Client = s3.NewFromConfig(cfg, tune, s3.WithAPIOptions(headers...), func(o *s3.Options) { o.UsePathStyle = pathStyle })
+	c.Client = s3.NewFromConfig(cfg, tune, s3.WithAPIOptions(headers...), func(o *s3.Options) {
+		o.UsePathStyle = pathStyle
+		if c.endpoint != "" {
+			// These two choose among AWS's own endpoints. The AWS CLI lets a
+			// configured endpoint overrule them, while the SDK would fail.
+			o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateDisabled
+			o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateDisabled
+		}
+	})
 	return c, nil
 }
 

@@ -139,6 +139,9 @@ func TestABrokenSourceOfCredentialsIsNamedAndNeverMeansAnonymous(t *testing.T) {
 			if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || blob.Transient(err) {
 				t.Errorf("%v passes for an answer from S3", err)
 			}
+			if err := a.stat(); err == nil || blob.Transient(err) {
+				t.Errorf("the second request takes a source that never worked for one that may recover: %v", err)
+			}
 		})
 	}
 }
@@ -200,6 +203,27 @@ func TestAProfileNamesTheEndpoint(t *testing.T) {
 		}
 		check(t, a.stat())
 	}
+}
+
+func TestAConfiguredEndpointOverrulesFIPSAndDualStack(t *testing.T) {
+	a := newAccount(t)
+	t.Setenv("AWS_USE_FIPS_ENDPOINT", "true")
+	t.Setenv("AWS_USE_DUALSTACK_ENDPOINT", "true")
+	check(t, a.stat())
+}
+
+func TestAQuotedCredentialProcessGetsARemedyThatWorks(t *testing.T) {
+	a := newAccount(t)
+	script := filepath.Join(t.TempDir(), "my keys")
+	check(t, os.WriteFile(script, []byte(`#!/bin/sh
+echo '{"Version": 1, "AccessKeyId": "quoted", "SecretAccessKey": "s"}'`), 0o700))
+	command := fmt.Sprintf("%q %q", script, "my account")
+	a.setFile("AWS_CONFIG_FILE", "[default]\ncredential_process = "+command)
+	if err := a.stat(); err == nil || !strings.Contains(err.Error(), "put `env` before it") {
+		t.Errorf("got %v", err)
+	}
+	a.setFile("AWS_CONFIG_FILE", "[default]\ncredential_process = env "+command)
+	a.wantSigner("quoted in us-east-1")
 }
 
 func TestAWSCABundleIsTrusted(t *testing.T) {

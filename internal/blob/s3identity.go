@@ -23,6 +23,8 @@ type identity struct {
 	worked atomic.Bool
 }
 
+const ssoSource = "the SSO login of profile PROFILE (`aws sso login --profile PROFILE` renews it)"
+
 // sourceNames lists the SDK's kinds of source. The first of a chain names it.
 var sourceNames = map[aws.CredentialSource]string{
 	aws.CredentialSourceEnvVars:              "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
@@ -31,6 +33,8 @@ var sourceNames = map[aws.CredentialSource]string{
 	aws.CredentialSourceIMDS:                 "the instance's role",
 	aws.CredentialSourceProfile:              "the keys of profile PROFILE",
 	aws.CredentialSourceProfileProcess:       "the credential_process of profile PROFILE",
+	aws.CredentialSourceProfileSSOLegacy:     ssoSource,
+	aws.CredentialSourceSSO:                  ssoSource,
 	aws.CredentialSourceProfileSourceProfile: "the role_arn of profile PROFILE",
 	aws.CredentialSourceProfileNamedProvider: "the role_arn of profile PROFILE",
 }
@@ -55,7 +59,7 @@ func chooseIdentity(ctx context.Context, provider aws.CredentialsProvider, onAWS
 	if len(chain) > 0 {
 		source = cmp.Or(sourceNames[chain[0]], source)
 	}
-	chosen := &identity{provider: provider, source: strings.Replace(source, "PROFILE", profile, 1)}
+	chosen := &identity{provider: provider, source: strings.ReplaceAll(source, "PROFILE", profile)}
 	chosen.worked.Store(mustSign)
 	// The instance's role is what the SDK falls back on.
 	if !slices.Equal(chain, []aws.CredentialSource{aws.CredentialSourceIMDS}) {
@@ -100,6 +104,11 @@ func (i *identity) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	// The SDK quotes the output, keys and all, and errors go into the Raft log.
 	if strings.Contains(cause, "parse failed of process output") {
 		cause = "its output is not the JSON that AWS specifies"
+	}
+	// The SDK strips the outer quotes of `"/my tools/keys" "my account"`. The shell then
+	// exits with 127 for a missing command, or with 2 for an unmatched quote.
+	if strings.HasSuffix(cause, "exit status 127") || strings.HasSuffix(cause, "exit status 2") {
+		cause += "; if the command both starts and ends with a quote, put `env` before it"
 	}
 	return credentials, &credentialsError{
 		message:   fmt.Sprintf("getting AWS credentials from %s: %s", i.source, cause),
