@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 )
 
@@ -12,13 +13,19 @@ const minPartBytes = 5 << 20
 
 // CheckConditionalWrites fails unless the server honours If-None-Match when it
 // completes an upload, which [S3.Complete] relies on. It tries to overwrite the
-// object at location, which must exist and be expendable.
-func (s S3) CheckConditionalWrites(ctx context.Context, location string) error {
+// object at location, which must exist and be expendable. It also fails if the
+// upload may not be aborted.
+func (s S3) CheckConditionalWrites(ctx context.Context, location string) (err error) {
 	upload, err := s.Begin(ctx, location, "probe")
 	if err != nil {
 		return err
 	}
-	defer s.Abort(context.WithoutCancel(ctx), upload) //nolint:errcheck // At worst an empty upload is left.
+	defer func() {
+		// Any other failure to abort leaves an empty upload at worst.
+		if refusal := s.Abort(context.WithoutCancel(ctx), upload); err == nil && errors.Is(refusal, fs.ErrPermission) {
+			err = fmt.Errorf("a job needs the permission s3:AbortMultipartUpload: %w", refusal)
+		}
+	}()
 	if err := s.SendPart(ctx, upload, nil); err != nil {
 		return err
 	}

@@ -78,7 +78,13 @@ func (b *bucket) create(ctx context.Context, encryption manifest.Encryption) (re
 	renew := func(ctx context.Context) error {
 		return b.putJSON(ctx, leaseName, bucketLease{b.Output, time.Now()})
 	}
-	if err := renew(ctx); err != nil {
+	// Removal is tried first, since otherwise a refused job would leave its lease for good.
+	if err := b.s3.Remove(ctx, b.path(leaseName)); errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("a job needs the permissions s3:PutObject and s3:DeleteObject beside its output: %w", err)
+	}
+	if err := renew(ctx); errors.Is(err, fs.ErrPermission) && encryption.Method == "" {
+		return nil, fmt.Errorf("can't write beside the output (if the bucket's policy demands encryption, give --sse): %w", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("can't write beside the output: %w", err)
 	}
 	if err = b.putJSON(ctx, settingsName, settings); err == nil {

@@ -3,6 +3,7 @@ package staging
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"strconv"
 	"strings"
@@ -62,6 +63,30 @@ func TestAServerThatCannotCommitIsRefusedAtSubmission(t *testing.T) {
 	_, err = Create(t.Context(), p.request())
 	wantError(t, err, nil, "ignores If-None-Match")
 	p.holdsOnly(nil)
+}
+
+func TestAMissingPermissionIsNamedAtSubmission(t *testing.T) {
+	for _, c := range []struct {
+		want, method string
+		onUpload     bool
+	}{
+		{want: "s3:DeleteObject", method: http.MethodDelete},
+		{want: "s3:AbortMultipartUpload", method: http.MethodDelete, onUpload: true},
+		{want: "--sse", method: http.MethodPut},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			p := mockPlace(t)
+			t.Setenv("AWS_MAX_ATTEMPTS", "1")
+			p.refuseIf(s3mock.ErrAccessDenied, func(r *http.Request) bool {
+				return r.Method == c.method && r.URL.Query().Has("uploadId") == c.onUpload
+			})
+			_, err := Create(t.Context(), p.request())
+			wantError(t, err, fs.ErrPermission, c.want)
+			if left := p.files(""); len(left) > 0 {
+				t.Errorf("the refused job left %q", left)
+			}
+		})
+	}
 }
 
 func TestObjectLockGetsAChecksumWithEveryWrite(t *testing.T) {
