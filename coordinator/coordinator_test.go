@@ -168,3 +168,18 @@ func TestIDsCanBeShortened(t *testing.T) {
 		}
 	}
 }
+
+func TestACleanUpThatDragsOnDoesNotHoldTheClient(t *testing.T) {
+	t.Parallel()
+	n, job := startNodes(t, 1), id.NewJob()
+	c := n.client(certs.Client)
+	stream, _ := n.attend(&wire.Report{Hello: &wire.Hello{Worker: &wire.WorkerInfo{Id: "w", Slots: 1, Address: n.listen().Addr().String()}}})
+	n.submit(c, job)
+	_, err := c.Cancel(n.ctx, job)
+	ct.Must(t, err)
+	// The worker only sends heartbeats.
+	status, err := c.Wait(n.ctx, job, func(*wire.JobStatus) { _ = stream.Send(&wire.Report{}) })
+	if ct.Must(t, err); status.GetPhase() != wire.Phase_PHASE_CLEANUP || status.GetWorkers() != 1 {
+		t.Errorf("the wait ended with %v", status)
+	}
+}

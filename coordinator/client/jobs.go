@@ -117,9 +117,13 @@ func (c *Client) Log(ctx context.Context, job id.Job, attempt id.Attempt) ([]byt
 	return log.GetText(), err
 }
 
+// cleanupPatienceMS is how long Wait gives a job that has ended to be cleaned up.
+// The outcome is already known, and the cluster goes on trying without the client.
+const cleanupPatienceMS = 5000
+
 // Wait returns a job's status once it has ended and been cleaned up, or has
-// ended and has no worker to clean up. It outwaits any loss of the leader, and
-// passes each status on the way to seen, which may be nil.
+// ended and its clean-up is slow or has no worker. It outwaits any loss of the
+// leader, and passes each status on the way to seen, which may be nil.
 func (c *Client) Wait(ctx context.Context, job id.Job, seen func(*wire.JobStatus)) (status *wire.JobStatus, err error) {
 	err = c.onLeader(ctx, 0, func(ctx context.Context, l *Leader) error {
 		stream, err := l.Jobs.WatchJob(ctx, &wire.JobRequest{Job: string(job)})
@@ -133,7 +137,8 @@ func (c *Client) Wait(ctx context.Context, job id.Job, seen func(*wire.JobStatus
 			if seen != nil {
 				seen(status)
 			}
-			if status.GetPhase() == wire.Phase_PHASE_DONE || (status.GetState().Ended() && status.GetWorkers() == 0) {
+			held := status.GetWorkers() == 0 || status.GetNowMs()-status.GetEndedMs() >= cleanupPatienceMS
+			if status.GetPhase() == wire.Phase_PHASE_DONE || (status.GetState().Ended() && held) {
 				return nil
 			}
 		}

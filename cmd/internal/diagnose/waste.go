@@ -44,7 +44,7 @@ func (h history) faults() []Finding {
 		return nil
 	}
 	return found(Faults, wasted(faulted, "met a fault of the cluster's"),
-		fmt.Sprintf("Check the disk under worker %s's --data, and its way to the job's storage.", faulted[0].GetWorker()))
+		fmt.Sprintf("If that error names the job's input or output, check that storage and worker %s's access to it. Otherwise check the disk under the worker's --data.", faulted[0].GetWorker()))
 }
 
 func wasted(attempts []*wire.Attempt, verb string) string {
