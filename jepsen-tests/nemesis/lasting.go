@@ -87,6 +87,10 @@ func (t *turn) pickVictims(first *rig.Node) []*rig.Node {
 
 func fillScratch(t *turn) (mend func() error, err error) {
 	victims := t.pickVictims(t.Workers[t.rng.IntN(len(t.Workers))])
+	// A worker that is still making its data folder may rightly refuse to start on a full disk.
+	if err := t.await(findLimit, victims[0].HasScratch); err != nil {
+		return func() error { return nil }, err
+	}
 	var frees []func() error
 	for _, victim := range victims {
 		free, fillErr := victim.FillDisk()

@@ -66,6 +66,12 @@ func (n *Node) Tasks() (tasks []host.Process) {
 	return tasks
 }
 
+// HasScratch reports whether a worker has got as far as making its scratch folder.
+func (n *Node) HasScratch() bool {
+	paths, _ := filepath.Glob(filepath.Join(n.Dir, "scratch", "*"))
+	return len(paths) > 0
+}
+
 // MapOutputs are the paths of the shuffle files on a worker.
 func (n *Node) MapOutputs() []string {
 	paths, _ := filepath.Glob(filepath.Join(n.Dir, "scratch", "*", "*", "map-*"))
