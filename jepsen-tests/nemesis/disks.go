@@ -57,7 +57,9 @@ func loseDisk(t *turn, node *rig.Node, lose func() error) error {
 		return errMissed
 	}
 	node.Kill()
-	return errors.Join(lose(), restart(t, node))
+	err := lose()
+	node.MarkSynced(filepath.Dir(node.Dir))
+	return errors.Join(err, restart(t, node))
 }
 
 func wipe(t *turn, node *rig.Node) error {
@@ -83,6 +85,7 @@ func damageSnapshot(t *turn, node *rig.Node) error {
 		if err != nil {
 			return err
 		}
+		defer node.MarkSynced(path)
 		return rig.FlipBit(path, t.rng.Float64())
 	})
 }
@@ -98,6 +101,7 @@ func damageLogPage(t *turn, node *rig.Node, kinds ...rig.PageKind) error {
 		return err
 	}
 	how, err := rig.DamagePage(path, kinds[t.rng.IntN(len(kinds))], t.rng)
+	node.MarkSynced(path)
 	t.note("%s: %s", node.Name, how)
 	return err
 }

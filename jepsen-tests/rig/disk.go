@@ -28,6 +28,10 @@ func (n *Node) HasSmallDisk() bool { return n.smallDisk != nil }
 // DropUnsynced leaves a stopped coordinator's data folder as a loss of power would.
 func (n *Node) DropUnsynced() error { return n.synced.Revert(n.Dir) }
 
+// MarkSynced makes the suite's own change to a coordinator's file or folder
+// survive a loss of power, as damage to the disk itself would.
+func (n *Node) MarkSynced(path string) { n.synced.Sync(path) }
+
 // FillDisk leaves a running node no room until it calls free. A small disk is
 // really filled. On any other, the limit on a file's size is made zero.
 func (n *Node) FillDisk() (free func() error, err error) {
