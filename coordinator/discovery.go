@@ -5,6 +5,7 @@ import (
 
 	"connectrpc.com/connect"
 
+	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -30,7 +31,7 @@ func (d discovery) WatchCluster(ctx context.Context, _ *wire.WatchClusterRequest
 func (c *Coordinator) view() (view *wire.ClusterView, nodeChanged, leaderChanged <-chan struct{}) {
 	node, nodeChanged := c.node.View()
 	l, leaderChanged := c.currentLeader()
-	view = &wire.ClusterView{Cluster: string(node.Cluster), Node: string(c.config.Name), Leader: string(node.Leader), Term: node.Term, AppliedIndex: node.Applied}
+	view = &wire.ClusterView{Cluster: string(node.Cluster), Node: string(c.config.Name), Leader: string(node.Leader), Term: node.Term, AppliedIndex: node.Applied, Format: fsm.Format}
 	if node.Leader == c.config.Name && (l == nil || l.term.Number() != node.Term) {
 		view.Leader = ""
 	}

@@ -85,6 +85,7 @@ func (j jobs) ListWorkers(ctx context.Context, _ *wire.ListWorkersRequest) (*wir
 			status := &wire.WorkerStatus{Info: worker.Info, Running: min(uint32(worker.Load()), worker.Info.GetSlots())}
 			if s := l.dispatcher.Session(worker.ID()); s != nil {
 				status.Connected, status.Paused, status.Overfilled = true, s.Paused, len(s.Scratch) > 0
+				status.Stuck = s.Stuck || s.Unresponsive
 			}
 			list.Workers = append(list.Workers, status)
 		}

@@ -30,10 +30,7 @@ func (m *member) watchDisk(ctx context.Context) {
 // is room. A disk that can't be measured counts as having room, since a task
 // will run into the cause and name it.
 func (m *member) checkDisk() folder.Space {
-	space, err := m.folder.Space()
-	if err != nil {
-		return folder.Space{}
-	}
+	space, _ := m.folder.Space()
 	var disk tasktable.Disk
 	if space.Full() || (m.diskFull.Load() && !space.Roomy()) {
 		disk = tasktable.Disk{Full: fmt.Sprintf("the disk of its data folder %q is full", m.Dir), Scratch: m.scratchUse(space)}

@@ -57,7 +57,9 @@ type Leader struct {
 	Work    wireconnect.WorkClient
 	Admin   wireconnect.AdminClient
 
-	via *peer
+	// format is as in wire.ClusterView.
+	format uint32
+	via    *peer
 	// reign ends when this client stops believing in the leader.
 	reign  context.Context
 	depose context.CancelFunc

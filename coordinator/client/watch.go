@@ -177,6 +177,7 @@ func (c *Client) elect() {
 		ID:      id.Node(best.view.GetNode()),
 		Term:    c.term,
 		Cluster: c.cluster,
+		format:  best.view.GetFormat(),
 		Jobs:    wireconnect.NewJobsClient(call, best.url(), plain, options),
 		Work:    wireconnect.NewWorkClient(call, best.url(), plain, options),
 		Admin:   wireconnect.NewAdminClient(call, best.url(), plain, options),

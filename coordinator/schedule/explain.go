@@ -23,11 +23,14 @@ func (s *Scheduler) Explain(state *fsm.State, situation Situation, job *fsm.Job)
 		return fmt.Sprintf("Waiting for %s to succeed.", strings.Join(names, " and "))
 	}
 	r := s.newRound(state, situation)
-	c := r.newClaim(job)
-	switch stalled := r.stalled[job]; {
+	return r.explain(r.newClaim(job))
+}
+
+func (r *round) explain(c *claim) string {
+	switch stalled := r.stalled[c.Job]; {
 	case len(stalled) > 0:
 		return fmt.Sprintf("Waiting for %s, which is stalled on worker %s while %s.", stalled[0].TaskName(), stalled[0].GetWorker(), r.progress(c, stalled[0]).GetStalled())
-	case job.LiveCount() > 0:
+	case c.LiveCount() > 0 || !c.runnable:
 		return ""
 	case len(r.seatsFor(c)) == 0:
 		return r.explainNoWorker(c)
@@ -43,6 +46,9 @@ func (s *Scheduler) Explain(state *fsm.State, situation Situation, job *fsm.Job)
 func (r *round) explainNoWorker(c *claim) string {
 	if at := slices.IndexFunc(r.seats, func(s *seat) bool { return Unfit(c.Job, s.Info) == "" }); at >= 0 {
 		return fmt.Sprintf("Waiting for a worker with room. Worker %s is paused, because %s.", r.seats[at].ID(), r.seats[at].Paused)
+	}
+	if len(r.seats) > 0 {
+		return fmt.Sprintf("No connected worker can run this job. Worker %s %s", r.seats[0].ID(), Unfit(c.Job, r.seats[0].Info))
 	}
 	if platform := c.Spec.GetPlatform(); platform != "" {
 		return fmt.Sprintf("No worker is connected that can run this job, which is built for %s. It waits for one; see `raftmr status`.", platform)

@@ -95,7 +95,7 @@ func (r *round) fail(job *fsm.Job, reason string) {
 // giveUp fails a job that is out of time, or that no worker can run, and reports
 // whether it did. A cluster with no workers at all fails nothing: its jobs wait.
 func (r *round) giveUp(c *claim) bool {
-	reason := r.timedOut(c.Job)
+	reason := r.timedOut(c)
 	if reason == "" && c.runnable {
 		reason = cmp.Or(r.stranded(c.Job, c.memory), r.failsEverywhere(c))
 	}
@@ -105,12 +105,17 @@ func (r *round) giveUp(c *claim) bool {
 	return reason != ""
 }
 
-func (r *round) timedOut(job *fsm.Job) string {
+func (r *round) timedOut(c *claim) string {
+	job := c.Job
 	limitMS := job.GetSpec().GetTimeoutMs()
 	if limitMS == 0 || job.GetState() != wire.JobState_JOB_STATE_RUNNING || job.GetPhase() > wire.Phase_PHASE_COMMIT || r.nowMS-job.GetStartedMs() <= limitMS {
 		return ""
 	}
-	return fmt.Sprintf("it ran longer than its --timeout of %s", time.Duration(limitMS)*time.Millisecond)
+	reason := fmt.Sprintf("it ran longer than its --timeout of %s", time.Duration(limitMS)*time.Millisecond)
+	if waiting := r.explain(c); waiting != "" {
+		reason += "\nIts last status was: " + waiting
+	}
+	return reason
 }
 
 func (r *round) failsEverywhere(c *claim) string {

@@ -362,3 +362,12 @@ func TestATimeoutHoldsInEveryState(t *testing.T) {
 		}
 	}
 }
+
+func TestATimeoutSaysWhatTheJobWasWaitingFor(t *testing.T) {
+	r := newRig(t, 1)
+	job := r.submit(&wire.JobSpec{Id: "j", TimeoutMs: 1000})
+	r.nowMS += 2000
+	if r.decide(); !strings.Contains(job.GetFailure(), "No worker is connected") {
+		t.Errorf("the failure is %q", job.GetFailure())
+	}
+}

@@ -20,6 +20,9 @@ const (
 	// That limit doubles each time that a task has run into it, up to maxDoublings
 	// times, so that a step which is only slow does finish in the end.
 	maxDoublings = 6
+	// diskLimit is how long the worker's disk may take to say how full it is
+	// before it counts as hung.
+	diskLimit = 2 * time.Second
 	// stopLimit is how long an attempt has to return once it has been stopped.
 	stopLimit = 3 * time.Second
 )
@@ -65,6 +68,7 @@ func (a *Attempt) stop() {
 // ticks instead of reading a clock, so that a machine which was suspended
 // doesn't wake to time its tasks out.
 func (t *Table) Tick(elapsed time.Duration) {
+	t.diskSilence += elapsed
 	// Attempts that start meanwhile are added after the ones that this loop visits.
 	for _, a := range t.running {
 		switch a.still += elapsed; {
@@ -81,6 +85,10 @@ func (t *Table) checkProgress(a *Attempt) {
 	activity, doublings := a.execution.Activity(), min(a.GetTimeouts(), maxDoublings)
 	if a.step = activity.Step; activity.Advanced {
 		a.still = 0
+	}
+	if a.step == "" && t.diskSilence >= diskLimit {
+		// The task process works in the worker's data folder, so it is not to blame.
+		a.step = "waiting for the worker's data folder, which does not answer"
 	}
 	if a.stalled = a.step != "" && a.still >= stallAfter; a.stalled {
 		t.move(a, nowhere)

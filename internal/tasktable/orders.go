@@ -112,9 +112,10 @@ func (t *Table) Drain() {
 	t.pauseChanged()
 }
 
-// SetDisk pauses or resumes the worker, and reports whether it did either.
+// SetDisk pauses or resumes the worker, and reports whether it did either. The
+// host calls it about as often as Tick, for as long as the disk answers.
 func (t *Table) SetDisk(disk Disk) (changed bool) {
-	changed = disk.Full != t.disk.Full
+	changed, t.diskSilence = disk.Full != t.disk.Full, 0
 	if t.disk = disk; changed {
 		t.pauseChanged()
 	}

@@ -73,6 +73,8 @@ type Table struct {
 
 	draining bool
 	disk     Disk
+	// diskSilence is the time since the last SetDisk.
+	diskSilence time.Duration
 	// reportedPause is the pause in the last report.
 	reportedPause string
 }

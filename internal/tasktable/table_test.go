@@ -22,6 +22,7 @@ type rig struct {
 	closed    int
 	results   map[uint32]*wire.Result
 	last      *wire.Report
+	diskHung  bool
 }
 
 type execution struct {
@@ -70,7 +71,9 @@ func maps(numbers ...uint32) (assignments []*wire.Assignment) {
 // wait lets time pass, and then takes a report.
 func (r *rig) wait(duration time.Duration) {
 	for range duration / time.Second {
-		r.Tick(time.Second)
+		if r.Tick(time.Second); !r.diskHung {
+			r.SetDisk(tasktable.Disk{})
+		}
 	}
 	r.last, _ = r.Report(true)
 	for _, result := range r.last.GetResults() {
@@ -156,5 +159,13 @@ func TestOnlyMapsAndReducesWaitForASlotOrForRoom(t *testing.T) {
 	}
 	for _, returned := range []uint32{2, 5, 6} {
 		r.wantResult(returned, wire.Outcome_OUTCOME_RETURNED, "")
+	}
+}
+
+func TestSilentCodeOnAHungDiskIsStalledAndNotBlamed(t *testing.T) {
+	r := newRig(t, maps(1)...)
+	r.started[1].activity.Timeout, r.diskHung = 5*time.Second, true
+	if r.wait(10 * time.Second); r.started[1].stopped || !strings.Contains(r.last.GetProgress()[0].GetStalled(), "data folder") {
+		t.Errorf("the report is %v", r.last)
 	}
 }

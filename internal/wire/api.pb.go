@@ -68,7 +68,9 @@ type ClusterView struct {
 	Term    uint64    `protobuf:"varint,4,opt,name=term,proto3" json:"term,omitempty"`
 	Members []*Member `protobuf:"bytes,5,rep,name=members,proto3" json:"members,omitempty"`
 	// The last entry that it had applied when it answered.
-	AppliedIndex  uint64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	AppliedIndex uint64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// The format of the entries that it writes; 0 from a node of format 1.
+	Format        uint32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +143,13 @@ func (x *ClusterView) GetMembers() []*Member {
 func (x *ClusterView) GetAppliedIndex() uint64 {
 	if x != nil {
 		return x.AppliedIndex
+	}
+	return 0
+}
+
+func (x *ClusterView) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -997,7 +1006,9 @@ type WorkerStatus struct {
 	// Why it takes no new tasks; empty when it does.
 	Paused string `protobuf:"bytes,4,opt,name=paused,proto3" json:"paused,omitempty"`
 	// Its disk is full of its jobs' map output, so the leader will end one of them.
-	Overfilled    bool `protobuf:"varint,5,opt,name=overfilled,proto3" json:"overfilled,omitempty"`
+	Overfilled bool `protobuf:"varint,5,opt,name=overfilled,proto3" json:"overfilled,omitempty"`
+	// It has attempts that are hung, or has not been taking orders.
+	Stuck         bool `protobuf:"varint,6,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1067,19 +1078,27 @@ func (x *WorkerStatus) GetOverfilled() bool {
 	return false
 }
 
+func (x *WorkerStatus) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
 var File_internal_wire_api_proto protoreflect.FileDescriptor
 
 const file_internal_wire_api_proto_rawDesc = "" +
 	"\n" +
 	"\x17internal/wire/api.proto\x12\traftmr.v1\x1a\x17internal/wire/job.proto\"\x15\n" +
-	"\x13WatchClusterRequest\"\xb9\x01\n" +
+	"\x13WatchClusterRequest\"\xd1\x01\n" +
 	"\vClusterView\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x04 \x01(\x04R\x04term\x12+\n" +
 	"\amembers\x18\x05 \x03(\v2\x11.raftmr.v1.MemberR\amembers\x12#\n" +
-	"\rapplied_index\x18\x06 \x01(\x04R\fappliedIndex\"H\n" +
+	"\rapplied_index\x18\x06 \x01(\x04R\fappliedIndex\x12\x16\n" +
+	"\x06format\x18\a \x01(\rR\x06format\"H\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1153,7 +1172,7 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x12ListWorkersRequest\"?\n" +
 	"\n" +
 	"WorkerList\x121\n" +
-	"\aworkers\x18\x01 \x03(\v2\x17.raftmr.v1.WorkerStatusR\aworkers\"\xa9\x01\n" +
+	"\aworkers\x18\x01 \x03(\v2\x17.raftmr.v1.WorkerStatusR\aworkers\"\xbf\x01\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x04info\x18\x01 \x01(\v2\x15.raftmr.v1.WorkerInfoR\x04info\x12\x1c\n" +
 	"\tconnected\x18\x02 \x01(\bR\tconnected\x12\x18\n" +
@@ -1161,7 +1180,8 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x06paused\x18\x04 \x01(\tR\x06paused\x12\x1e\n" +
 	"\n" +
 	"overfilled\x18\x05 \x01(\bR\n" +
-	"overfilled2U\n" +
+	"overfilled\x12\x14\n" +
+	"\x05stuck\x18\x06 \x01(\bR\x05stuck2U\n" +
 	"\tDiscovery\x12H\n" +
 	"\fWatchCluster\x12\x1e.raftmr.v1.WatchClusterRequest\x1a\x16.raftmr.v1.ClusterView0\x012\xe4\x03\n" +
 	"\x04Jobs\x122\n" +

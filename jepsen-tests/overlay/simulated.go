@@ -16,10 +16,10 @@ var simulatedBugs = []Bug{
 		File: "coordinator/schedule/schedule.go", Old: "r.relieveFullDisks()", New: "",
 	}}},
 	{Name: "timeout-needs-a-runnable-task", Checker: "on-time", Test: simulation, Edits: []Edit{{
-		File: "coordinator/schedule/giveup.go", Old: "reason := r.timedOut(c.Job)", New: `
+		File: "coordinator/schedule/giveup.go", Old: "reason := r.timedOut(c)", New: `
 			var reason string
 			if c.runnable {
-				reason = r.timedOut(c.Job)
+				reason = r.timedOut(c)
 			}
 		`,
 	}}},

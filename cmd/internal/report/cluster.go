@@ -45,9 +45,9 @@ type Worker struct {
 	Platform string    `json:"platform"`
 	Slots    uint32    `json:"slots"`
 	Running  uint32    `json:"running"`
-	// State is "ready", "paused" or "disconnected".
+	// State is "ready", "paused", "stuck" or "disconnected".
 	State string `json:"state"`
-	// Problem says why it is paused.
+	// Problem says why it is paused or stuck.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -78,15 +78,17 @@ func Inspect(ctx context.Context, c *client.Client) Cluster {
 		cluster.Leader, cluster.Problem = "", fmt.Sprintf("%s claims to lead, but doesn't serve: %v", survey.Leader, err)
 	}
 	for _, worker := range workers {
-		info, state := worker.GetInfo(), "ready"
+		info, state, problem := worker.GetInfo(), "ready", worker.GetPaused()
 		if !worker.GetConnected() {
 			state = "disconnected"
 		} else if worker.GetPaused() != "" {
 			state = "paused"
+		} else if worker.GetStuck() {
+			state, problem = "stuck", "some of its work has hung; check its disk and mounts"
 		}
 		cluster.Workers = append(cluster.Workers, Worker{
 			ID: id.Worker(info.GetId()), Address: info.GetAddress(), Platform: info.GetPlatform(),
-			Slots: info.GetSlots(), Running: worker.GetRunning(), State: state, Problem: worker.GetPaused(),
+			Slots: info.GetSlots(), Running: worker.GetRunning(), State: state, Problem: problem,
 		})
 	}
 	return cluster
