@@ -52,6 +52,22 @@ linters:
           deny:
             - { pkg: github.com/raftmr/raftmr/fsm, desc: imports run one way }
             - { pkg: github.com/raftmr/raftmr/store, desc: imports run one way }
+        below-client:
+          files: ["**/coordinator/**", "**/fsm/**", "**/store/**", "**/worker/**", "${base-path}/internal/**", "!$test"]
+          deny:
+            - { pkg: github.com/raftmr/raftmr/client, desc: imports run one way }
+            - { pkg: github.com/raftmr/raftmr/cmd, desc: imports run one way }
+        client:
+          files: ["${base-path}/client/**", "!$test"]
+          deny:
+            - { pkg: github.com/raftmr/raftmr/cmd, desc: imports run one way }
+            - { pkg: github.com/spf13, desc: flags are parsed in cmd }
+        commands:
+          files: ["**/cmd/raftmr/*.go", "**/cmd/internal/hadoop/**", "!$test"]
+          deny:
+            - { pkg: github.com/raftmr/raftmr/internal/input, desc: a command describes a job only as a client.Spec }
+            - { pkg: github.com/raftmr/raftmr/internal/manifest, desc: a command describes a job only as a client.Spec }
+            - { pkg: github.com/raftmr/raftmr/internal/staging, desc: a command describes a job only as a client.Spec }
         mr:
           files: ["**/mr/**", "**/internal/taskproto/**", "**/internal/shuffle/**", "**/internal/id/**", "**/internal/pipe/**", "!$test"]
           list-mode: strict

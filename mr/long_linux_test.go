@@ -15,6 +15,7 @@ import (
 	"github.com/raftmr/raftmr/mr/classic"
 	"github.com/raftmr/raftmr/mr/jobs"
 	"github.com/raftmr/raftmr/mr/jobs/command"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
 
 const (
@@ -80,10 +81,10 @@ func longCases(t *testing.T) map[string]longCase {
 	commands := func(c taskproto.Command) longCase {
 		return longCase{program: command.Job(t.TempDir()), options: mr.Options{Command: &c}}
 	}
-	tabs := taskproto.LineFormat{Separator: "\t", KeyFields: 1}
-	hadoop := &taskproto.Streaming{
-		IgnoreKey: true, Map: taskproto.Pipes{In: tabs, Out: tabs}, Reduce: taskproto.Pipes{In: tabs, Out: tabs}, OutputSeparator: "\t",
-		Comparator: &taskproto.KeyFields{Options: "-r", Separator: "\t"},
+	tabs := streaming.LineFormat{Separator: "\t", KeyFields: 1}
+	hadoop := &streaming.Settings{
+		IgnoreKey: true, Map: streaming.Pipes{In: tabs, Out: tabs}, Reduce: streaming.Pipes{In: tabs, Out: tabs}, OutputSeparator: "\t",
+		Comparator: &streaming.KeyFields{Options: "-r", Separator: "\t"},
 	}
 	dropRepeats := cutAtTab(same, nil)
 	dropRepeats.DropRepeats = true

@@ -12,6 +12,7 @@ import (
 	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/classic"
 	"github.com/raftmr/raftmr/mr/jobs/command"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 	"github.com/raftmr/raftmr/mr/mrtest"
 )
 
@@ -74,11 +75,11 @@ func TestLongValuesComeOutWhole(t *testing.T) {
 		t.Error("the output differs")
 	}
 
-	tabs := taskproto.LineFormat{Separator: "\t", KeyFields: 1}
-	pipes := taskproto.Pipes{In: tabs, Out: tabs}
+	tabs := streaming.LineFormat{Separator: "\t", KeyFields: 1}
+	pipes := streaming.Pipes{In: tabs, Out: tabs}
 	config := oneFile("1\t" + long + "\n2" + long + "\t\xff" + long + "\n")
-	config.Options.Command = &taskproto.Command{Mapper: "cat", Reducer: "cat", Hadoop: &taskproto.Streaming{
-		IgnoreKey: true, Map: pipes, Reduce: pipes, OutputSeparator: "=", Comparator: &taskproto.KeyFields{Options: "-r", Separator: "\t"},
+	config.Options.Command = &taskproto.Command{Mapper: "cat", Reducer: "cat", Hadoop: &streaming.Settings{
+		IgnoreKey: true, Map: pipes, Reduce: pipes, OutputSeparator: "=", Comparator: &streaming.KeyFields{Options: "-r", Separator: "\t"},
 	}}
 	if mrtest.Run(t, command.Job(t.TempDir()), config).Text() != "2"+long+"=\xff"+long+"\n1="+long+"\n" {
 		t.Error("the output under a comparator differs")

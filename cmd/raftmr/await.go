@@ -6,34 +6,39 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/cmd/internal/diagnose"
 	"github.com/raftmr/raftmr/cmd/internal/report"
-	"github.com/raftmr/raftmr/coordinator/client"
+	coordinators "github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/clientwire"
 	"github.com/raftmr/raftmr/internal/id"
-	"github.com/raftmr/raftmr/internal/wire"
 )
 
 // diagnosisTimeout bounds how long a finished job's summary waits for its attempts.
 const diagnosisTimeout = 3 * time.Second
 
 // follow shows a job's progress until it has ended. If wanted ends first, it
-// cancels the job and goes on until that is done.
-func (a *app) follow(ctx, wanted context.Context, c *client.Client, job id.Job) (*wire.JobStatus, error) {
-	progress := report.NewProgress(a.stderr, func() error { return c.Survey(ctx).Problem })
+// cancels the job and goes on until that is done. The job's own failure is no error here.
+func (a *app) follow(ctx, wanted context.Context, c *client.Client, job string) (client.Status, error) {
+	cluster := clientwire.Connection(c)
+	progress := report.NewProgress(a.stderr, func() error { return cluster.Survey(ctx).Problem })
 	defer progress.Close()
 	defer context.AfterFunc(wanted, func() {
 		progress.Notice("Cancelling the job. Interrupt again to leave without waiting.")
 		_, err := c.Cancel(ctx, job)
 		// The wait outlasts any lack of a leader, so the cancelling must too.
-		for errors.Is(err, client.ErrNoLeader) || errors.Is(err, client.ErrUnreachable) {
+		for errors.Is(err, coordinators.ErrNoLeader) || errors.Is(err, coordinators.ErrUnreachable) {
 			_, err = c.Cancel(ctx, job)
 		}
 		if err != nil && ctx.Err() == nil {
 			progress.Notice("Not cancelled: " + err.Error())
 		}
 	})()
-	status, err := c.Wait(ctx, job, progress.Update)
-	if errors.Is(err, client.ErrClusterChanged) {
+	status, err := c.Watch(ctx, job, func(status client.Status) { progress.Update(clientwire.Status(status)) })
+	if errors.Is(err, client.ErrFailed) || errors.Is(err, client.ErrCancelled) {
+		return status, nil
+	}
+	if errors.Is(err, coordinators.ErrClusterChanged) {
 		err = fmt.Errorf("%w; `raftmr job show %s` says what became of the job", err, job)
 	}
 	return status, err
@@ -41,7 +46,7 @@ func (a *app) follow(ctx, wanted context.Context, c *client.Client, job id.Job) 
 
 // await follows a job that this command did not submit, and prints its result.
 // If waiting ends first, the job goes on.
-func (a *app) await(ctx, waiting context.Context, c *client.Client, job id.Job) error {
+func (a *app) await(ctx, waiting context.Context, c *client.Client, job string) error {
 	status, err := a.follow(waiting, ctx, c, job)
 	if waiting.Err() != nil {
 		return fmt.Errorf("stopped waiting, and the job goes on; `raftmr job cancel %s` ends it", job)
@@ -52,12 +57,12 @@ func (a *app) await(ctx, waiting context.Context, c *client.Client, job id.Job) 
 }
 
 // conclude prints an ended job's result, and fails unless the job succeeded.
-func (a *app) conclude(ctx context.Context, c *client.Client, status *wire.JobStatus) error {
-	job := id.Job(status.GetSpec().GetId())
+func (a *app) conclude(ctx context.Context, c *client.Client, ended client.Status) error {
+	job, status := id.Job(ended.ID), clientwire.Status(ended)
 	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
 	// The outcome stands without a diagnosis, so an error here only leaves that out.
-	history, _ := c.Attempts(ctx, job, 0)
+	history, _ := clientwire.Connection(c).Attempts(ctx, job, 0)
 	findings := diagnose.Job(status, history.GetAttempts())
 	if a.json {
 		if err := report.JSON(a.stdout, report.NewDetails(status, history.GetLeaderChanges(), findings)); err != nil {
@@ -65,12 +70,12 @@ func (a *app) conclude(ctx context.Context, c *client.Client, status *wire.JobSt
 		}
 	}
 	switch {
-	case status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED:
+	case ended.State == client.Succeeded:
 		if !a.json {
 			report.Summary(a.stdout, status, findings)
 		}
 		return nil
-	case status.GetState() == wire.JobState_JOB_STATE_CANCELLED:
+	case ended.State == client.Cancelled:
 		return fmt.Errorf("job %s was cancelled", job)
 	case len(a.cluster) > 0 && status.GetFailedAttempt() != 0:
 		return fmt.Errorf("job %s failed: %s\n%s", job, status.GetFailure(), report.LogsHint(job))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/internal/blob/s3mock"
 	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
@@ -140,7 +141,7 @@ func TestOverlappingRunsWithoutAClusterBothSucceed(t *testing.T) {
 	g.awaitStart("slow")
 	ct.Run(t, ct.Command(t, g.open("fast").heldCopy("fast", output, "--skip-if-done")...)).Expect(t, 0)
 	g.open("slow")
-	if job := slow().Expect(t, 0, "Nothing to do").Job(t); job.ID != doneID {
+	if job := slow().Expect(t, 0, "Nothing to do").Job(t); job.ID != client.DoneID {
 		t.Errorf("the run that lost printed %+v", job)
 	}
 	wantSameOutput(t, output, map[string]string{"_SUCCESS": "", "part-00000": "fast\n"})
@@ -172,7 +173,7 @@ func TestSimultaneousRunsShareOneJobOnS3(t *testing.T) {
 	}
 	g.open("a")
 	ct.Run(t, c.Command(ct.Context(t), "job", "wait", ids[0])).Expect(t, 0)
-	if again := printedID(t, ct.Run(t, c.Command(ct.Context(t), step...))); again != doneID {
+	if again := printedID(t, ct.Run(t, c.Command(ct.Context(t), step...))); again != client.DoneID {
 		t.Errorf("once the job has succeeded, a run prints %q", again)
 	}
 }

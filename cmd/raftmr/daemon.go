@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/raftmr/raftmr/cmd/internal/monitor"
+	"github.com/raftmr/raftmr/internal/access"
 	"github.com/raftmr/raftmr/internal/certs"
 )
 
@@ -45,7 +46,7 @@ func (a *app) prepareDaemon(f daemonFlags, role certs.Role, coordinators []strin
 	if d.log = slog.New(slog.NewTextHandler(a.stderr, options)); a.json {
 		d.log = slog.New(slog.NewJSONHandler(a.stderr, options))
 	}
-	if d.identity, err = a.identity(role, coordinators); err != nil || f.metrics == "" {
+	if d.identity, err = access.Identity(coordinators, a.certsDir, role); err != nil || f.metrics == "" {
 		return d, err
 	}
 	if d.metrics, err = net.Listen("tcp", f.metrics); err != nil {

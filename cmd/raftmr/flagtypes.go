@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -37,7 +38,7 @@ func (s *byteSize) Set(text string) error {
 	return nil
 }
 
-// reducerCount is a number or "auto".
+// reducerCount is a number or "auto", kept as client.Spec.Reducers has it.
 type reducerCount int
 
 func (*reducerCount) Type() string { return "number" }
@@ -47,11 +48,11 @@ func (*reducerCount) String() string { return "" }
 func (r *reducerCount) Set(text string) error {
 	count, err := strconv.Atoi(text)
 	if text == "auto" {
-		count = manifest.ReducersAuto
+		count = client.AutoReducers
 	} else if err != nil || count < 0 || count > wire.MaxReduces {
 		return fmt.Errorf("want auto, or a number from 0 to %d", wire.MaxReduces)
 	}
-	*r = reducerCount(count)
+	*r = reducerCount(cmp.Or(count, client.MapOnly))
 	return nil
 }
 

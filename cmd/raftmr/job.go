@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/cmd/internal/diagnose"
 	"github.com/raftmr/raftmr/cmd/internal/report"
-	"github.com/raftmr/raftmr/coordinator/client"
+	coordinators "github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
@@ -50,7 +51,7 @@ func (a *app) jobListCommand() *cobra.Command {
 		Example: `  raftmr job list --limit 10
   raftmr job list --json | jq -r '.jobs[] | select(.state == "running").id'`,
 		Args: cobra.NoArgs,
-		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: a.connected(func(ctx context.Context, c *coordinators.Client, _ []string) error {
 			jobs, err := c.Jobs(ctx, limit)
 			switch {
 			case err != nil:
@@ -77,7 +78,7 @@ func (a *app) jobShowCommand() *cobra.Command {
 		Example: `  raftmr job show 3fa8
   raftmr job show 3fa8 --attempts`,
 		Args: oneJobID,
-		RunE: a.acceptDone(a.connected(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.acceptDone(a.connected(func(ctx context.Context, c *coordinators.Client, args []string) error {
 			status, history, err := jobHistory(ctx, c, id.Job(args[0]))
 			if err != nil {
 				return err
@@ -97,7 +98,7 @@ func (a *app) jobShowCommand() *cobra.Command {
 	return command
 }
 
-func jobHistory(ctx context.Context, c *client.Client, job id.Job) (*wire.JobStatus, *wire.AttemptList, error) {
+func jobHistory(ctx context.Context, c *coordinators.Client, job id.Job) (*wire.JobStatus, *wire.AttemptList, error) {
 	status, err := c.Job(ctx, job)
 	if err != nil {
 		return nil, nil, err
@@ -116,16 +117,21 @@ Ctrl-C ends only the waiting; "raftmr job cancel" ends the job.`,
 		Example: `  id=$(raftmr run wordcount --input books --output counts --detach)
   raftmr job wait "$id"`,
 		Args: oneJobID,
-		RunE: a.acceptDone(a.connected(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.acceptDone(func(command *cobra.Command, args []string) error {
+			if len(a.cluster) == 0 {
+				return errNoCluster
+			}
+			ctx, c := command.Context(), client.New(client.Config{Cluster: a.cluster, Certs: a.certsDir})
+			defer c.Close()
 			// Waiting has no time limit, so first make sure that there is a cluster and a job.
-			status, err := c.Job(ctx, id.Job(args[0]))
+			status, err := c.Status(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			waiting, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			return a.await(ctx, waiting, c, id.Job(status.GetSpec().GetId()))
-		})),
+			return a.await(ctx, waiting, c, status.ID)
+		}),
 	}
 }
 
@@ -138,7 +144,7 @@ func (a *app) jobCancelCommand() *cobra.Command {
 A job that has begun to commit its output, or has ended, can't be cancelled.`,
 		Example: "  raftmr job cancel 3fa8",
 		Args:    oneJobID,
-		RunE: a.connected(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.connected(func(ctx context.Context, c *coordinators.Client, args []string) error {
 			status, err := c.Cancel(ctx, id.Job(args[0]))
 			if err != nil {
 				return err

@@ -9,7 +9,9 @@ import (
 	"os"
 	"runtime/debug"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/cmd/internal/report"
+	"github.com/raftmr/raftmr/internal/access"
 )
 
 // Exit statuses.
@@ -19,10 +21,6 @@ const (
 )
 
 func main() {
-	if len(os.Args) == 3 && os.Args[1] == taskCommand {
-		runTask(os.Args[2])
-		return
-	}
 	// Go's own status after a panic or a fatal error is 2, which would pass for
 	// exitUsage, and supervisors don't restart after that. This ends with SIGABRT.
 	debug.SetTraceback("crash")
@@ -41,7 +39,7 @@ func execute(args []string) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.status
 	}
-	if _, ok := errors.AsType[usageError](err); ok || !a.parsed {
+	if isUsage(err) || !a.parsed {
 		fmt.Fprintf(a.stderr, "See `%s --help`.\n", command.CommandPath())
 		return exitUsage
 	}
@@ -52,6 +50,10 @@ func execute(args []string) int {
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
+
+func isUsage(err error) bool {
+	return errors.As(err, new(usageError)) || errors.As(err, new(*client.UsageError)) || errors.As(err, new(access.AddressError))
+}
 
 // exitError sets the exit status, for a command that copies another program's.
 type exitError struct {

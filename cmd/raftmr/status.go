@@ -8,6 +8,7 @@ import (
 
 	"github.com/raftmr/raftmr/cmd/internal/report"
 	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/access"
 	"github.com/raftmr/raftmr/internal/certs"
 )
 
@@ -36,6 +37,8 @@ Without a leader it shows what the coordinators that answer know, says what is m
 	}
 }
 
+var errNoCluster = usageError{errors.New("this needs a cluster: give --cluster HOST:PORT or set RAFTMR_CLUSTER")}
+
 // connectedBody is the body of a command that needs a client of the cluster.
 type connectedBody func(ctx context.Context, c *client.Client, args []string) error
 
@@ -45,7 +48,10 @@ func (a *app) connected(run connectedBody) func(*cobra.Command, []string) error 
 
 func (a *app) connectedAs(role certs.Role, run connectedBody) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		c, err := a.connectAs(role)
+		if len(a.cluster) == 0 {
+			return errNoCluster
+		}
+		c, err := access.Connect(a.cluster, a.certsDir, role)
 		if err != nil {
 			return err
 		}

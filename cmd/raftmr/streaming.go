@@ -1,23 +1,20 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/cmd/internal/hadoop"
-	"github.com/raftmr/raftmr/internal/staging"
 )
 
 func (a *app) streamingCommand() *cobra.Command {
-	l := &launch{}
-	memory := byteSize(defaultMemoryBytes)
-	var job *hadoop.Job
+	var how launchOptions
+	memory := byteSize(client.DefaultMemoryBytes)
+	var line *hadoop.CommandLine
 	command := &cobra.Command{
 		Use:   "streaming -input PATH -output DIR [-mapper CMD] [-reducer CMD] ...",
 		Short: "Run a Hadoop Streaming command line",
@@ -42,11 +39,11 @@ docs/commands.md lists the properties, the classes and the differences.`,
 			if help, _ := command.Flags().GetBool("help"); help {
 				return pflag.ErrHelp
 			}
-			if err == nil && memory < minMemoryBytes {
+			if err == nil && memory < client.MinMemoryBytes {
 				err = errors.New("--memory must be at least 16MiB")
 			}
 			if err == nil {
-				job, err = hadoop.Parse(theirs)
+				line, err = hadoop.Parse(theirs)
 			}
 			if errors.Is(err, hadoop.ErrHelp) {
 				return pflag.ErrHelp
@@ -54,16 +51,19 @@ docs/commands.md lists the properties, the classes and the differences.`,
 			return withHadoopStatus(err, hadoop.ExitFailed)
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
-			job.Manifest.Options.MemoryBytes = int64(memory)
-			err := a.launchStreaming(command.Context(), l, job)
-			if l.submitted {
+			line.MemoryBytes, how.notes = int64(memory), line.Notes
+			if how.detach = line.Background && len(a.cluster) > 0; line.Background && !how.detach {
+				how.notes = append(how.notes, "-background needs --cluster, so this command waits for the job")
+			}
+			submitted, err := a.launch(command.Context(), line.Spec, how)
+			if submitted {
 				return withHadoopStatus(err, hadoop.ExitFailed)
 			}
 			return withHadoopStatus(err, hadoop.ExitNotLaunched)
 		},
 	}
 	command.Flags().Var(&memory, "memory", "`size` of the engine's memory in one task")
-	command.Flags().IntVar(&l.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")
+	command.Flags().IntVar(&how.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")
 	return command
 }
 
@@ -84,31 +84,6 @@ func ownFlags(flags *pflag.FlagSet, args []string) (own, theirs []string) {
 	return own, theirs
 }
 
-func (a *app) launchStreaming(ctx context.Context, l *launch, job *hadoop.Job) error {
-	l.Spec, l.Manifest, l.notes = job.Spec, job.Manifest, job.Notes
-	l.Spec.Output = job.Output
-	l.nameAfterCommands(l.Manifest.Options.Command)
-	if l.detach = job.Background && len(a.cluster) > 0; job.Background && !l.detach {
-		l.notes = append(l.notes, "-background needs --cluster, so this command waits for the job")
-	}
-	for _, file := range job.Files {
-		shipped := staging.Shipped{Path: file.Path, Name: file.Name}
-		if file.Archive {
-			dir, err := os.MkdirTemp("", "raftmr-archive-")
-			if err != nil {
-				return err
-			}
-			defer os.RemoveAll(dir)
-			shipped.Path = filepath.Join(dir, file.Name)
-			if err := hadoop.Unpack(ctx, file.Path, shipped.Path); err != nil {
-				return err
-			}
-		}
-		l.Files = append(l.Files, shipped)
-	}
-	return a.launch(ctx, l)
-}
-
 // withHadoopStatus gives err the exit status that Hadoop has for it, if any.
 func withHadoopStatus(err error, otherwise int) error {
 	refusal, refused := errors.AsType[*hadoop.Error](err)
@@ -119,7 +94,7 @@ func withHadoopStatus(err error, otherwise int) error {
 		return exitError{err, refusal.Status}
 	case errors.Is(err, errInterrupted):
 		return exitError{err, hadoop.ExitInterrupted}
-	case errors.Is(err, staging.ErrOutputExists):
+	case errors.Is(err, client.ErrOutputExists):
 		return exitError{err, hadoop.ExitOutputExists}
 	}
 	return exitError{err, otherwise}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/raftmr/raftmr/cmd/internal/monitor"
+	"github.com/raftmr/raftmr/internal/builtin"
 	"github.com/raftmr/raftmr/internal/certs"
 	"github.com/raftmr/raftmr/worker"
 )
@@ -48,7 +49,7 @@ func (a *app) work(ctx context.Context, config worker.Config, f daemonFlags) (er
 	if err != nil {
 		return err
 	}
-	if config.Builtin, err = taskArguments(); err != nil {
+	if config.Builtin, err = builtin.Command(); err != nil {
 		return err
 	}
 	config.Cluster, config.Identity, config.Logger, config.Figures = a.cluster, d.identity, d.log, new(worker.Figures)

@@ -1,5 +1,5 @@
-// Package client follows a cluster's leader, for workers, the command line and
-// Go programs alike.
+// Package client follows a cluster's leader, for workers and clients alike.
+// To run jobs from a Go program, use [github.com/raftmr/raftmr/client].
 //
 // Given any one coordinator, a client learns the rest from it and keeps a watch
 // open on each. A new leader announces itself on that watch, so a client moves

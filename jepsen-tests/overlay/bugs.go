@@ -142,7 +142,7 @@ var clusterBugs = []Bug{
 		File: "worker/internal/process/supervisor/system_linux.go", Old: "PR_SET_CHILD_SUBREAPER, 1", New: "PR_SET_CHILD_SUBREAPER, 0",
 	}}},
 	{Name: "only-last-after-kept", Checker: "after", Edits: []Edit{{
-		File: "cmd/raftmr/launch.go", Old: "slices.DeleteFunc(l.Spec.GetAfter(),", New: "slices.DeleteFunc(l.Spec.After[max(0, len(l.Spec.After)-1):],",
+		File: "client/derive.go", Old: "slices.Clone(s.After)", New: "slices.Clone(s.After[max(0, len(s.After)-1):])",
 	}}},
 	{Name: "timeout-enforced-late", Checker: "on-time", Edits: []Edit{{
 		File: "coordinator/schedule/giveup.go", Old: "<= limitMS {", New: "<= limitMS+3000 {",

@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/raftmr/raftmr/internal/taskproto"
-	"github.com/raftmr/raftmr/mr/jobs/command"
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/mr/jobs/command/keyfield"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
 
 // commands sets what runs, and how records pass through it.
 func (p *parser) commands() {
-	streaming := &taskproto.Streaming{
+	settings := &streaming.Settings{
 		IgnoreKey:        p.boolean("stream.map.input.ignoreKey", p.inputFormat() == classTextInput),
 		Map:              p.pipes("map"),
 		Reduce:           p.pipes("reduce"),
@@ -28,11 +28,11 @@ func (p *parser) commands() {
 	if p.inputFormat() == classKeyValueInput {
 		// Hadoop takes the first character alone.
 		separator := cmp.Or(p.text(propInputSeparator, "\t"), "\t")
-		streaming.InputFormat, streaming.InputSeparator = taskproto.InputKeyValue, string([]rune(separator)[:1])
+		settings.InputFormat, settings.InputSeparator = streaming.InputKeyValue, string([]rune(separator)[:1])
 	}
 	p.class("-outputformat", cmp.Or(p.args.first("outputformat"), classTextOutput), classTextOutput)
 
-	steps := &taskproto.Command{Hadoop: streaming, Mapper: p.program("mapper", classIdentityMapper)}
+	p.job.Streaming, p.job.Mapper = settings, p.program("mapper", classIdentityMapper)
 	reducer := p.args.first("reducer")
 	if reducer == "NONE" {
 		p.props.set(propReduces, "0")
@@ -41,14 +41,12 @@ func (p *parser) commands() {
 	switch {
 	case reducers == 0:
 	case strings.EqualFold(reducer, "aggregate") || reducer == classAggregate:
-		streaming.Aggregate = true
+		settings.Aggregate = true
 	default:
-		steps.Combiner = p.program("combiner", classIdentityReducer)
-		steps.Reducer = p.program("reducer", classIdentityReducer)
+		p.job.Combiner = p.program("combiner", classIdentityReducer)
+		p.job.Reducer = p.program("reducer", classIdentityReducer)
 	}
-	p.job.Manifest.Builtin = command.Name
-	p.job.Manifest.Reducers = reducers
-	p.job.Manifest.Options.Command = steps
+	p.job.Reducers = cmp.Or(reducers, client.MapOnly)
 }
 
 func (p *parser) inputFormat() string {
@@ -64,7 +62,7 @@ func (p *parser) program(flag, identity string) string {
 	if p.args.has(flag) && strings.Trim(text, ` "'`) == "" {
 		p.fail(fmt.Errorf("-%s is empty", flag))
 	}
-	shipped := slices.ContainsFunc(p.job.Files, func(f File) bool { return f.Name == text })
+	shipped := slices.ContainsFunc(p.job.Files, func(f client.File) bool { return f.Name == text })
 	if javaClass.MatchString(text) && !shipped {
 		p.class("-"+flag, text, identity)
 		return ""
@@ -74,22 +72,22 @@ func (p *parser) program(flag, identity string) string {
 	return p.shippedName(program) + text[len(program):]
 }
 
-func (p *parser) pipes(phase string) taskproto.Pipes {
-	format := func(direction string) taskproto.LineFormat {
+func (p *parser) pipes(phase string) streaming.Pipes {
+	format := func(direction string) streaming.LineFormat {
 		name := "stream." + phase + "." + direction
 		encoding := cmp.Or(p.args.first("io"), p.text(name, ""), "text")
 		keyOnly := strings.EqualFold(encoding, "keyonlytext")
 		if !keyOnly && !strings.EqualFold(encoding, "text") {
 			p.fail(invalid("%s: the encoding %s is not supported; built in are text and keyonlytext", cmp.Or(p.props[name].name, "-io"), encoding))
 		}
-		return taskproto.LineFormat{Separator: p.text(name+".field.separator", "\t"), KeyOnly: keyOnly}
+		return streaming.LineFormat{Separator: p.text(name+".field.separator", "\t"), KeyOnly: keyOnly}
 	}
-	pipes := taskproto.Pipes{In: format("input"), Out: format("output")}
+	pipes := streaming.Pipes{In: format("input"), Out: format("output")}
 	pipes.Out.KeyFields = p.number("stream.num."+phase+".output.key.fields", 1, 1)
 	return pipes
 }
 
-func (p *parser) partitioner() *taskproto.KeyFields {
+func (p *parser) partitioner() *streaming.KeyFields {
 	setting, value := "-partitioner", p.args.first("partitioner")
 	if value == "" {
 		setting = "mapred.partitioner.class"
@@ -109,7 +107,7 @@ func (p *parser) partitioner() *taskproto.KeyFields {
 	return p.keyFields(propPartitionOptions)
 }
 
-func (p *parser) comparator() *taskproto.KeyFields {
+func (p *parser) comparator() *streaming.KeyFields {
 	value := cmp.Or(p.text(propComparator, ""), classTextComparator)
 	if p.class(propComparator, value, classOldComparator, classNewComparator, classTextComparator) == classTextComparator ||
 		p.text(propComparatorOptions, "") == "" {
@@ -118,8 +116,8 @@ func (p *parser) comparator() *taskproto.KeyFields {
 	return p.keyFields(propComparatorOptions)
 }
 
-func (p *parser) keyFields(name string) *taskproto.KeyFields {
-	fields := &taskproto.KeyFields{Options: p.text(name, ""), Separator: p.text(propKeySeparator, "\t")}
+func (p *parser) keyFields(name string) *streaming.KeyFields {
+	fields := &streaming.KeyFields{Options: p.text(name, ""), Separator: p.text(propKeySeparator, "\t")}
 	_, ignored, err := keyfield.Parse(fields.Options, fields.Separator)
 	if err != nil {
 		p.fail(invalid("%s: %w", cmp.Or(p.props[name].name, name), err))

@@ -9,16 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-)
 
-// File is a file or folder to ship.
-type File struct {
-	Path string
-	// Name is what it is called in a task's folder.
-	Name string
-	// Archive means that Name is a folder of what Path holds; see Unpack.
-	Archive bool
-}
+	"github.com/raftmr/raftmr/client"
+)
 
 func (p *parser) files() {
 	for _, source := range []struct {
@@ -61,11 +54,11 @@ func (p *parser) ship(setting, item string, archive bool) {
 		p.fail(&Error{ExitNotLaunched, fmt.Errorf("%s: %w", setting, err)})
 	}
 
-	file := File{Path: abs, Name: cmp.Or(name, filepath.Base(abs)), Archive: archive}
+	file := client.File{Path: abs, Name: cmp.Or(name, filepath.Base(abs)), Archive: archive}
 	if !filepath.IsLocal(file.Name) || file.Name == "." || strings.Contains(file.Name, "/") {
 		p.fail(fmt.Errorf("%s %s: what follows # must be a plain file name", setting, item))
 	}
-	switch i := slices.IndexFunc(p.job.Files, func(f File) bool { return f.Name == file.Name }); {
+	switch i := slices.IndexFunc(p.job.Files, func(f client.File) bool { return f.Name == file.Name }); {
 	case i < 0:
 		p.job.Files = append(p.job.Files, file)
 	case p.job.Files[i] != file:

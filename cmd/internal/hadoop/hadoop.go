@@ -1,19 +1,18 @@
 // Package hadoop turns the arguments of "hadoop jar hadoop-streaming.jar" into
-// a job.
+// a client.Spec.
 //
 // Whatever would make Hadoop write other part files is either carried out or
 // refused by name; it is never passed over.
 package hadoop
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/raftmr/raftmr/internal/manifest"
-	"github.com/raftmr/raftmr/internal/taskproto"
-	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/client"
 )
 
 // Exit statuses of Hadoop's client.
@@ -42,15 +41,9 @@ func invalid(format string, args ...any) error {
 // ErrHelp means that the arguments ask for the usage text.
 var ErrHelp = errors.New("help requested")
 
-// Job is a parsed command line.
-type Job struct {
-	// Manifest lacks only what comes of listing the input and shipping files.
-	Manifest manifest.Manifest
-	// Spec holds the job's name and its policy on attempts.
-	Spec *wire.JobSpec
-	// Output is a path or an s3:// address.
-	Output string
-	Files  []File
+// CommandLine is what Hadoop's arguments come to.
+type CommandLine struct {
+	client.Spec
 	// Background means that the client doesn't wait for the job.
 	Background bool
 	// Notes tell the user of arguments that won't do what they seem to.
@@ -58,7 +51,7 @@ type Job struct {
 }
 
 // Parse reads a command line, and the -conf files that it names.
-func Parse(arguments []string) (*Job, error) {
+func Parse(arguments []string) (*CommandLine, error) {
 	args, err := scan(arguments)
 	if err != nil {
 		return nil, err
@@ -75,7 +68,7 @@ func Parse(arguments []string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &parser{args: args, props: props, job: &Job{Background: args.has("background")}}
+	p := &parser{args: args, props: props, job: &CommandLine{Background: args.has("background")}}
 	p.refuseProperties()
 	p.paths()
 	p.s3()
@@ -102,7 +95,7 @@ func Parse(arguments []string) (*Job, error) {
 type parser struct {
 	args  flagValues
 	props properties
-	job   *Job
+	job   *CommandLine
 	err   error
 }
 
@@ -121,38 +114,36 @@ const blockBytes = 32 << 20
 
 // splits asks for the splits that Hadoop's input formats would make.
 func (p *parser) splits() {
-	input := &p.job.Manifest.Input
-	input.EvenSplits = manifest.EvenSplits{
+	p.job.EvenSplits = client.EvenSplits{
 		Count:    max(p.number(propMaps, 2, 0), 1),
 		MinBytes: int64(p.number(propMinSplit, 0, 0)),
 		MaxBytes: blockBytes,
 	}
 	// To Hadoop, an empty folder is an input with no records, and a CSV file is plain text.
-	input.AllowEmptyFolders, p.job.Manifest.Options.Header = true, taskproto.HeaderNone
+	p.job.AllowEmptyFolders, p.job.Header = true, "none"
 	if p.inputFormat() == classNLineInput {
-		input.LinesPerSplit = p.number(propLinesPerMap, 1, 1)
+		p.job.LinesPerSplit = p.number(propLinesPerMap, 1, 1)
 	} else {
 		// NLineInputFormat's reader is the one that takes no delimiter.
-		p.job.Manifest.Options.Delimiter = p.text("textinputformat.record.delimiter", "")
+		p.job.Delimiter = p.text("textinputformat.record.delimiter", "")
 	}
-	p.job.Manifest.Options.LoneCR = p.job.Manifest.Options.Delimiter == ""
+	p.job.LoneCR = p.job.Delimiter == ""
 }
 
 func (p *parser) compression() {
 	if p.boolean(propCompress, false) {
 		codec := p.class(propCodec, p.text(propCodec, classDefaultCodec), classDefaultCodec, classDeflateCodec, classGzipCodec, classZstdCodec)
-		p.job.Manifest.Compress = codecs[codec]
+		p.job.Compress = codecs[codec]
 	}
 }
 
 func (p *parser) policy() {
-	p.job.Manifest.TaskTimeout = time.Duration(min(p.number(propTimeout, 600_000, 0), 1<<40)) * time.Millisecond
-	p.job.Spec = &wire.JobSpec{
-		Name:              p.text(propName, ""),
-		MaxMapAttempts:    uint32(min(p.number(propMapAttempts, 4, 1), 1<<31)),
-		MaxReduceAttempts: uint32(min(p.number(propReduceAttempts, 4, 1), 1<<31)),
-		NoMapBackups:      !p.boolean(propMapSpeculative, true),
-		NoReduceBackups:   !p.boolean(propReduceSpeculative, true),
+	timeout := time.Duration(min(p.number(propTimeout, 600_000, 0), 1<<40)) * time.Millisecond
+	p.job.TaskTimeout = cmp.Or(timeout, client.Unlimited)
+	p.job.Name = p.text(propName, "")
+	p.job.Stages = map[string]client.StageSpec{
+		client.StageMap:    {MaxAttempts: p.number(propMapAttempts, 4, 1), NoBackups: !p.boolean(propMapSpeculative, true)},
+		client.StageReduce: {MaxAttempts: p.number(propReduceAttempts, 4, 1), NoBackups: !p.boolean(propReduceSpeculative, true)},
 	}
 }
 
@@ -173,5 +164,5 @@ func (p *parser) environment() {
 			p.note("-cmdenv %s: as in Hadoop, only NAME=VALUE up to a space is passed on; -D keeps spaces", name)
 		}
 	}
-	p.job.Manifest.Env = env
+	p.job.Env = env
 }

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/client"
 )
 
 // parse splits line at spaces, and reads each ~ as a space.
-func parse(line string) (*Job, error) {
+func parse(line string) (*CommandLine, error) {
 	args := strings.Fields("-input in -output out " + line)
 	for i := range args {
 		args[i] = strings.ReplaceAll(args[i], "~", " ")
@@ -22,7 +22,7 @@ func parse(line string) (*Job, error) {
 	return Parse(args)
 }
 
-func mustParse(t *testing.T, line string) *Job {
+func mustParse(t *testing.T, line string) *CommandLine {
 	t.Helper()
 	job, err := parse(line)
 	must(t, err)
@@ -54,10 +54,10 @@ func enterFolder(t *testing.T, files map[string]string) {
 
 func TestDefaults(t *testing.T) {
 	job := mustParse(t, "-mapper cat")
-	expect(t, "reducers", job.Manifest.Reducers, 1)
-	expect(t, "timeout", job.Manifest.TaskTimeout, 10*time.Minute)
-	expect(t, "splits", job.Manifest.Input.EvenSplits, manifest.EvenSplits{Count: 2, MaxBytes: 32 << 20})
-	expect(t, "attempts", []uint32{job.Spec.MaxMapAttempts, job.Spec.MaxReduceAttempts}, []uint32{4, 4})
+	expect(t, "reducers", job.Reducers, 1)
+	expect(t, "timeout", job.TaskTimeout, 10*time.Minute)
+	expect(t, "splits", job.EvenSplits, client.EvenSplits{Count: 2, MaxBytes: 32 << 20})
+	expect(t, "attempts", []int{job.Stages["map"].MaxAttempts, job.Stages["reduce"].MaxAttempts}, []int{4, 4})
 	expect(t, "notes", job.Notes, nil)
 }
 
@@ -69,13 +69,13 @@ func TestOldAndNewNamesAreOneProperty(t *testing.T) {
 		-D mapreduce.task.timeout=0 -D mapreduce.map.maxattempts=2 -D mapreduce.reduce.speculative=false
 		-D mapreduce.input.fileinputformat.split.minsize=9 -D mapreduce.output.fileoutputformat.compress=true
 		-D mapreduce.output.fileoutputformat.compress.codec=org.apache.hadoop.io.compress.GzipCodec`)
-	for _, job := range []*Job{old, present} {
-		m, s := job.Manifest, job.Spec
+	for _, job := range []*CommandLine{old, present} {
+		maps, reduces := job.Stages["map"], job.Stages["reduce"]
 		expect(t, "settings",
-			[]any{m.Reducers, m.Input.EvenSplits, s.Name, m.TaskTimeout, s.MaxMapAttempts, s.NoMapBackups, s.NoReduceBackups, m.Compress},
-			[]any{3, manifest.EvenSplits{Count: 5, MinBytes: 9, MaxBytes: 32 << 20}, "nightly", time.Duration(0), uint32(2), false, true, "gzip"})
+			[]any{job.Reducers, job.EvenSplits, job.Name, job.TaskTimeout, maps.MaxAttempts, maps.NoBackups, reduces.NoBackups, job.Compress},
+			[]any{3, client.EvenSplits{Count: 5, MinBytes: 9, MaxBytes: 32 << 20}, "nightly", time.Duration(client.Unlimited), 2, false, true, "gzip"})
 	}
-	expect(t, "default codec", mustParse(t, "-D mapred.output.compress=true").Manifest.Compress, "deflate")
+	expect(t, "default codec", mustParse(t, "-D mapred.output.compress=true").Compress, "deflate")
 }
 
 func TestFlagsOverridePropertiesWhichOverrideFiles(t *testing.T) {
@@ -84,25 +84,25 @@ func TestFlagsOverridePropertiesWhichOverrideFiles(t *testing.T) {
 		  <property><name> mapred.reduce.tasks </name><value> 7 </value><description>parts</description></property>
 		  <property name="mapreduce.job.name" value="day-${my.day}"/>
 		</configuration>`})
-	expect(t, "file", mustParse(t, "-conf job.xml").Manifest.Reducers, 7)
-	expect(t, "reference", mustParse(t, "-conf job.xml -D my.day=3").Spec.Name, "day-3")
-	expect(t, "property", mustParse(t, "-D mapreduce.job.reduces=2 -conf job.xml").Manifest.Reducers, 2)
-	expect(t, "flag", mustParse(t, "-numReduceTasks 5 -D mapreduce.job.reduces=2").Manifest.Reducers, 5)
+	expect(t, "file", mustParse(t, "-conf job.xml").Reducers, 7)
+	expect(t, "reference", mustParse(t, "-conf job.xml -D my.day=3").Name, "day-3")
+	expect(t, "property", mustParse(t, "-D mapreduce.job.reduces=2 -conf job.xml").Reducers, 2)
+	expect(t, "flag", mustParse(t, "-numReduceTasks 5 -D mapreduce.job.reduces=2").Reducers, 5)
 
-	mapOnly := mustParse(t, "-numReduceTasks 5 -reducer NONE -combiner cat").Manifest
-	expect(t, "NONE", []any{mapOnly.Reducers, mapOnly.Options.Command.Combiner, mapOnly.Options.Command.Reducer}, []any{0, "", ""})
+	mapOnly := mustParse(t, "-numReduceTasks 5 -reducer NONE -combiner cat").Spec
+	expect(t, "NONE", []any{mapOnly.Reducers, mapOnly.Combiner, mapOnly.Reducer}, []any{client.MapOnly, "", ""})
 }
 
 func TestPaths(t *testing.T) {
 	job, err := Parse([]string{"-input", "a,logs/{x,y}/*", "file:///b", "--input", "s3a://bucket/c", "-output", "file:/out"})
 	must(t, err)
-	expect(t, "input", job.Manifest.Input.Patterns, []string{"a", "logs/{x,y}/*", "/b", "s3://bucket/c"})
+	expect(t, "input", job.Inputs, []string{"a", "logs/{x,y}/*", "/b", "s3://bucket/c"})
 	expect(t, "output", job.Output, "/out")
 }
 
 func TestVariables(t *testing.T) {
 	job := mustParse(t, "-D my.own-setting=a~b -D mapred.job.queue.name=q -cmdenv A=1=2 -cmdenv B=cut~here -cmdenv my_own_setting=last")
-	env := job.Manifest.Env
+	env := job.Env
 	for _, want := range []string{"my_own_setting=a b", "mapred_job_queue_name=q", "mapreduce_job_queuename=q", "mapred_task_timeout=600000"} {
 		if !slices.Contains(env, want) {
 			t.Errorf("%s is not among %q", want, env)
@@ -110,7 +110,7 @@ func TestVariables(t *testing.T) {
 	}
 	expect(t, "-cmdenv", env[len(env)-3:], []string{"A=1=2", "B=cut", "my_own_setting=last"})
 	expect(t, "notes", len(job.Notes), 1)
-	if env := mustParse(t, "-D x=héllo -D stream.jobconf.truncate.limit=2").Manifest.Env; !slices.Contains(env, "x=hé") {
+	if env := mustParse(t, "-D x=héllo -D stream.jobconf.truncate.limit=2").Env; !slices.Contains(env, "x=hé") {
 		t.Errorf("x is not cut short in %q", env)
 	}
 }
@@ -124,17 +124,17 @@ func TestShippedFiles(t *testing.T) {
 		expect(t, file.Name+" is an archive", file.Archive, file.Name == "d")
 	}
 	expect(t, "names", names, []string{"w", "src", "map.py", "Reduce.Rscript", "d"})
-	expect(t, "mapper", job.Manifest.Options.Command.Mapper, "map.py -v")
+	expect(t, "mapper", job.Mapper, "map.py -v")
 }
 
 func TestTuningIsAccepted(t *testing.T) {
 	tuned := mustParse(t, `-fs file:/// -jt local -verbose -D mapreduce.map.memory.mb=4096 -D io.sort.mb=500 -D mapreduce.map.failures.maxpercent=0
 		-D mapreduce.map.output.compress=true -D mapreduce.map.output.compress.codec=org.apache.hadoop.io.compress.SnappyCodec
 		-D my.model.class=forest -inputformat TextInputFormat -partitioner org.apache.hadoop.mapred.lib.HashPartitioner
-		-mapper org.apache.hadoop.mapred.lib.IdentityMapper -reducer org.apache.hadoop.mapred.lib.IdentityReducer`).Manifest
-	plain := mustParse(t, "").Manifest
+		-mapper org.apache.hadoop.mapred.lib.IdentityMapper -reducer org.apache.hadoop.mapred.lib.IdentityReducer`).Spec
+	plain := mustParse(t, "").Spec
 	tuned.Env, plain.Env = nil, nil
-	expect(t, "manifest", tuned, plain)
+	expect(t, "spec", tuned, plain)
 }
 
 func TestRefusalsNameTheirCause(t *testing.T) {

@@ -11,16 +11,15 @@ func (p *parser) paths() {
 	if prop := p.props[propFileSystem]; prop.value != "" && prop.value != "local" && !strings.HasPrefix(prop.value, "file:") {
 		p.fail(invalid("%s %s is not supported; give paths on a shared file system, or whole s3:// addresses", prop.name, prop.value))
 	}
-	input := &p.job.Manifest.Input
 	for _, list := range p.args["input"] {
 		for _, pattern := range splitList(list) {
-			input.Patterns = append(input.Patterns, p.location("-input", pattern))
+			p.job.Inputs = append(p.job.Inputs, p.location("-input", pattern))
 		}
 	}
 	p.job.Output = p.location("-output", p.args.first("output"))
 	p.props.set(propOutputDir, p.job.Output)
 	// Hadoop lists every input here; a variable has room for only so many.
-	if list := strings.Join(input.Patterns, ","); len(list) <= maxValueBytes {
+	if list := strings.Join(p.job.Inputs, ","); len(list) <= maxValueBytes {
 		p.props.set(propInputDir, list)
 	}
 }

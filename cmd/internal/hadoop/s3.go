@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/internal/blob"
-	"github.com/raftmr/raftmr/internal/manifest"
 )
 
 // s3Schemes start the names of the properties of Hadoop's and EMR's S3 clients.
@@ -51,7 +51,7 @@ var encryptionMethods = map[string]string{"AES256": "AES256", "SSE-S3": "AES256"
 // s3 honours or refuses the S3 properties of each bucket that the job uses.
 // Those of other buckets, and those that only tune Hadoop's client, are ignored.
 func (p *parser) s3() {
-	locations := append([]string{p.job.Output}, p.job.Manifest.Input.Patterns...)
+	locations := append([]string{p.job.Output}, p.job.Inputs...)
 	seen := make(map[string]bool)
 	for i, location := range locations {
 		bucket, _, _ := strings.Cut(strings.TrimPrefix(location, "s3://"), "/")
@@ -64,7 +64,7 @@ func (p *parser) s3() {
 			p.checkS3Setting(name, settings[name])
 		}
 		if encryption := p.encryption(settings); i == 0 {
-			p.job.Manifest.Encryption = encryption
+			p.job.Encryption = encryption
 		}
 	}
 }
@@ -128,7 +128,7 @@ func serverOf(endpoint string) string {
 }
 
 // encryption returns what the settings ask of the server.
-func (p *parser) encryption(settings properties) manifest.Encryption {
+func (p *parser) encryption(settings properties) client.Encryption {
 	// Each setting has a present name, an older one and EMR's. A bucket's own
 	// wins under any of them.
 	find := func(names ...string) (found property) {
@@ -153,5 +153,5 @@ func (p *parser) encryption(settings properties) manifest.Encryption {
 	if !strings.HasPrefix(method, "aws:kms") {
 		key.value = ""
 	}
-	return manifest.Encryption{Method: method, KMSKey: key.value}
+	return client.Encryption{Method: method, KMSKey: key.value}
 }

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/internal/blob/s3test"
-	"github.com/raftmr/raftmr/internal/manifest"
 )
 
-func parseOnS3(properties string) (*Job, error) {
+func parseOnS3(properties string) (*CommandLine, error) {
 	args := []string{"-input", "s3a://in/logs", "-output", "s3a://out/counts"}
 	for property := range strings.FieldsSeq(properties) {
 		args = append(args, "-D", property)
@@ -45,7 +45,7 @@ func TestS3PropertiesThatAgreeWithTheEnvironmentAreAccepted(t *testing.T) {
 }
 
 func TestEncryptionPropertiesAreHonoured(t *testing.T) {
-	for properties, want := range map[string]manifest.Encryption{
+	for properties, want := range map[string]client.Encryption{
 		"fs.s3a.server-side-encryption-algorithm=AES256":                                                 {Method: "AES256"},
 		"fs.s3.enableServerSideEncryption=true fs.s3.serverSideEncryption.kms.keyId=k":                   {Method: "aws:kms", KMSKey: "k"},
 		"fs.s3a.encryption.algorithm=SSE-KMS fs.s3a.encryption.key=k":                                    {Method: "aws:kms", KMSKey: "k"},
@@ -54,6 +54,6 @@ func TestEncryptionPropertiesAreHonoured(t *testing.T) {
 	} {
 		job, err := parseOnS3(properties)
 		must(t, err)
-		expect(t, properties, job.Manifest.Encryption, want)
+		expect(t, properties, job.Encryption, want)
 	}
 }

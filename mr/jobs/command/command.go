@@ -11,8 +11,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
 
 // Name is what a manifest calls this job.
@@ -47,7 +47,7 @@ func Job(shipped string) mr.Program {
 // job is what a job's options come to.
 type job struct {
 	// hadoop is nil for "raftmr run".
-	hadoop                    *taskproto.Streaming
+	hadoop                    *streaming.Settings
 	mapper, combiner, reducer step
 	// output lays out a pair in a part file.
 	output  layout

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
 
 // layout is how a pair is a line.
@@ -17,7 +17,7 @@ type layout struct {
 	verbatim bool
 }
 
-func newLayout(f taskproto.LineFormat) layout {
+func newLayout(f streaming.LineFormat) layout {
 	return layout{separator: []byte(f.Separator), keyFields: f.KeyFields, keyOnly: f.KeyOnly}
 }
 

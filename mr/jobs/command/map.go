@@ -6,6 +6,7 @@ import (
 
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
 
 func (j *job) mapTask(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
@@ -85,7 +86,7 @@ func (j *job) keyedInput() bool {
 	switch {
 	case h == nil:
 		return false
-	case h.InputFormat == taskproto.InputKeyValue:
+	case h.InputFormat == streaming.InputKeyValue:
 		return true
 	case j.mapper.text == "":
 		return j.offsetKeys()
@@ -97,7 +98,7 @@ func (j *job) keyedInput() bool {
 // identity mapper makes them. Only its identity reducer can take those: the job
 // fails with any other, so there the mapper is taken to be cat.
 func (j *job) offsetKeys() bool {
-	return j.hadoop.InputFormat == taskproto.InputOffsets && !j.hadoop.Aggregate &&
+	return j.hadoop.InputFormat == streaming.InputOffsets && !j.hadoop.Aggregate &&
 		j.mapper.text == "" && j.combiner.text == "" && j.reducer.text == ""
 }
 
@@ -128,7 +129,7 @@ func (j *job) eachInputPair(in *mr.Input, emit func(key, value []byte)) {
 	keyValue := layout{separator: []byte(j.hadoop.InputSeparator), keyFields: 1}
 	var offset []byte
 	for record := range in.Records() {
-		if j.hadoop.InputFormat == taskproto.InputKeyValue {
+		if j.hadoop.InputFormat == streaming.InputKeyValue {
 			emit(keyValue.cut(record))
 		} else {
 			offset = strconv.AppendInt(offset[:0], in.Offset(), 10)

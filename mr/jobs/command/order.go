@@ -5,9 +5,9 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/jobs/command/keyfield"
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
 
 // order is how pairs are partitioned and sorted. The zero value leaves both to
@@ -25,12 +25,12 @@ const partitionBytes = 4
 
 // hadoopOrder returns a streaming job's order. Keys that are offsets are
 // numbers to Hadoop, not text.
-func hadoopOrder(h *taskproto.Streaming, offsetKeys bool) (order, error) {
+func hadoopOrder(h *streaming.Settings, offsetKeys bool) (order, error) {
 	o := order{hash: keyfield.TextHash}
 	comparator := h.Comparator
 	if offsetKeys {
 		o.hash = offsetHash
-		comparator = &taskproto.KeyFields{Options: "-n", Separator: "\t"}
+		comparator = &streaming.KeyFields{Options: "-n", Separator: "\t"}
 	}
 	if h.Partitioner != nil {
 		spec, _, err := keyfield.Parse(h.Partitioner.Options, h.Partitioner.Separator)

@@ -1,4 +1,5 @@
-package hadoop
+// Package archive unpacks the archives that a job sends to its tasks.
+package archive
 
 import (
 	"archive/tar"

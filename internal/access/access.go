@@ -1,4 +1,6 @@
-package main
+// Package access finds what a process needs to reach a cluster: its
+// certificate, and the coordinators' addresses that earlier runs have learned.
+package access
 
 import (
 	"crypto/sha256"
@@ -15,27 +17,23 @@ import (
 	"github.com/raftmr/raftmr/internal/certs"
 )
 
-// patience is how long a command waits for a leader. Waiting for a job has no limit.
+// patience is how long a call waits for a leader. Waiting for a job has no limit.
 const patience = 10 * time.Second
 
-var errNoCluster = usageError{errors.New("this needs a cluster: give --cluster HOST:PORT or set RAFTMR_CLUSTER")}
+// AddressError means that a coordinator's address is not of the form HOST:PORT.
+type AddressError struct{ error }
 
-// connect returns a client of the cluster that --cluster names. Close it.
-func (a *app) connect() (*client.Client, error) { return a.connectAs(certs.Client) }
-
-func (a *app) connectAs(role certs.Role) (*client.Client, error) {
-	if len(a.cluster) == 0 {
-		return nil, errNoCluster
-	}
-	identity, err := a.identity(role, a.cluster)
+// Connect returns a client of the cluster at the addresses. Close it.
+func Connect(addresses []string, certsDir string, role certs.Role) (*client.Client, error) {
+	identity, err := Identity(addresses, certsDir, role)
 	if err != nil {
 		return nil, err
 	}
-	return client.New(client.Config{Addresses: a.cluster, Identity: identity, MemoryFile: a.memoryFile(), Patience: patience})
+	return client.New(client.Config{Addresses: addresses, Identity: identity, MemoryFile: memoryFile(addresses), Patience: patience})
 }
 
 // memoryFile is where the coordinators learned from these addresses are kept.
-func (a *app) memoryFile() string {
+func memoryFile(addresses []string) string {
 	dir := os.Getenv("RAFTMR_CACHE")
 	if dir == "" {
 		cache, err := os.UserCacheDir()
@@ -44,23 +42,24 @@ func (a *app) memoryFile() string {
 		}
 		dir = filepath.Join(cache, "raftmr")
 	}
-	sum := sha256.Sum256([]byte(strings.Join(a.cluster, ",")))
+	sum := sha256.Sum256([]byte(strings.Join(addresses, ",")))
 	return filepath.Join(dir, "clusters", fmt.Sprintf("%x.json", sum[:8]))
 }
 
-// identity loads a role's certificate. The default folder is made on first use
-// if all the coordinators' addresses are on this machine.
-func (a *app) identity(role certs.Role, addresses []string) (*certs.Identity, error) {
+// Identity loads a role's certificate from certsDir. If that is empty it uses the
+// default folder, which is made on first use if all the coordinators' addresses
+// are on this machine.
+func Identity(addresses []string, certsDir string, role certs.Role) (*certs.Identity, error) {
 	local := true
 	for _, address := range addresses {
 		host, _, err := net.SplitHostPort(address)
 		if err != nil {
-			return nil, usageError{fmt.Errorf("%w; a coordinator's address is HOST:PORT", err)}
+			return nil, AddressError{fmt.Errorf("%w; a coordinator's address is HOST:PORT", err)}
 		}
 		local = local && (host == "localhost" || net.ParseIP(host).IsLoopback())
 	}
-	if a.certsDir != "" {
-		return certs.Load(a.certsDir, role)
+	if certsDir != "" {
+		return certs.Load(certsDir, role)
 	}
 	config, err := os.UserConfigDir()
 	if err != nil {

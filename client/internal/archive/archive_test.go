@@ -1,4 +1,4 @@
-package hadoop
+package archive
 
 import (
 	"archive/tar"
@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
 
 // tarOf makes an archive in which every file holds "ok".
@@ -21,11 +23,11 @@ func tarOf(t *testing.T, members ...tar.Header) string {
 		if member.Typeflag == 0 {
 			content, member.Size = []byte("ok"), 2
 		}
-		must(t, w.WriteHeader(&member))
+		ct.Must(t, w.WriteHeader(&member))
 		_, err := w.Write(content)
-		must(t, err)
+		ct.Must(t, err)
 	}
-	must(t, w.Close())
+	ct.Must(t, w.Close())
 	return archive.String()
 }
 
@@ -34,10 +36,10 @@ func zipOf(t *testing.T, name string) string {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	member, err := w.Create(name)
-	must(t, err)
+	ct.Must(t, err)
 	_, err = member.Write([]byte("ok"))
-	must(t, err)
-	must(t, w.Close())
+	ct.Must(t, err)
+	ct.Must(t, w.Close())
 	return archive.String()
 }
 
@@ -51,16 +53,18 @@ func TestUnpack(t *testing.T) {
 	var gzipped bytes.Buffer
 	w := gzip.NewWriter(&gzipped)
 	_, err := w.Write([]byte(plain))
-	must(t, err)
-	must(t, w.Close())
+	ct.Must(t, err)
+	ct.Must(t, w.Close())
 
 	archives := map[string]string{"a.tar": plain, "a.tgz": gzipped.String(), "a.tar.gz": gzipped.String(), "a.ZIP": zipOf(t, "bin/f"), "a.jar": zipOf(t, "bin/f")}
-	enterFolder(t, archives)
+	t.Chdir(ct.WriteFiles(t, archives))
 	for name := range archives {
-		must(t, Unpack(t.Context(), name, name+".d"))
+		ct.Must(t, Unpack(t.Context(), name, name+".d"))
 		text, err := os.ReadFile(filepath.Join(name+".d", "bin/f"))
-		must(t, err)
-		expect(t, name, string(text), "ok")
+		ct.Must(t, err)
+		if string(text) != "ok" {
+			t.Errorf("%s holds %q", name, text)
+		}
 	}
 }
 
@@ -78,7 +82,7 @@ func TestUnpackStaysInItsFolder(t *testing.T) {
 		"cut.tar":      tarOf(t, tar.Header{Name: "f"})[:513],
 		"other.rar":    "",
 	} {
-		enterFolder(t, map[string]string{name: archive})
+		t.Chdir(ct.WriteFiles(t, map[string]string{name: archive}))
 		if err := Unpack(t.Context(), name, "d"); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: error %v", name, err)
 		}

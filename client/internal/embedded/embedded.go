@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 
 	"github.com/raftmr/raftmr/coordinator"
 	"github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/builtin"
 	"github.com/raftmr/raftmr/internal/certs"
 	"github.com/raftmr/raftmr/store"
 	"github.com/raftmr/raftmr/worker"
@@ -32,21 +34,50 @@ const (
 	pauseLimit = 3 * checkGap
 )
 
-// Run starts a cluster, calls use with a client of it, and removes it again. If
-// the cluster fails, the context of use ends. Builtin is as in worker.Config.
-func Run(ctx context.Context, slots int, builtin []string, use func(context.Context, *client.Client) error) error {
+// Cluster is a running private cluster.
+type Cluster struct {
+	Client *client.Client
+	// Life ends when the cluster fails or is closed. Its cause says why.
+	Life context.Context
+
+	// undo holds what Close does, last first.
+	undo []func()
+}
+
+// Close stops the cluster's tasks, and removes its folder.
+func (c *Cluster) Close() {
+	for _, step := range slices.Backward(c.undo) {
+		step()
+	}
+}
+
+// Start starts a cluster whose one worker has so many slots.
+func Start(slots int) (*Cluster, error) {
+	c := &Cluster{}
+	if err := c.start(slots); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(slots int) error {
+	command, err := builtin.Command()
+	if err != nil {
+		return err
+	}
 	sweep()
 	dir, err := os.MkdirTemp("", dirPrefix)
 	if err != nil {
 		return fmt.Errorf("%w; set TMPDIR to a folder with room for the job's scratch", err)
 	}
-	defer os.RemoveAll(dir)
+	c.undo = append(c.undo, func() { _ = os.RemoveAll(dir) })
 	// The lock gets its name only once it is held, so a sweep never takes a live folder.
 	lock := flock.New(filepath.Join(dir, lockName+".new"))
 	if err := lock.Lock(); err != nil {
 		return err
 	}
-	defer lock.Close()
+	c.undo = append(c.undo, func() { _ = lock.Close() })
 	if err := os.Rename(lock.Path(), filepath.Join(dir, lockName)); err != nil {
 		return err
 	}
@@ -67,29 +98,29 @@ func Run(ctx context.Context, slots int, builtin []string, use func(context.Cont
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	defer node.Close()
-	c, err := client.New(client.Config{Addresses: addresses, Identity: identities[certs.Client]})
+	c.undo = append(c.undo, func() { _ = node.Close() })
+	c.Client, err = client.New(client.Config{Addresses: addresses, Identity: identities[certs.Client]})
 	if err != nil {
 		return err
 	}
-	defer c.Close()
+	c.undo = append(c.undo, c.Client.Close)
 
-	ctx, fail := context.WithCancelCause(ctx)
+	ctx, fail := context.WithCancelCause(context.Background())
+	c.Life = ctx
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		fail(worker.Run(ctx, nil, worker.Config{
-			Cluster: addresses, Identity: identities[certs.Worker], Dir: filepath.Join(dir, "worker"), Slots: slots, Builtin: builtin, Logger: silent,
+			Cluster: addresses, Identity: identities[certs.Worker], Dir: filepath.Join(dir, "worker"), Slots: slots, Builtin: command, Logger: silent,
 			Listen: "127.0.0.1:0",
 		}))
 	}()
-	go func() { fail(awaitTrouble(ctx, node, c)) }()
-	if err = use(ctx, c); err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	fail(nil)
-	<-stopped
-	return err
+	go func() { fail(awaitTrouble(ctx, node, c.Client)) }()
+	c.undo = append(c.undo, func() {
+		fail(net.ErrClosed)
+		<-stopped
+	})
+	return nil
 }
 
 // awaitTrouble returns when the cluster can't go on. A real one would wait for

@@ -1,0 +1,135 @@
+package client
+
+// This file derives, from a Spec, what workers and coordinators are told of a
+// job. It is the only place that applies defaults.
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/staging"
+	"github.com/raftmr/raftmr/internal/taskproto"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/mr/jobs"
+	"github.com/raftmr/raftmr/mr/jobs/command"
+)
+
+// The log shows people only this much of a job's inputs and program.
+const (
+	shownInputs = 8
+	shownBytes  = 512
+)
+
+func (s Spec) hasCommands() bool { return s.Mapper+s.Combiner+s.Reducer != "" || s.Streaming != nil }
+
+// builtinName names the job among those in a worker's own executable. It is
+// empty for a job that brings its own code.
+func (s Spec) builtinName() string {
+	switch {
+	case s.hasCommands():
+		return command.Name
+	case slices.Contains(jobs.Names(), s.Job):
+		return s.Job
+	}
+	return ""
+}
+
+// taskOptions derives what a task process is told.
+func (s Spec) taskOptions() taskproto.Options {
+	options := taskproto.Options{
+		Params: s.Params, MemoryBytes: cmp.Or(s.MemoryBytes, DefaultMemoryBytes),
+		Delimiter: s.Delimiter, LoneCR: s.LoneCR, Header: taskproto.Header(s.Header), SkipBadRecords: s.SkipBadRecords,
+		KeyFields: s.KeyFields, PartitionFields: s.PartitionFields,
+	}
+	if s.hasCommands() {
+		options.Command = &taskproto.Command{Mapper: s.Mapper, Combiner: s.Combiner, Reducer: s.Reducer, Hadoop: s.Streaming}
+	}
+	return options
+}
+
+// manifest derives what workers are told, except for the input's listing.
+// Relative inputs start from dir.
+func (s Spec) manifest(dir string) manifest.Manifest {
+	m := manifest.Manifest{
+		Builtin: s.builtinName(), Env: s.Env, Options: s.taskOptions(),
+		Input: manifest.Input{
+			Patterns: s.Inputs, Dir: dir, AllowEmptyFolders: s.AllowEmptyFolders, Encoding: s.Encoding, SkipBadFiles: s.SkipBadFiles,
+			SplitBytes: s.SplitBytes, NoSplit: s.NoSplit, EvenSplits: manifest.EvenSplits(s.EvenSplits), LinesPerSplit: s.LinesPerSplit,
+		},
+		Compress: s.Compress, Encryption: manifest.Encryption(s.Encryption),
+	}
+	switch s.Reducers {
+	case 0:
+		m.Reducers = manifest.ReducersDefault
+	case AutoReducers:
+		m.Reducers = manifest.ReducersAuto
+	case MapOnly:
+		m.Reducers = 0
+	default:
+		m.Reducers = s.Reducers
+	}
+	if s.TaskTimeout != Unlimited {
+		m.TaskTimeout = cmp.Or(s.TaskTimeout, DefaultTaskTimeout)
+	}
+	return m
+}
+
+// shipped derives the file's entry in a staging request.
+func (f File) shipped() staging.Shipped {
+	// As with cp, "." and "folder/." stand for what is in the folder.
+	name := filepath.Base(f.Path)
+	if name == ".." {
+		name = "."
+	}
+	return staging.Shipped{Path: f.Path, Name: cmp.Or(f.Name, name)}
+}
+
+// jobSpec derives what coordinators are told, except for what comes of staging
+// the job. The output is s.Output made absolute.
+func (s Spec) jobSpec(output string) *wire.JobSpec {
+	name, program := filepath.Base(s.Job), s.Job
+	if s.hasCommands() {
+		commands := slices.DeleteFunc([]string{s.Mapper, s.Combiner, s.Reducer}, func(text string) bool { return text == "" })
+		program = cmp.Or(strings.Join(commands, " → "), "identity")
+		name = cmp.Or(s.Mapper, program)
+	}
+	spec := &wire.JobSpec{
+		Name: shown(cmp.Or(s.Name, name)), Program: shown(program), Output: output, Protocol: taskproto.Version,
+		After: slices.DeleteFunc(slices.Clone(s.After), func(job string) bool { return job == DoneID }),
+	}
+	spec.MaxMapAttempts, spec.NoMapBackups = s.policy(StageMap)
+	spec.MaxReduceAttempts, spec.NoReduceBackups = s.policy(StageReduce)
+	// Rounding up keeps a tiny limit from becoming 0, which means none.
+	if spec.TimeoutMs = s.Timeout.Milliseconds(); s.Timeout%time.Millisecond != 0 {
+		spec.TimeoutMs++
+	}
+	for _, pattern := range s.Inputs[:min(len(s.Inputs), shownInputs)] {
+		spec.Inputs = append(spec.Inputs, shown(pattern))
+	}
+	if len(s.Inputs) > shownInputs {
+		spec.Inputs = append(spec.Inputs, fmt.Sprintf("and %d more", len(s.Inputs)-shownInputs))
+	}
+	return spec
+}
+
+// policy returns a stage's settings as the log holds them, where 0 attempts means no limit.
+func (s Spec) policy(stage string) (maxAttempts uint32, noBackups bool) {
+	own := s.Stages[stage]
+	if limit := cmp.Or(own.MaxAttempts, s.MaxAttempts, DefaultMaxAttempts); limit <= math.MaxUint32 {
+		maxAttempts = uint32(limit)
+	}
+	return maxAttempts, own.NoBackups || s.NoBackups
+}
+
+func shown(text string) string {
+	if len(text) > shownBytes {
+		text = text[:shownBytes] + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}

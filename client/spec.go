@@ -1,0 +1,155 @@
+package client
+
+import (
+	"math"
+	"time"
+
+	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
+)
+
+// These are the values that a Spec's zero fields stand for.
+const (
+	DefaultMemoryBytes = 256 << 20
+	DefaultMaxAttempts = 4
+	DefaultTaskTimeout = 10 * time.Minute
+)
+
+// MinMemoryBytes is the least that Spec.MemoryBytes may be.
+const MinMemoryBytes = 16 << 20
+
+// Unlimited lifts the limit when it is a MaxAttempts or a TaskTimeout.
+const Unlimited = math.MaxInt64
+
+// These are the special values of Spec.Reducers.
+const (
+	// MapOnly writes the maps' output as it is, with no reduce stage.
+	MapOnly = -1
+	// AutoReducers chooses the number by the input's size, whatever the job prefers.
+	AutoReducers = -2
+)
+
+// Spec describes a job. It needs Inputs, Output, and either Job or a command.
+// Any other field that is zero has the default of `raftmr run`. Relative paths
+// start from the working directory.
+type Spec struct {
+	// Name is shown in lists of jobs. It defaults to Job's last name, or to Mapper.
+	Name string
+
+	// Job is wordcount, index, grep, sort, a Go package or file, or a job already built.
+	Job string
+	// Mapper, Combiner and Reducer are shell commands that read and write lines.
+	// They take the place of Job. An empty one passes its input on.
+	Mapper, Combiner, Reducer string
+	// Streaming, if set, runs the commands as Hadoop Streaming would, with no shell.
+	Streaming *streaming.Settings
+	// Params are the job's own parameters, such as grep's "pattern".
+	Params map[string]string
+	// Env holds KEY=VALUE pairs for the tasks' environment. A key's last value counts.
+	Env []string
+	// Files are put in each task's working directory.
+	Files []File
+
+	// Inputs are files, folders, globs and s3:// addresses.
+	Inputs []string
+	// AllowEmptyFolders accepts an input that is a folder with no files.
+	AllowEmptyFolders bool
+	// Encoding names the input's character set, such as "latin1".
+	Encoding string
+	// Delimiter ends a record. It defaults to LF or CRLF.
+	Delimiter string
+	// LoneCR makes a CR with no LF after it end a record too.
+	LoneCR bool
+	// Header says what each file's first line is: data ("none"), to be left out
+	// ("skip"), or to be given to every split ("repeat"). By default it is data,
+	// and CSV files are not split.
+	Header string
+	// SkipBadFiles leaves out, and lists, files that are cut short or corrupt.
+	SkipBadFiles bool
+	// SkipBadRecords is how many records in each task may make a Go Map fail, and be left out.
+	SkipBadRecords int64
+
+	// SplitBytes is the size of one map task's input. By default it follows from
+	// the size of the whole input.
+	SplitBytes int64
+	// NoSplit never cuts a file between tasks.
+	NoSplit bool
+	// EvenSplits, if its Count is set, takes the place of SplitBytes.
+	EvenSplits EvenSplits
+	// LinesPerSplit gives each map task that many lines, in place of any size.
+	LinesPerSplit int
+
+	// Reducers is a number, MapOnly or AutoReducers. By default the job chooses.
+	Reducers int
+	// KeyFields is how many tab-separated fields of a command's line are its key.
+	// It defaults to 1.
+	KeyFields int
+	// PartitionFields is how many of a key's fields choose its reducer. It defaults to all.
+	PartitionFields int
+
+	// Output is the folder or s3:// prefix to create.
+	Output string
+	// Compress is the output's codec: "gzip", "zstd" or "deflate". It defaults to none.
+	Compress string
+	// Encryption applies to an output on S3. It defaults to the bucket's own setting.
+	Encryption Encryption
+
+	// MemoryBytes bounds the engine's memory in one task.
+	MemoryBytes int64
+	// MaxAttempts is how many failures of one task fail the job.
+	MaxAttempts int
+	// NoBackups never runs a second attempt beside a slow one.
+	NoBackups bool
+	// Stages holds settings for single stages, by name: "map" or "reduce".
+	Stages map[string]StageSpec
+	// TaskTimeout fails an attempt that makes no progress for this long.
+	TaskTimeout time.Duration
+	// Timeout fails the job if it runs for longer. By default there is no limit.
+	Timeout time.Duration
+	// After holds the ids of jobs that must all succeed before this one starts.
+	// It needs a cluster.
+	After []string
+	// SkipIfDone makes Submit safe to repeat. If the output is already complete,
+	// the job is skipped and its id is DoneID. If another job of the cluster is
+	// writing the output, that job is adopted in place of this one.
+	SkipIfDone bool
+}
+
+// File is a local file or folder that is sent to the tasks.
+type File struct {
+	Path string
+	// Name is what tasks call it, and defaults to Path's last name. With "." a
+	// folder's contents are in the working directory itself.
+	Name string
+	// Archive means that Path is a jar, zip, tar, tgz or tar.gz file, and that
+	// tasks get a folder of what it holds.
+	Archive bool
+}
+
+// EvenSplits cuts the input into splits of one size, and never packs two files
+// into one task.
+type EvenSplits struct {
+	// Count is the number of splits to aim for.
+	Count int
+	// MinBytes and MaxBytes, if set, bound the size. MinBytes wins.
+	MinBytes, MaxBytes int64
+}
+
+// Encryption is the server-side encryption that a job asks S3 for.
+type Encryption struct {
+	// Method is "AES256", "aws:kms" or "aws:kms:dsse".
+	Method string
+	// KMSKey names a key other than the account's default one.
+	KMSKey string
+}
+
+// StageSpec overrides a Spec's fields for one stage. A zero field overrides nothing.
+type StageSpec struct {
+	MaxAttempts int
+	NoBackups   bool
+}
+
+// These are the names of a job's stages.
+const (
+	StageMap    = "map"
+	StageReduce = "reduce"
+)

@@ -1,0 +1,97 @@
+package client
+
+import (
+	"time"
+
+	coordinators "github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/clientwire"
+	"github.com/raftmr/raftmr/internal/wire"
+)
+
+// State says where a job is in its life.
+type State string
+
+// A job is Waiting until the jobs of its Spec.After have succeeded.
+const (
+	Waiting   State = "waiting"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the job's outcome is known.
+func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// Status is a job at one moment.
+type Status struct {
+	ID, Name string
+	State    State
+	// Output is an absolute path or an s3:// address.
+	Output string
+	// Submitted, Started and Ended are by the leader's clock, and zero until they happen.
+	Submitted, Started, Ended time.Time
+	// Stages is empty until the job has been planned. A map-only job has one stage.
+	Stages []Stage
+	// Counters holds the job's own counters, by "group.name".
+	Counters map[string]int64
+	// Notes are lines for the user, such as the files that were skipped.
+	Notes []string
+	// WaitingFor is a sentence that says why the job doesn't advance, if it doesn't.
+	WaitingFor string
+	// Failure says why the job failed.
+	Failure string
+
+	// Adopted is set by Submit when, under Spec.SkipIfDone, the job is one that
+	// was already writing the output.
+	Adopted bool
+	// CleanupErr is set by Wait when the staging folder beside the output could
+	// not be removed. The job's outcome stands.
+	CleanupErr error
+
+	wire *wire.JobStatus
+}
+
+// Stage is the progress of one stage of a job.
+type Stage struct {
+	Name string
+	// Total and Done count tasks. Attempts counts the attempts at them that have started.
+	Total, Done, Attempts int
+}
+
+func newStatus(job *wire.JobStatus) Status {
+	if job == nil {
+		return Status{}
+	}
+	status := Status{
+		ID: job.GetSpec().GetId(), Name: job.GetSpec().GetName(), State: State(job.GetState().Word()), Output: job.GetSpec().GetOutput(),
+		Submitted: instant(job.GetSubmittedMs()), Started: instant(job.GetStartedMs()), Ended: instant(job.GetEndedMs()),
+		Counters: job.GetCounters(), Notes: job.GetNotes(), WaitingFor: job.GetWaiting(), Failure: job.GetFailure(),
+		wire: job,
+	}
+	addStage := func(name string, tasks *wire.PhaseStatus) {
+		if tasks.GetTotal() > 0 {
+			status.Stages = append(status.Stages, Stage{name, int(tasks.GetTotal()), int(tasks.GetDone()), int(tasks.GetAttempts())})
+		}
+	}
+	addStage(StageMap, job.GetMaps())
+	addStage(StageReduce, job.GetReduces())
+	return status
+}
+
+func instant(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
+
+func init() {
+	clientwire.Status = func(status any) *wire.JobStatus { return status.(Status).wire }
+	clientwire.Connection = func(client any) *coordinators.Client {
+		c := client.(*Client)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.connection.Client
+	}
+}

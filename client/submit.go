@@ -1,0 +1,219 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"connectrpc.com/connect"
+
+	"github.com/raftmr/raftmr/client/internal/archive"
+	"github.com/raftmr/raftmr/client/internal/build"
+	coordinators "github.com/raftmr/raftmr/coordinator/client"
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/staging"
+	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/mr/jobs"
+)
+
+// ErrOutputExists is in the error of a Submit whose output is already there.
+var ErrOutputExists = staging.ErrOutputExists
+
+// submission is a job on its way from a Spec to its end.
+//
+// Its staging folder is removed only once the job is known to have ended or
+// never to have existed. While that is unknown it stays, as the job may be running.
+type submission struct {
+	spec Spec
+	// logged is what the coordinators get, and staged is what the workers get.
+	logged *wire.JobSpec
+	staged *staging.Created
+}
+
+// Submit checks a job, builds it if it is Go source, puts its files beside its
+// output, and returns once the cluster has it. The context bounds only this
+// call, not the job. The client holds on to the job's staging folder until Wait
+// sees the job end, or until Close.
+func (c *Client) Submit(ctx context.Context, spec Spec) (Status, error) {
+	if err := spec.Validate(); err != nil {
+		return Status{}, err
+	}
+	if c.private() && len(spec.After) > 0 {
+		return Status{}, &UsageError{errors.New("a job can outlive this command, or wait for another, only on a cluster: give --cluster")}
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return Status{}, err
+	}
+	output, err := blob.Resolve(dir, spec.Output)
+	if err != nil {
+		return Status{}, err
+	}
+	if !utf8.ValidString(output) {
+		return Status{}, fmt.Errorf("the output's path %q is not valid UTF-8; choose another", output)
+	}
+	job := &submission{spec: spec, logged: spec.jobSpec(output)}
+	if skipped, err := job.skippable(ctx); err != nil {
+		return Status{}, err
+	} else if skipped {
+		return doneStatus(job.logged), nil
+	}
+	request := staging.Request{Job: id.NewJob(), Output: output, Manifest: spec.manifest(dir)}
+	// The input of a job that waits for another may not exist yet, and is listed when it starts.
+	if in := &request.Manifest.Input; len(job.logged.GetAfter()) == 0 {
+		if in.Files, err = input.List(ctx, *in); err != nil {
+			return Status{}, err
+		}
+		in.Empty = len(in.Files) == 0
+	}
+	return c.call(ctx, func(ctx context.Context, conn *connection) (Status, error) {
+		status, err := c.send(ctx, conn, job, request)
+		if spec.SkipIfDone && outputTaken(err) {
+			return job.adopt(ctx, conn, err)
+		}
+		return status, err
+	})
+}
+
+// send stages a job and hands it to the cluster.
+func (c *Client) send(ctx context.Context, conn *connection, job *submission, request staging.Request) (_ Status, err error) {
+	if !c.private() {
+		if request.Cluster, err = conn.Cluster(ctx); err != nil {
+			return Status{}, err
+		}
+	}
+	if err := job.stage(ctx, conn, request); err != nil {
+		return Status{}, err
+	}
+	// This call outlasts ctx, so that a caller who gives up still learns whether there is a job to cancel.
+	status, err := conn.Submit(conn.life, job.logged)
+	if err != nil {
+		defer job.staged.Release()
+		if _, refused := errors.AsType[*coordinators.Refusal](err); refused || c.private() {
+			return Status{}, errors.Join(err, job.abandon(ctx))
+		}
+		return Status{}, fmt.Errorf("%w\nJob %s may or may not have been accepted; `raftmr job show %[2]s` will tell", err, request.Job)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.submitted[job.logged.GetId()] = job
+	return newStatus(status), nil
+}
+
+// stage adds the job's code and files to the request, puts them beside the
+// output, and completes job.logged.
+func (job *submission) stage(ctx context.Context, conn *connection, request staging.Request) (err error) {
+	if request.Manifest.Builtin == "" {
+		executable, err := buildForWorkers(ctx, conn, job.spec.Job)
+		if err != nil {
+			return err
+		}
+		defer executable.Close()
+		request.Code, job.logged.Platform = executable.Path, executable.Platform
+	}
+	var unpacked string
+	for i, file := range job.spec.Files {
+		shipped := file.shipped()
+		if file.Archive {
+			if unpacked == "" {
+				if unpacked, err = os.MkdirTemp("", "raftmr-archive-"); err != nil {
+					return err
+				}
+				defer os.RemoveAll(unpacked)
+			}
+			shipped.Path = filepath.Join(unpacked, strconv.Itoa(i))
+			if err := archive.Unpack(ctx, file.Path, shipped.Path); err != nil {
+				return err
+			}
+		}
+		request.Files = append(request.Files, shipped)
+	}
+	if job.logged.After, err = wholeIDs(ctx, conn, job.logged.GetAfter()); err != nil {
+		return fmt.Errorf("--after: %w", err)
+	}
+	var live func(context.Context, id.Job) (bool, error)
+	if request.Cluster != "" {
+		live = conn.isLive
+	}
+	// What dead runs left is no concern of this job's, and the next run tries again.
+	_ = staging.Sweep(ctx, request.Output, request.Cluster, live)
+	if job.staged, err = staging.Create(ctx, request); err != nil {
+		return err
+	}
+	job.logged.Id, job.logged.Staging = string(request.Job), job.staged.Staging
+	job.logged.ManifestSha256, job.logged.CodeSha256 = job.staged.ManifestSHA256, job.staged.CodeSHA256
+	return nil
+}
+
+// buildForWorkers builds a job for the platform with the most slots, or for
+// this machine's if no worker has joined yet.
+func buildForWorkers(ctx context.Context, conn *connection, source string) (*build.Executable, error) {
+	workers, err := conn.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	best, slots := runtime.GOOS+"/"+runtime.GOARCH, map[string]uint32{}
+	for _, worker := range workers {
+		platform := worker.GetInfo().GetPlatform()
+		if slots[platform] += worker.GetInfo().GetSlots(); slots[platform] > slots[best] {
+			best = platform
+		}
+	}
+	executable, err := build.Job(ctx, source, best)
+	if errors.Is(err, build.ErrUnknown) {
+		return nil, &UsageError{fmt.Errorf("%w. Built in are %s", err, strings.Join(jobs.Names(), ", "))}
+	}
+	return executable, err
+}
+
+// wholeIDs completes ids that may be cut short, and drops repeats.
+func wholeIDs(ctx context.Context, conn *connection, prefixes []string) ([]string, error) {
+	var ids []string
+	for _, prefix := range prefixes {
+		status, err := conn.Job(ctx, id.Job(prefix))
+		if err != nil {
+			return nil, err
+		}
+		if job := status.GetSpec().GetId(); !slices.Contains(ids, job) {
+			ids = append(ids, job)
+		}
+	}
+	return ids, nil
+}
+
+func (conn *connection) isLive(ctx context.Context, job id.Job) (bool, error) {
+	status, err := conn.Job(ctx, job)
+	if refusal, ok := errors.AsType[*coordinators.Refusal](err); ok && refusal.Code == connect.CodeNotFound {
+		return false, nil
+	}
+	return status.GetPhase() != wire.Phase_PHASE_DONE, err
+}
+
+// finish removes what workers left of an ended job's staging.
+func (job *submission) finish(ctx context.Context, state State) error {
+	defer job.staged.Release()
+	if state != Succeeded {
+		return job.abandon(ctx)
+	}
+	return job.staged.Cleanup(ctx, true)
+}
+
+// abandon removes the staging of a job that will go no further. Whatever it
+// has published stays.
+func (job *submission) abandon(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	published, err := job.staged.Settle(ctx)
+	if err != nil && !errors.Is(err, staging.ErrNotVisible) {
+		return err
+	}
+	return job.staged.Cleanup(ctx, published)
+}

@@ -1,0 +1,98 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/raftmr/raftmr/internal/builtin"
+	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/mr"
+)
+
+// UsageError is a mistake in a Spec or a Config. Its message calls a field by
+// the name of the matching flag of `raftmr run`.
+type UsageError struct{ Err error }
+
+func (e *UsageError) Error() string { return e.Err.Error() }
+func (e *UsageError) Unwrap() error { return e.Err }
+
+// Validate returns a *UsageError for what is wrong with the Spec itself. It
+// looks at no file and no cluster. Submit calls it first.
+func (s Spec) Validate() error {
+	if err := errors.Join(s.checkOptions(), s.checkProgram()); err != nil {
+		return &UsageError{err}
+	}
+	return nil
+}
+
+func (s Spec) checkOptions() error {
+	switch {
+	case slices.Contains(s.After, ""):
+		return errors.New("--after is empty; was the job before this one submitted?")
+	case len(s.Inputs) == 0:
+		return errors.New("--input is missing")
+	case s.Output == "":
+		return errors.New("--output is empty")
+	case s.Encryption.KMSKey != "" && !strings.HasPrefix(s.Encryption.Method, "aws:kms"):
+		return errors.New("--sse-kms-key-id needs --sse aws:kms")
+	case s.MemoryBytes != 0 && s.MemoryBytes < MinMemoryBytes:
+		return errors.New("--memory must be at least 16MiB")
+	case s.hasNegativeNumber():
+		return errors.New("counts and times can't be negative")
+	case slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == "" }):
+		return errors.New("--file is empty")
+	}
+	for _, pair := range s.Env {
+		if strings.Index(pair, "=") < 1 {
+			return fmt.Errorf("--env takes KEY=VALUE, not %q", pair)
+		}
+	}
+	for name := range s.Stages {
+		if name != StageMap && name != StageReduce {
+			return fmt.Errorf("the job has no stage %q; its stages are %s and %s", name, StageMap, StageReduce)
+		}
+	}
+	return errors.Join(
+		checkChoice("--header", s.Header, "none", "skip", "repeat"),
+		checkChoice("--compress", s.Compress, "gzip", "zstd", "deflate"),
+		checkChoice("--sse", s.Encryption.Method, "AES256", "aws:kms", "aws:kms:dsse"),
+		input.CheckEncoding(s.Encoding),
+	)
+}
+
+func (s Spec) hasNegativeNumber() bool {
+	return s.Reducers < 0 && s.Reducers != MapOnly && s.Reducers != AutoReducers ||
+		min(s.KeyFields, s.PartitionFields, s.LinesPerSplit, s.EvenSplits.Count) < 0 ||
+		min(s.MaxAttempts, s.Stages[StageMap].MaxAttempts, s.Stages[StageReduce].MaxAttempts) < 0 ||
+		min(s.SkipBadRecords, s.SplitBytes, s.EvenSplits.MinBytes, s.EvenSplits.MaxBytes) < 0 ||
+		min(s.Timeout, s.TaskTimeout) < 0
+}
+
+func checkChoice(flag, value string, choices ...string) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, but must be one of %s", flag, value, strings.Join(choices, ", "))
+}
+
+func (s Spec) checkProgram() error {
+	switch commands := s.hasCommands(); {
+	case s.Job == "" && !commands:
+		return errors.New("name a job (wordcount, index, grep, sort, or Go code), or give --mapper")
+	case s.Job != "" && commands:
+		return fmt.Errorf("--mapper and --reducer replace the job's name; leave out them or %q", s.Job)
+	case s.Reducers == MapOnly && s.Combiner+s.Reducer != "":
+		return errors.New("with --reducers 0 the job is map-only, and would never run its --reducer or --combiner; leave one or the other out")
+	case commands && s.SkipBadRecords > 0:
+		return errors.New("--skip-bad-records is for Go jobs: a command must skip bad lines itself")
+	case !commands && s.KeyFields != 0:
+		return errors.New("--key-fields is for --mapper: a Go job says itself what its keys are")
+	}
+	if program, ok := builtin.Lookup(s.builtinName()); ok {
+		_, err := mr.Check(program, s.taskOptions())
+		return err
+	}
+	return nil
+}
