@@ -15,6 +15,12 @@ func pending(pipe *os.File) int {
 		request = 0x541b
 	}
 	var n int32
-	_, _, _ = syscall.Syscall(syscall.SYS_IOCTL, pipe.Fd(), request, uintptr(unsafe.Pointer(&n))) // can't fail on an open pipe
+	// File.Fd would make the pipe blocking, so that Close could not interrupt a read.
+	if raw, err := pipe.SyscallConn(); err == nil {
+		// This fails only on a closed pipe, which has nothing waiting.
+		_ = raw.Control(func(fd uintptr) {
+			_, _, _ = syscall.Syscall(syscall.SYS_IOCTL, fd, request, uintptr(unsafe.Pointer(&n)))
+		})
+	}
 	return int(n)
 }

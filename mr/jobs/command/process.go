@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/pipe"
@@ -47,16 +48,21 @@ func (a *attempt) run(file string, env environment, feed func(stdin io.Writer) e
 
 	var helpers sync.WaitGroup
 	var feedErr error
-	var seen symptoms
 	helpers.Go(func() {
 		feedErr = feed(stdin.w)
 		stdin.w.Close()
 	})
-	helpers.Go(func() { seen = a.readStderr(stderr.r) })
+	logged := make(chan symptoms)
+	go func() { logged <- a.readStderr(stderr.r) }()
 	stopWatching := a.watchReading(stdin.r)
+	wait := sync.OnceValue(cmd.Wait)
+	var consuming atomic.Bool
+	stopWatchingExit := a.watchExit(wait, &consuming, stdout.r, stderr.r)
 
 	consumeErr := a.stdout.each(stdout.r, func(block []byte) error {
 		a.task.Progress()
+		consuming.Store(true)
+		defer consuming.Store(false)
 		return consume(block)
 	})
 	if consumeErr != nil {
@@ -65,9 +71,13 @@ func (a *attempt) run(file string, env environment, feed func(stdin io.Writer) e
 		stdout.close()
 		stderr.close()
 	}
-	exitErr := cmd.Wait()
+	exitErr := wait()
 	stopWatching()
 	stdin.w.Close()
+	seen := <-logged
+	if cutOff := stopWatchingExit(); cutOff && errors.Is(consumeErr, os.ErrClosed) {
+		consumeErr = nil
+	}
 	helpers.Wait()
 
 	if errors.Is(feedErr, os.ErrClosed) || pending(stdin.r) > 0 {
