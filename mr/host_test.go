@@ -35,7 +35,7 @@ func runOnFullHost(t *testing.T, job mr.Program, task taskproto.Task, input []by
 	if err := os.WriteFile(host.input, input, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	runner := mr.NewRunner(job, taskproto.Job{})
+	runner := mr.NewRunner(job, taskproto.Job{Output: "/results"})
 	defer runner.Close()
 	task.Segments = []mr.Segment{{Whole: true}}
 	return runner.Run(task, host).Failure, host
@@ -56,6 +56,8 @@ func TestAFailedWriteIsBlamedOnTheHostAndStopsTheReading(t *testing.T) {
 		failure, _ := runOnFullHost(t, job, taskproto.Task{Kind: taskproto.Map, Reducers: reducers}, input)
 		if failure == nil || failure.Blame != taskproto.BlameHost || !strings.HasPrefix(failure.Message, errFull.Error()) || read == lines {
 			t.Errorf("with %d reducers: got %+v after %d lines", reducers, failure, read)
+		} else if reducers == 0 && !strings.Contains(failure.Message, "part-00000 of the output /results") {
+			t.Errorf("%q doesn't name the output", failure.Message)
 		}
 	}
 }

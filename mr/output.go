@@ -203,7 +203,7 @@ func (o *Output) check(err error) {
 		err = cause.Err // Its path is only the name of a descriptor.
 	}
 	if err != nil {
-		o.task.failHost("writing "+o.name, err)
+		o.task.failHost("writing "+o.name+" of the output "+o.task.Job().Output, err)
 	}
 }
 

@@ -65,6 +65,7 @@ func Create(ctx context.Context, request Request) (*Created, error) {
 	}
 	created.release = sync.OnceFunc(release)
 	if err := created.fill(ctx, b, request); err != nil {
+		err = created.explain(err)
 		_ = created.Cleanup(context.WithoutCancel(ctx), false) // Sweep takes what this can't.
 		return nil, err
 	}

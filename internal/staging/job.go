@@ -139,9 +139,9 @@ func (j *Job) WritePlan(ctx context.Context, attempt id.Attempt, plan []byte) ([
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, j.area.explain(err)
 	}
-	return sum, j.backend.sync(planName(attempt))
+	return sum, j.area.explain(j.backend.sync(planName(attempt)))
 }
 
 // ReadPlan returns the plan that an attempt wrote.

@@ -104,7 +104,9 @@ func (l *local) checkRenames() error {
 }
 
 func (l *local) open(context.Context) error {
-	if unix.Access(l.Staging, unix.W_OK) != nil {
+	if err := unix.Access(l.Staging, unix.W_OK); errors.Is(err, syscall.EROFS) {
+		return unfitError{l.explain(err)}
+	} else if err != nil {
 		return l.errNotVisible()
 	}
 	return l.checkGrants()

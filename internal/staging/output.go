@@ -32,6 +32,7 @@ type attemptFiles interface {
 // Output is the output files of one attempt. Its methods must not be called
 // concurrently, and the last call is Discard or a Finish that succeeds.
 type Output struct {
+	area     Area
 	ctx      context.Context
 	cancel   context.CancelFunc
 	compress string
@@ -48,7 +49,7 @@ type Output struct {
 func (j *Job) NewOutput(ctx context.Context, attempt id.Attempt, wait blob.Wait) *Output {
 	ctx, cancel := context.WithCancel(ctx)
 	return &Output{
-		ctx: ctx, cancel: cancel, compress: j.Manifest.Compress, wait: wait,
+		area: j.area, ctx: ctx, cancel: cancel, compress: j.Manifest.Compress, wait: wait,
 		files: j.backend.newAttempt(ctx, attempt, wait), names: make(map[string]bool),
 	}
 }
@@ -80,7 +81,7 @@ func (o *Output) create(name string) (*os.File, error) {
 	defer o.wait("writing the output")()
 	stored, err := o.files.create(name + codec.suffix)
 	if err != nil {
-		return nil, err
+		return nil, o.area.explain(err)
 	}
 	if f, ok := stored.(*os.File); ok && o.compress == "" {
 		// A second descriptor, since ours stays open to sync the file and hear of write errors.
@@ -94,7 +95,7 @@ func (o *Output) create(name string) (*os.File, error) {
 		defer ours.Close()
 		defer context.AfterFunc(o.ctx, func() { ours.Close() })()
 		if err := codec.copy(reportingWriter{stored, o.wait}, struct{ io.Reader }{ours}); err != nil {
-			return fmt.Errorf("writing %s: %w", name, err)
+			return o.area.explain(fmt.Errorf("writing %s: %w", name, err))
 		}
 		return nil
 	})
@@ -112,7 +113,7 @@ func (o *Output) Finish() error {
 	}
 	defer o.wait("storing the output")()
 	if err := o.files.finish(); err != nil {
-		return err
+		return o.area.explain(err)
 	}
 	o.cancel()
 	return nil

@@ -121,7 +121,7 @@ func (a Area) Commit(ctx context.Context, winners []id.Attempt) error {
 	if err != nil {
 		return err
 	}
-	return b.commit(ctx, winners)
+	return a.explain(b.commit(ctx, winners))
 }
 
 // Settle stops every attempt from publishing, and reports whether one already
@@ -165,8 +165,8 @@ func (a Area) errNotVisible() error {
 	if blob.IsS3(a.Staging) {
 		return fmt.Errorf("%w %s; the worker's own AWS_* variables or profile must let it read and write the client's bucket", ErrNotVisible, a.shell())
 	}
-	return fmt.Errorf("%w %s; the output must be on storage that the client and every worker share, in a folder that they all can write to",
-		ErrNotVisible, a.shell())
+	return fmt.Errorf("%w %s; either it was deleted, or the output %s is not on storage that the client and every worker share, in a folder that they all can write to",
+		ErrNotVisible, a.shell(), a.Output)
 }
 
 func errSameName(name string) error {
