@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/raftmr/raftmr/internal/taskproto"
@@ -39,6 +40,7 @@ func TestAFailureNamesItsCauseFirstAndThenItsPlace(t *testing.T) {
 			}
 			return nil
 		}), "b", input, `"g.1000" is past the limit`},
+		{onB(func(m *mr.Mapper[mr.None]) error { m.Count("g", strings.Repeat("n", 1024), 1); return nil }), "b", input, `name of the counter.*limit of 1024 bytes`},
 		{identity, "a\rb\r", input, `carriage returns.*in.txt.*--delimiter '\\r'`},
 		{reducing(func(*mr.Reducer[mr.None], []byte) error { panic("boom") }), "a\n", code, `(?s)^panic: boom\n.*\(at key "a"\)$`},
 		{reducing(func(r *mr.Reducer[mr.None], _ []byte) error { r.Create("../x").Line(nil); return nil }), "a\n", input, `not inside the output`},

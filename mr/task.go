@@ -81,8 +81,10 @@ func (t *Task) Count(group, name string, n int64) {
 func (t *Task) newCounter(c counter) *int64 {
 	total := new(int64)
 	switch {
-	case len(t.counters) == maxCounters || len(c.group)+len(c.name) > maxLineBytes:
-		t.failWith(BadInput(fmt.Errorf("counter %.80q is past the limit of %d counters with names of up to %d bytes; emit such counts as pairs", c.group+"."+c.name, maxCounters, maxLineBytes)))
+	case len(c.group)+len(c.name) > maxLineBytes:
+		t.failWith(BadInput(fmt.Errorf("the name of the counter that starts %.80q is longer than the limit of %d bytes; shorten it", c.group+"."+c.name, maxLineBytes)))
+	case len(t.counters) == maxCounters:
+		t.failWith(BadInput(fmt.Errorf("counter %.80q is past the limit of %d counters for one task; emit such counts as pairs", c.group+"."+c.name, maxCounters)))
 	case t.counters == nil:
 		t.counters = map[counter]*int64{c: total}
 	default:
