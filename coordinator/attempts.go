@@ -69,7 +69,10 @@ func (j jobs) GetLog(ctx context.Context, request *wire.AttemptRef) (*wire.Attem
 	fetch, cancel := context.WithTimeout(context.Background(), logTimeout)
 	defer cancel()
 	log, err := wireconnect.NewTaskLogsClient(j.toWorkers, "https://"+keeper.GetAddress()).ReadLog(fetch, request)
-	if err != nil {
+	if connect.CodeOf(err) == connect.CodeDeadlineExceeded {
+		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("the log is on worker %s, which did not answer at %s within %v; it may be hung or cut off from the leader",
+			keeper.GetId(), keeper.GetAddress(), logTimeout))
+	} else if err != nil {
 		return nil, connect.NewError(connect.CodeNotFound, fmt.Errorf("worker %s gave no log: %v", keeper.GetId(), err)) //nolint:errorlint // Its code must not pass for this node's.
 	}
 	return log, nil

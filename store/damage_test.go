@@ -266,5 +266,8 @@ func TestOnlyEvidenceOfLossCountsAsDamage(t *testing.T) {
 		if errors.Is(err, ErrDamaged) != want || !errors.Is(err, cause) {
 			t.Errorf("%v gives %q", cause, err)
 		}
+		if cause == syscall.EROFS {
+			wantError(t, err, cause, "must be writable")
+		}
 	}
 }

@@ -98,6 +98,9 @@ func readFailure(path string, err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
+	if errors.Is(err, syscall.EROFS) {
+		return fmt.Errorf("can't write %s: %w: a coordinator's data folder must be writable", path, err)
+	}
 	return fmt.Errorf("can't read %s: %w", path, err)
 }
 

@@ -239,7 +239,8 @@ func (s Survey) explain() error {
 	case voting <= total/2 && len(down) > 0:
 		return fmt.Errorf("%w: it needs %d of its %d coordinators and has %d; start %s", ErrNoLeader, total/2+1, total, voting, strings.Join(down, " or "))
 	case voting <= total/2:
-		return fmt.Errorf("%w: too few coordinators hold its log, as %s can't join without a leader; if this lasts, start them on their old --data, or see `raftmr admin recover --help`",
+		return fmt.Errorf("%w: too few coordinators hold its log, and without a leader %s can't fetch a copy. If this lasts, check for a wrong --data there; "+
+			"if that data is lost or damaged (the coordinator logs any damage), see `raftmr admin recover --help`",
 			ErrNoLeader, strings.Join(joining, " and "))
 	default:
 		return fmt.Errorf("%w yet; if this lasts, check that the coordinators can reach each other", ErrNoLeader)
