@@ -100,7 +100,7 @@ func (s Spec) jobSpec(output string) *wire.JobSpec {
 		name = cmp.Or(s.Mapper, program)
 	}
 	spec := &wire.JobSpec{
-		Name: shown(cmp.Or(s.Name, name)), Program: shown(program), Output: output, Protocol: taskproto.Version,
+		Name: shown(cmp.Or(s.Name, name)), Program: shown(program), Output: output, Protocol: taskproto.Version, ManifestFormat: manifest.Format,
 		After: slices.DeleteFunc(slices.Clone(s.After), func(job string) bool { return job == DoneID }),
 	}
 	spec.MaxMapAttempts, spec.NoMapBackups = s.policy(StageMap)

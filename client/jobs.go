@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -75,12 +76,19 @@ func (c *Client) finish(ctx context.Context, status Status) Status {
 	if job == nil {
 		return status
 	}
-	cleanupErr := job.finish(ctx, status.State)
-	if status.State == Failed {
-		// A run on another cluster, or without one, may have published the output first.
-		if skipped, _ := job.skippable(ctx); skipped {
-			status = doneStatus(job.logged)
+	var skipped atomic.Bool
+	state := status.State
+	cleanupErr := whileAnswering(job.logged.GetOutput(), func() error {
+		err := job.finish(ctx, state)
+		if state == Failed {
+			// A run on another cluster, or without one, may have published the output first.
+			done, _ := job.skippable(ctx)
+			skipped.Store(done)
 		}
+		return err
+	})
+	if skipped.Load() {
+		status = doneStatus(job.logged)
 	}
 	status.CleanupErr = cleanupErr
 	return status

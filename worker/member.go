@@ -8,6 +8,7 @@ import (
 
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/internal/tasktable"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -49,12 +50,13 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 	}
 	defer cluster.Close()
 	m := &member{worker: w, cluster: cluster, excused: make(chan struct{}, 1), info: &wire.WorkerInfo{
-		Id:       "w-" + id.Random(5),
-		Name:     w.folder.Name(),
-		Address:  w.address,
-		Slots:    uint32(w.Slots),
-		Platform: job.Platform,
-		Protocol: taskproto.Version,
+		Id:             "w-" + id.Random(5),
+		Name:           w.folder.Name(),
+		Address:        w.address,
+		Slots:          uint32(w.Slots),
+		Platform:       job.Platform,
+		Protocol:       taskproto.Version,
+		ManifestFormat: manifest.Format,
 	}}
 	m.tasks = w.newTasks(&job.Site{
 		Self:      id.Worker(m.info.GetId()),

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/cmd/internal/report"
@@ -16,6 +17,9 @@ import (
 
 // errInterrupted is in the error of a run that a signal ended.
 var errInterrupted = errors.New("interrupted")
+
+// slowSubmission is how long a submission may take before the command says what it waits for.
+const slowSubmission = 10 * time.Second
 
 // launchOptions say what the command does around a job. They are no part of the job.
 type launchOptions struct {
@@ -46,7 +50,11 @@ func (a *app) launch(ctx context.Context, spec client.Spec, how launchOptions) (
 	}()
 
 	c := client.New(client.Config{Cluster: a.cluster, Certs: a.certsDir, Slots: how.slots})
+	slow := time.AfterFunc(slowSubmission, func() {
+		fmt.Fprintln(a.stderr, "Still listing the input, building the job or writing beside the output. If that storage is hung, interrupt twice to leave.")
+	})
 	job, err := c.Submit(wanted, spec)
+	slow.Stop()
 	if submitted = err == nil; submitted {
 		err = a.attend(ctx, wanted, c, job, how)
 	}

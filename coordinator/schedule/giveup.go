@@ -66,6 +66,8 @@ func Unfit(job *fsm.Job, worker *wire.WorkerInfo) string {
 func mismatch(job *fsm.Job, worker *wire.WorkerInfo) string {
 	spec := job.GetSpec()
 	switch {
+	case spec.GetManifestFormat() > worker.GetManifestFormat():
+		return "runs an older release of raftmr than the client that submitted the job; upgrade it"
 	case job.GetPhase() >= wire.Phase_PHASE_COMMIT:
 		return ""
 	case spec.GetPlatform() != "" && spec.GetPlatform() != worker.GetPlatform():

@@ -272,6 +272,7 @@ func TestAJobFailsWhenNoWorkerFitsOrTimeIsUp(t *testing.T) {
 	for want, spec := range map[string]*wire.JobSpec{
 		"built for plan9/arm": {Id: "j", Platform: "plan9/arm"},
 		"task protocol":       {Id: "j", Protocol: 99},
+		"older release":       {Id: "j", ManifestFormat: 1},
 		"--timeout of 1s":     {Id: "j", TimeoutMs: 1000},
 	} {
 		r := newRig(t, 1, "a")

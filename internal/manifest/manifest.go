@@ -27,6 +27,10 @@ type Encryption struct {
 	KMSKey string
 }
 
+// Format rises when a manifest gains a setting that an older worker would
+// silently ignore, such as encryption. Such a worker then gets none of the job.
+const Format = 1
+
 // Manifest is a job as its workers see it.
 type Manifest struct {
 	// Builtin names a job in the worker's own executable, or is empty when

@@ -44,6 +44,10 @@ func (l *local) commit(ctx context.Context, winners []id.Attempt) error {
 	if err != nil {
 		return err
 	}
+	// After a power loss, an output without its decision would look like another job's.
+	if err := syncAll([]string{l.Staging, l.path(decisionName)}); err != nil {
+		return err
+	}
 	step("decided")
 	// os.Rename refuses an existing folder, even an empty one, on any file system.
 	renameErr := os.Rename(l.path(decisionName+"/"+assembledName), l.Output)

@@ -252,9 +252,11 @@ type JobSpec struct {
 	// The jobs that must all succeed before this one starts.
 	After []string `protobuf:"bytes,15,rep,name=after,proto3" json:"after,omitempty"`
 	// From the job's start; 0 means no limit.
-	TimeoutMs     int64 `protobuf:"varint,16,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TimeoutMs int64 `protobuf:"varint,16,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// The manifest's manifest.Format; 0 for a job of the first release.
+	ManifestFormat uint32 `protobuf:"varint,17,opt,name=manifest_format,json=manifestFormat,proto3" json:"manifest_format,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
@@ -395,6 +397,13 @@ func (x *JobSpec) GetAfter() []string {
 func (x *JobSpec) GetTimeoutMs() int64 {
 	if x != nil {
 		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *JobSpec) GetManifestFormat() uint32 {
+	if x != nil {
+		return x.ManifestFormat
 	}
 	return 0
 }
@@ -977,12 +986,14 @@ type WorkerInfo struct {
 	// old process gone.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Where it serves map output and task logs.
-	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	Slots         uint32 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
-	Platform      string `protobuf:"bytes,5,opt,name=platform,proto3" json:"platform,omitempty"`
-	Protocol      uint32 `protobuf:"varint,6,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Address  string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Slots    uint32 `protobuf:"varint,4,opt,name=slots,proto3" json:"slots,omitempty"`
+	Platform string `protobuf:"bytes,5,opt,name=platform,proto3" json:"platform,omitempty"`
+	Protocol uint32 `protobuf:"varint,6,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// The newest manifest.Format that it reads; 0 for a worker of the first release.
+	ManifestFormat uint32 `protobuf:"varint,7,opt,name=manifest_format,json=manifestFormat,proto3" json:"manifest_format,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *WorkerInfo) Reset() {
@@ -1057,6 +1068,13 @@ func (x *WorkerInfo) GetProtocol() uint32 {
 	return 0
 }
 
+func (x *WorkerInfo) GetManifestFormat() uint32 {
+	if x != nil {
+		return x.ManifestFormat
+	}
+	return 0
+}
+
 type LeaderChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Leader        string                 `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
@@ -1121,7 +1139,7 @@ var File_internal_wire_job_proto protoreflect.FileDescriptor
 
 const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
-	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xf4\x03\n" +
+	"\x17internal/wire/job.proto\x12\traftmr.v1\"\x9d\x04\n" +
 	"\aJobSpec\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1141,7 +1159,8 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x11no_reduce_backups\x18\x0e \x01(\bR\x0fnoReduceBackups\x12\x14\n" +
 	"\x05after\x18\x0f \x03(\tR\x05after\x12\x1d\n" +
 	"\n" +
-	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\"\xa7\x03\n" +
+	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\x12'\n" +
+	"\x0fmanifest_format\x18\x11 \x01(\rR\x0emanifestFormat\"\xa7\x03\n" +
 	"\x05Stats\x12\x1d\n" +
 	"\n" +
 	"records_in\x18\x01 \x01(\x03R\trecordsIn\x12\x19\n" +
@@ -1208,7 +1227,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
 	"AttemptRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\rR\aattempt\"\x98\x01\n" +
+	"\aattempt\x18\x02 \x01(\rR\aattempt\"\xc1\x01\n" +
 	"\n" +
 	"WorkerInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -1216,7 +1235,8 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05slots\x18\x04 \x01(\rR\x05slots\x12\x1a\n" +
 	"\bplatform\x18\x05 \x01(\tR\bplatform\x12\x1a\n" +
-	"\bprotocol\x18\x06 \x01(\rR\bprotocol\"O\n" +
+	"\bprotocol\x18\x06 \x01(\rR\bprotocol\x12'\n" +
+	"\x0fmanifest_format\x18\a \x01(\rR\x0emanifestFormat\"O\n" +
 	"\fLeaderChange\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x13\n" +

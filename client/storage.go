@@ -1,0 +1,48 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/id"
+)
+
+// A long wait for storage asks every probeGap whether it still answers, and
+// gives up when an answer takes probeLimit.
+const (
+	probeGap   = time.Second
+	probeLimit = 5 * time.Second
+)
+
+// whileAnswering runs work for as long as the storage that holds a location
+// answers. So work that is only slow finishes, and a file system that hangs does
+// not hold the caller. Work that is given up goes on in the background.
+func whileAnswering(location string, work func() error) error {
+	parent, _ := blob.Split(location)
+	return whileProbing(work, func() {
+		// No cache has the answer for a new name.
+		_, _ = blob.Stat(context.Background(), blob.Join(parent, ".raftmr-"+id.Random(8)))
+	}, fmt.Errorf("%s has not answered for %v", parent, probeLimit))
+}
+
+func whileProbing(work func() error, probe func(), silence error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	for {
+		answered := make(chan struct{})
+		next := time.AfterFunc(probeGap, func() {
+			probe()
+			close(answered)
+		})
+		select {
+		case err := <-done:
+			next.Stop()
+			return err
+		case <-answered:
+		case <-time.After(probeGap + probeLimit):
+			return silence
+		}
+	}
+}
