@@ -69,7 +69,8 @@ func (p *Progress) stall(cause error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.closed {
+	// Once the job has ended, a leader has nothing more to send.
+	if !p.closed && (cause != nil || !p.last.GetState().Ended()) {
 		p.draw([]string{line}, nil)
 	}
 }
