@@ -3,7 +3,9 @@ package staging
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -47,7 +49,8 @@ func holdLease(path string) (release func(), err error) {
 }
 
 // leaseHeld reports whether the client of a lease may be alive, and when it
-// last showed so. A sweep that can't tell takes it to be.
+// last showed so. A sweep that can't tell takes it to be. A lease that its client
+// has not finished taking does not exist yet.
 func leaseHeld(path string) (held bool, renewed time.Time, err error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -61,6 +64,10 @@ func leaseHeld(path string) (held bool, renewed time.Time, err error) {
 	holder, err := io.ReadAll(io.LimitReader(f, 1024))
 	if host, _ := os.Hostname(); len(holder) > 0 && string(holder) == host {
 		return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil, stat.ModTime(), nil
+	}
+	// A client that has no lock leaves its lease empty too, but goes on to stage its files.
+	if staged, _ := os.ReadDir(filepath.Dir(path)); len(holder) == 0 && len(staged) == 1 {
+		return true, time.Time{}, fs.ErrNotExist
 	}
 	return time.Since(stat.ModTime()) < leaseTerm, stat.ModTime(), err
 }

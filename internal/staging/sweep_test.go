@@ -91,3 +91,21 @@ func TestSweepKeepsAPublishedOutput(t *testing.T) {
 		p.holdsOnly(outputOf(""))
 	})
 }
+
+func TestSweepTakesTheStagingOfAClientThatDiedWhileTakingItsLease(t *testing.T) {
+	p := localPlace(t)
+	request := p.request()
+	created, _ := p.stage(request)
+	created.Release()
+	check(t, os.RemoveAll(created.Staging))
+	check(t, os.Mkdir(created.Staging, private))
+	check(t, os.WriteFile(created.path(leaseName), nil, 0o600))
+	noJobs := func(context.Context, id.Job) (bool, error) { return false, nil }
+	check(t, Sweep(t.Context(), created.Output, request.Cluster, noJobs))
+	if _, err := os.Stat(created.Staging); err != nil {
+		t.Fatalf("staging whose client may be about to take its lease: %v", err)
+	}
+	check(t, os.Chtimes(created.shell(), time.Time{}, time.Now().Add(-2*submitGrace)))
+	check(t, Sweep(t.Context(), created.Output, request.Cluster, noJobs))
+	p.holdsOnly(nil)
+}
