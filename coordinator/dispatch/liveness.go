@@ -80,8 +80,8 @@ func (d *Dispatcher) lose(worker id.Worker, reason string) {
 	})
 }
 
-// relievePausedWorkers lets them forget a job before its clean-up. That may be
-// what frees the disk of the only worker left to do it.
+// relievePausedWorkers lets them forget a job that has ended, so that a full
+// disk or a drain does not wait for a clean-up that drags on.
 func (d *Dispatcher) relievePausedWorkers(state *fsm.State) {
 	for _, s := range d.roster {
 		if s.Paused == "" || len(s.held) > 0 {
