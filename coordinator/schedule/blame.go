@@ -80,7 +80,7 @@ func (r *round) avoids(c *claim, worker id.Worker) bool {
 	if s := c.memory.workers[worker]; s != nil && r.nowMS < s.avoidUntilMS {
 		return true
 	}
-	if metMS, met := c.memory.persistent.metMS[worker]; met && r.within(metMS, avoidMS) {
+	if run, met := c.memory.persistent.runs[worker]; met && r.within(run.lastMS, avoidMS) {
 		return true
 	}
 	return r.broken(worker) || (c.phase == wire.Phase_PHASE_REDUCE && c.memory.failedToFetch(worker))
@@ -151,7 +151,7 @@ func (m *jobMemory) clear(success *wire.Attempt) {
 	if s := m.workers[worker]; s != nil {
 		s.strikes = 0
 	}
-	delete(m.persistent.metMS, worker)
+	delete(m.persistent.runs, worker)
 	if success.GetPhase() == wire.Phase_PHASE_REDUCE {
 		m.failedFetches = slices.DeleteFunc(m.failedFetches, func(f failedFetch) bool { return f.reader == worker })
 	}

@@ -18,10 +18,9 @@ const (
 	restartPatienceMS    = 60_000
 )
 
-// A job fails once every worker that could run it has met a persistent error,
-// if such errors have gone on for persistenceMS and one task has met
-// persistentFaults. The last two keep a short outage, or rare errors in a long
-// job, from ending it.
+// A job fails once every worker that could run it has had nothing but persistent
+// errors for persistenceMS, if one task has met persistentFaults of them. Those
+// two figures keep a short outage, or rare errors in a long job, from ending it.
 const (
 	persistenceMS    = 3_000
 	persistentFaults = 3
@@ -35,23 +34,31 @@ const maxVerdicts = 16
 // persistentErrors are system errors that waiting won't mend, in one phase of a job.
 type persistentErrors struct {
 	phase wire.Phase
-	// metMS says when each worker last met one, if it has had no success since.
-	metMS           map[id.Worker]int64
-	firstMS, lastMS int64
+	// runs holds the workers that have met one since their last success.
+	runs map[id.Worker]errorRun
+	// all covers the errors of every worker.
+	all errorRun
 	// message is that of the last one, and faults counts those of its task.
 	message string
 	faults  uint32
 }
 
+// errorRun is the time from one error to another, with no success in between.
+type errorRun struct{ firstMS, lastMS int64 }
+
+func (e errorRun) lengthMS() int64 { return e.lastMS - e.firstMS }
+
 func (p *persistentErrors) add(worker id.Worker, message string, faults uint32, nowMS int64) {
-	if len(p.metMS) == 0 {
-		p.metMS, p.firstMS = map[id.Worker]int64{}, nowMS
+	if len(p.runs) == 0 {
+		p.runs, p.all.firstMS = map[id.Worker]errorRun{}, nowMS
 	}
-	p.metMS[worker], p.lastMS, p.message, p.faults = nowMS, nowMS, message, faults
+	p.runs[worker] = errorRun{cmp.Or(p.runs[worker].firstMS, nowMS), nowMS}
+	p.all.lastMS, p.message, p.faults = nowMS, message, faults
 }
 
-func (p *persistentErrors) lasting() bool {
-	return len(p.metMS) > 0 && p.faults >= persistentFaults && p.lastMS-p.firstMS >= persistenceMS
+// hopeless reports whether a worker's errors have lasted too long to be a brief outage.
+func (p *persistentErrors) hopeless(worker id.Worker) bool {
+	return p.runs[worker].lengthMS() >= persistenceMS
 }
 
 // Unfit says why a worker can't run the job's present phase, or "" if it can.
@@ -122,20 +129,19 @@ func (r *round) timedOut(c *claim) string {
 
 func (r *round) failsEverywhere(c *claim) string {
 	errors := &c.memory.persistent
-	if !errors.lasting() {
+	if len(errors.runs) == 0 || errors.faults < persistentFaults {
 		return ""
 	}
 	witnesses := 0
 	for worker := range r.state.Workers() {
 		condition := r.conditions[worker.ID()]
-		_, met := errors.metMS[worker.ID()]
 		switch {
-		case met:
+		case errors.hopeless(worker.ID()):
 			witnesses++
 		case Unfit(c.Job, worker.Info) != "", r.broken(worker.ID()), r.stalledFor(c, worker.ID()):
 		case condition == nil || condition.Paused == "":
 			return ""
-		case condition.Paused != wire.Draining && errors.lastMS-errors.firstMS < pausedWitnessMS:
+		case condition.Paused != wire.Draining && errors.all.lengthMS() < pausedWitnessMS:
 			return ""
 		}
 	}

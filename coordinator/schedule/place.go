@@ -16,8 +16,10 @@ const (
 	firstRetryMS = 50
 	maxRetryMS   = 10_000
 	// A task that met a persistent error waits at most nextWorkerMS to try a
-	// worker that has not, so that a large cluster too gives up in seconds.
+	// worker that has not, and sameWorkerMS to try one again whose error may
+	// have been brief. So a large cluster too gives up in seconds.
 	nextWorkerMS = 200
+	sameWorkerMS = 500
 	// promptRetries is how many of a job's own failures are retried at once.
 	promptRetries = 8
 	// elsewhereMS is how long a retry waits for a worker where it has not failed.
@@ -150,16 +152,17 @@ func (r *round) resting(c *claim, task id.Task) bool {
 		return false
 	}
 	pauseMS := min(int64(firstRetryMS)<<min(doublings, 10), maxRetryMS)
-	errors := &c.memory.persistent
-	if _, met := errors.metMS[id.Worker(last.GetWorker())]; met {
-		if untried := len(r.seatsFor(c)) > 0 && !c.lastResort; untried {
+	if _, met := c.memory.persistent.runs[id.Worker(last.GetWorker())]; met && slices.ContainsFunc(r.seatsFor(c), c.hasHope) {
+		if c.lastResort {
+			pauseMS = min(pauseMS, sameWorkerMS)
+		} else {
 			pauseMS = min(pauseMS, nextWorkerMS)
-		} else if !errors.lasting() {
-			pauseMS = min(pauseMS, persistenceMS/persistentFaults)
 		}
 	}
 	return r.within(last.GetEndedMs(), pauseMS)
 }
+
+func (c *claim) hasHope(s *seat) bool { return !c.memory.persistent.hopeless(s.ID()) }
 
 // seatsFor returns the workers that can run the job, less those that it avoids
 // unless there is no other.
@@ -186,7 +189,9 @@ func (r *round) seatsFor(c *claim) []*seat {
 		}
 	}
 	if c.seats, c.lastResort = trusted, len(trusted) == 0 && len(avoided) > 0; c.lastResort {
-		c.seats = avoided
+		if c.seats = avoided; slices.ContainsFunc(avoided, c.hasHope) {
+			c.seats = slices.DeleteFunc(avoided, func(s *seat) bool { return !c.hasHope(s) })
+		}
 	}
 	c.seats = append(c.seats, askAgain...)
 	return c.seats

@@ -117,3 +117,23 @@ func TestAWorkerThatDeclinedIsAskedAgainLessAndLessOften(t *testing.T) {
 		t.Errorf("it was asked %d times in 100 s, want after 2, 6, 14, 30 and 62 s", asked)
 	}
 }
+
+func TestABriefErrorOnTheOnlyHealthyWorkerFailsNoJob(t *testing.T) {
+	r := newRig(t, 1, manyWorkers(3)...)
+	job := r.planned("j", 1)
+	// The healthy worker joins in only when the others have long been failing.
+	r.workers = r.workers[:2]
+	tries := 0
+	r.failUntil(job, func(worker id.Worker) bool {
+		if r.nowMS > 5000 {
+			r.workers = manyWorkers(3)
+		}
+		if worker == "w2" {
+			tries++
+		}
+		return worker != "w2" || tries == 1
+	})
+	if job.GetPhase() != wire.Phase_PHASE_COMMIT {
+		t.Errorf("the job is in its %s phase: %s", job.GetPhase().Word(), job.GetFailure())
+	}
+}
