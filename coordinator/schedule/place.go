@@ -152,7 +152,7 @@ func (r *round) resting(c *claim, task id.Task) bool {
 		return false
 	}
 	pauseMS := min(int64(firstRetryMS)<<min(doublings, 10), maxRetryMS)
-	if _, met := c.memory.persistent.runs[id.Worker(last.GetWorker())]; met && slices.ContainsFunc(r.seatsFor(c), c.hasHope) {
+	if _, met := c.memory.persistent.runs[id.Worker(last.GetWorker())]; met && slices.ContainsFunc(r.seatsFor(c), r.worthTrying(c)) {
 		if c.lastResort {
 			pauseMS = min(pauseMS, sameWorkerMS)
 		} else {
@@ -162,7 +162,14 @@ func (r *round) resting(c *claim, task id.Task) bool {
 	return r.within(last.GetEndedMs(), pauseMS)
 }
 
-func (c *claim) hasHope(s *seat) bool { return !c.memory.persistent.hopeless(s.ID()) }
+// worthTrying reports whether a worker may well succeed at the job's next task,
+// even if the job would rather avoid it.
+func (r *round) worthTrying(c *claim) func(*seat) bool {
+	return func(s *seat) bool {
+		_, declined := c.Declined[s.Info.GetId()]
+		return !declined && !r.broken(s.ID()) && !c.memory.persistent.hopeless(s.ID()) && (c.phase != wire.Phase_PHASE_REDUCE || !c.memory.failedToFetch(s.ID()))
+	}
+}
 
 // seatsFor returns the workers that can run the job, less those that it avoids
 // unless there is no other.
@@ -189,8 +196,8 @@ func (r *round) seatsFor(c *claim) []*seat {
 		}
 	}
 	if c.seats, c.lastResort = trusted, len(trusted) == 0 && len(avoided) > 0; c.lastResort {
-		if c.seats = avoided; slices.ContainsFunc(avoided, c.hasHope) {
-			c.seats = slices.DeleteFunc(avoided, func(s *seat) bool { return !c.hasHope(s) })
+		if c.seats = avoided; slices.ContainsFunc(avoided, r.worthTrying(c)) {
+			c.seats = slices.DeleteFunc(avoided, func(s *seat) bool { return !r.worthTrying(c)(s) })
 		}
 	}
 	c.seats = append(c.seats, askAgain...)

@@ -68,7 +68,7 @@ func (r *round) discardUnreachableOutput(c *claim) bool {
 	}
 	involved := m.failedPeers()
 	suspected := slices.Clone(m.failedFetches)
-	if r.seatsFor(c); !c.lastResort || c.phase != wire.Phase_PHASE_REDUCE || c.unplaced == 0 {
+	if seats := r.seatsFor(c); len(seats) == 0 || slices.ContainsFunc(seats, r.worthTrying(c)) || c.phase != wire.Phase_PHASE_REDUCE || c.unplaced == 0 {
 		suspected = slices.DeleteFunc(suspected, func(f failedFetch) bool { return involved[f.host] < max(2, involved[f.reader]) })
 	}
 	if len(suspected) == 0 {

@@ -27,7 +27,7 @@ var simulatedBugs = []Bug{
 		File: "coordinator/schedule/blame.go", Old: "if failure.GetPersistent() {", New: "if false {",
 	}}},
 	{Name: "blame-without-evidence", Checker: "bounded-rework", Test: simulation, Edits: []Edit{{
-		File: "coordinator/schedule/reach.go", Old: "involved[f.host] < max(2, involved[f.reader])", New: "false",
+		File: "coordinator/schedule/reach.go", Old: "involved[f.host] < max(2, involved[f.reader])", New: "involved == nil",
 	}, {
 		File: "coordinator/schedule/reach.go", Old: "cmp.Compare(involved[a.host], involved[b.host])", New: "0",
 	}}},
