@@ -288,7 +288,9 @@ type JobStatus struct {
 	// A sentence that says what the job is waiting for. Empty while it advances.
 	Waiting string `protobuf:"bytes,21,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// The latest attempt that ended in a system error, until the job has ended.
-	LastError     *Attempt `protobuf:"bytes,22,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	LastError *Attempt `protobuf:"bytes,22,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	// Set once a job that failed or was cancelled has kept work for --resume.
+	Kept          *KeptWork `protobuf:"bytes,30,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -470,6 +472,13 @@ func (x *JobStatus) GetLastError() *Attempt {
 	return nil
 }
 
+func (x *JobStatus) GetKept() *KeptWork {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 type StageStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint32                 `protobuf:"varint,7,opt,name=id,proto3" json:"id,omitempty"`
@@ -489,7 +498,11 @@ type StageStatus struct {
 	// From 0 to 1, counting running attempts' progress.
 	Fraction float64 `protobuf:"fixed64,5,opt,name=fraction,proto3" json:"fraction,omitempty"`
 	// The sum over finished tasks.
-	Stats         *Stats `protobuf:"bytes,6,opt,name=stats,proto3" json:"stats,omitempty"`
+	Stats *Stats `protobuf:"bytes,6,opt,name=stats,proto3" json:"stats,omitempty"`
+	// These count the finished tasks that an earlier job did, and those whose output
+	// is stored in a checkpoint.
+	Reused        uint32 `protobuf:"varint,30,opt,name=reused,proto3" json:"reused,omitempty"`
+	Checkpointed  uint32 `protobuf:"varint,31,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -606,6 +619,20 @@ func (x *StageStatus) GetStats() *Stats {
 		return x.Stats
 	}
 	return nil
+}
+
+func (x *StageStatus) GetReused() uint32 {
+	if x != nil {
+		return x.Reused
+	}
+	return 0
+}
+
+func (x *StageStatus) GetCheckpointed() uint32 {
+	if x != nil {
+		return x.Checkpointed
+	}
+	return 0
 }
 
 type ListJobsRequest struct {
@@ -1211,7 +1238,7 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\"\x1e\n" +
 	"\n" +
 	"JobRequest\x12\x10\n" +
-	"\x03job\x18\x01 \x01(\tR\x03job\"\xf3\x06\n" +
+	"\x03job\x18\x01 \x01(\tR\x03job\"\x9c\a\n" +
 	"\tJobStatus\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.raftmr.v1.JobSpecR\x04spec\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12&\n" +
@@ -1236,13 +1263,14 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x06now_ms\x18\x14 \x01(\x03R\x05nowMs\x12\x18\n" +
 	"\awaiting\x18\x15 \x01(\tR\awaiting\x121\n" +
 	"\n" +
-	"last_error\x18\x16 \x01(\v2\x12.raftmr.v1.AttemptR\tlastError\x1a;\n" +
+	"last_error\x18\x16 \x01(\v2\x12.raftmr.v1.AttemptR\tlastError\x12'\n" +
+	"\x04kept\x18\x1e \x01(\v2\x13.raftmr.v1.KeptWorkR\x04kept\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
 	"\rDeclinedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x03\n" +
 	"\vStageStatus\x12\x0e\n" +
 	"\x02id\x18\a \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\b \x01(\tR\x04name\x12\x1c\n" +
@@ -1257,7 +1285,9 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\battempts\x18\x03 \x01(\rR\battempts\x12\x18\n" +
 	"\arunning\x18\x04 \x01(\rR\arunning\x12\x1a\n" +
 	"\bfraction\x18\x05 \x01(\x01R\bfraction\x12&\n" +
-	"\x05stats\x18\x06 \x01(\v2\x10.raftmr.v1.StatsR\x05stats\"'\n" +
+	"\x05stats\x18\x06 \x01(\v2\x10.raftmr.v1.StatsR\x05stats\x12\x16\n" +
+	"\x06reused\x18\x1e \x01(\rR\x06reused\x12\"\n" +
+	"\fcheckpointed\x18\x1f \x01(\rR\fcheckpointed\"'\n" +
 	"\x0fListJobsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\"3\n" +
 	"\aJobList\x12(\n" +
@@ -1349,10 +1379,11 @@ var file_internal_wire_api_proto_goTypes = []any{
 	(Phase)(0),                  // 20: raftmr.v1.Phase
 	(*PlanSummary)(nil),         // 21: raftmr.v1.PlanSummary
 	(*Attempt)(nil),             // 22: raftmr.v1.Attempt
-	(*Round)(nil),               // 23: raftmr.v1.Round
-	(*Stats)(nil),               // 24: raftmr.v1.Stats
-	(*LeaderChange)(nil),        // 25: raftmr.v1.LeaderChange
-	(*WorkerInfo)(nil),          // 26: raftmr.v1.WorkerInfo
+	(*KeptWork)(nil),            // 23: raftmr.v1.KeptWork
+	(*Round)(nil),               // 24: raftmr.v1.Round
+	(*Stats)(nil),               // 25: raftmr.v1.Stats
+	(*LeaderChange)(nil),        // 26: raftmr.v1.LeaderChange
+	(*WorkerInfo)(nil),          // 27: raftmr.v1.WorkerInfo
 }
 var file_internal_wire_api_proto_depIdxs = []int32{
 	2,  // 0: raftmr.v1.ClusterView.members:type_name -> raftmr.v1.Member
@@ -1364,37 +1395,38 @@ var file_internal_wire_api_proto_depIdxs = []int32{
 	16, // 6: raftmr.v1.JobStatus.counters:type_name -> raftmr.v1.JobStatus.CountersEntry
 	17, // 7: raftmr.v1.JobStatus.declined:type_name -> raftmr.v1.JobStatus.DeclinedEntry
 	22, // 8: raftmr.v1.JobStatus.last_error:type_name -> raftmr.v1.Attempt
-	23, // 9: raftmr.v1.StageStatus.round:type_name -> raftmr.v1.Round
-	24, // 10: raftmr.v1.StageStatus.stats:type_name -> raftmr.v1.Stats
-	4,  // 11: raftmr.v1.JobList.jobs:type_name -> raftmr.v1.JobStatus
-	22, // 12: raftmr.v1.AttemptList.attempts:type_name -> raftmr.v1.Attempt
-	10, // 13: raftmr.v1.AttemptList.progress:type_name -> raftmr.v1.Progress
-	25, // 14: raftmr.v1.AttemptList.leader_changes:type_name -> raftmr.v1.LeaderChange
-	15, // 15: raftmr.v1.WorkerList.workers:type_name -> raftmr.v1.WorkerStatus
-	26, // 16: raftmr.v1.WorkerStatus.info:type_name -> raftmr.v1.WorkerInfo
-	0,  // 17: raftmr.v1.Discovery.WatchCluster:input_type -> raftmr.v1.WatchClusterRequest
-	18, // 18: raftmr.v1.Jobs.Submit:input_type -> raftmr.v1.JobSpec
-	3,  // 19: raftmr.v1.Jobs.GetJob:input_type -> raftmr.v1.JobRequest
-	3,  // 20: raftmr.v1.Jobs.WatchJob:input_type -> raftmr.v1.JobRequest
-	6,  // 21: raftmr.v1.Jobs.ListJobs:input_type -> raftmr.v1.ListJobsRequest
-	3,  // 22: raftmr.v1.Jobs.Cancel:input_type -> raftmr.v1.JobRequest
-	8,  // 23: raftmr.v1.Jobs.ListAttempts:input_type -> raftmr.v1.ListAttemptsRequest
-	11, // 24: raftmr.v1.Jobs.GetLog:input_type -> raftmr.v1.LogRequest
-	13, // 25: raftmr.v1.Jobs.ListWorkers:input_type -> raftmr.v1.ListWorkersRequest
-	1,  // 26: raftmr.v1.Discovery.WatchCluster:output_type -> raftmr.v1.ClusterView
-	4,  // 27: raftmr.v1.Jobs.Submit:output_type -> raftmr.v1.JobStatus
-	4,  // 28: raftmr.v1.Jobs.GetJob:output_type -> raftmr.v1.JobStatus
-	4,  // 29: raftmr.v1.Jobs.WatchJob:output_type -> raftmr.v1.JobStatus
-	7,  // 30: raftmr.v1.Jobs.ListJobs:output_type -> raftmr.v1.JobList
-	4,  // 31: raftmr.v1.Jobs.Cancel:output_type -> raftmr.v1.JobStatus
-	9,  // 32: raftmr.v1.Jobs.ListAttempts:output_type -> raftmr.v1.AttemptList
-	12, // 33: raftmr.v1.Jobs.GetLog:output_type -> raftmr.v1.AttemptLog
-	14, // 34: raftmr.v1.Jobs.ListWorkers:output_type -> raftmr.v1.WorkerList
-	26, // [26:35] is the sub-list for method output_type
-	17, // [17:26] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	23, // 9: raftmr.v1.JobStatus.kept:type_name -> raftmr.v1.KeptWork
+	24, // 10: raftmr.v1.StageStatus.round:type_name -> raftmr.v1.Round
+	25, // 11: raftmr.v1.StageStatus.stats:type_name -> raftmr.v1.Stats
+	4,  // 12: raftmr.v1.JobList.jobs:type_name -> raftmr.v1.JobStatus
+	22, // 13: raftmr.v1.AttemptList.attempts:type_name -> raftmr.v1.Attempt
+	10, // 14: raftmr.v1.AttemptList.progress:type_name -> raftmr.v1.Progress
+	26, // 15: raftmr.v1.AttemptList.leader_changes:type_name -> raftmr.v1.LeaderChange
+	15, // 16: raftmr.v1.WorkerList.workers:type_name -> raftmr.v1.WorkerStatus
+	27, // 17: raftmr.v1.WorkerStatus.info:type_name -> raftmr.v1.WorkerInfo
+	0,  // 18: raftmr.v1.Discovery.WatchCluster:input_type -> raftmr.v1.WatchClusterRequest
+	18, // 19: raftmr.v1.Jobs.Submit:input_type -> raftmr.v1.JobSpec
+	3,  // 20: raftmr.v1.Jobs.GetJob:input_type -> raftmr.v1.JobRequest
+	3,  // 21: raftmr.v1.Jobs.WatchJob:input_type -> raftmr.v1.JobRequest
+	6,  // 22: raftmr.v1.Jobs.ListJobs:input_type -> raftmr.v1.ListJobsRequest
+	3,  // 23: raftmr.v1.Jobs.Cancel:input_type -> raftmr.v1.JobRequest
+	8,  // 24: raftmr.v1.Jobs.ListAttempts:input_type -> raftmr.v1.ListAttemptsRequest
+	11, // 25: raftmr.v1.Jobs.GetLog:input_type -> raftmr.v1.LogRequest
+	13, // 26: raftmr.v1.Jobs.ListWorkers:input_type -> raftmr.v1.ListWorkersRequest
+	1,  // 27: raftmr.v1.Discovery.WatchCluster:output_type -> raftmr.v1.ClusterView
+	4,  // 28: raftmr.v1.Jobs.Submit:output_type -> raftmr.v1.JobStatus
+	4,  // 29: raftmr.v1.Jobs.GetJob:output_type -> raftmr.v1.JobStatus
+	4,  // 30: raftmr.v1.Jobs.WatchJob:output_type -> raftmr.v1.JobStatus
+	7,  // 31: raftmr.v1.Jobs.ListJobs:output_type -> raftmr.v1.JobList
+	4,  // 32: raftmr.v1.Jobs.Cancel:output_type -> raftmr.v1.JobStatus
+	9,  // 33: raftmr.v1.Jobs.ListAttempts:output_type -> raftmr.v1.AttemptList
+	12, // 34: raftmr.v1.Jobs.GetLog:output_type -> raftmr.v1.AttemptLog
+	14, // 35: raftmr.v1.Jobs.ListWorkers:output_type -> raftmr.v1.WorkerList
+	27, // [27:36] is the sub-list for method output_type
+	18, // [18:27] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_api_proto_init() }

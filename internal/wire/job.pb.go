@@ -21,6 +21,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Reuse int32
+
+const (
+	Reuse_REUSE_NONE Reuse = 0
+	// The tasks that read input files do, as for --cache.
+	Reuse_REUSE_FILE_STAGES Reuse = 1
+	// All do, as for --resume.
+	Reuse_REUSE_ALL Reuse = 2
+)
+
+// Enum value maps for Reuse.
+var (
+	Reuse_name = map[int32]string{
+		0: "REUSE_NONE",
+		1: "REUSE_FILE_STAGES",
+		2: "REUSE_ALL",
+	}
+	Reuse_value = map[string]int32{
+		"REUSE_NONE":        0,
+		"REUSE_FILE_STAGES": 1,
+		"REUSE_ALL":         2,
+	}
+)
+
+func (x Reuse) Enum() *Reuse {
+	p := new(Reuse)
+	*p = x
+	return p
+}
+
+func (x Reuse) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Reuse) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_wire_job_proto_enumTypes[0].Descriptor()
+}
+
+func (Reuse) Type() protoreflect.EnumType {
+	return &file_internal_wire_job_proto_enumTypes[0]
+}
+
+func (x Reuse) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Reuse.Descriptor instead.
+func (Reuse) EnumDescriptor() ([]byte, []int) {
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{0}
+}
+
 type JobState int32
 
 const (
@@ -63,11 +114,11 @@ func (x JobState) String() string {
 }
 
 func (JobState) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_wire_job_proto_enumTypes[0].Descriptor()
+	return file_internal_wire_job_proto_enumTypes[1].Descriptor()
 }
 
 func (JobState) Type() protoreflect.EnumType {
-	return &file_internal_wire_job_proto_enumTypes[0]
+	return &file_internal_wire_job_proto_enumTypes[1]
 }
 
 func (x JobState) Number() protoreflect.EnumNumber {
@@ -76,7 +127,7 @@ func (x JobState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JobState.Descriptor instead.
 func (JobState) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{0}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{1}
 }
 
 // Phase is where a job is in its life. It says nothing of the job's stages,
@@ -134,11 +185,11 @@ func (x Phase) String() string {
 }
 
 func (Phase) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_wire_job_proto_enumTypes[1].Descriptor()
+	return file_internal_wire_job_proto_enumTypes[2].Descriptor()
 }
 
 func (Phase) Type() protoreflect.EnumType {
-	return &file_internal_wire_job_proto_enumTypes[1]
+	return &file_internal_wire_job_proto_enumTypes[2]
 }
 
 func (x Phase) Number() protoreflect.EnumNumber {
@@ -147,7 +198,7 @@ func (x Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Phase.Descriptor instead.
 func (Phase) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{1}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{2}
 }
 
 // Format1Phase is how log format 1 named both a job's phase and a task's stage.
@@ -200,11 +251,11 @@ func (x Format1Phase) String() string {
 }
 
 func (Format1Phase) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_wire_job_proto_enumTypes[2].Descriptor()
+	return file_internal_wire_job_proto_enumTypes[3].Descriptor()
 }
 
 func (Format1Phase) Type() protoreflect.EnumType {
-	return &file_internal_wire_job_proto_enumTypes[2]
+	return &file_internal_wire_job_proto_enumTypes[3]
 }
 
 func (x Format1Phase) Number() protoreflect.EnumNumber {
@@ -213,7 +264,7 @@ func (x Format1Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Format1Phase.Descriptor instead.
 func (Format1Phase) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{2}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{3}
 }
 
 // StageKind says what a stage's tasks do. Users see only the stages that
@@ -261,11 +312,11 @@ func (x StageKind) String() string {
 }
 
 func (StageKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_wire_job_proto_enumTypes[3].Descriptor()
+	return file_internal_wire_job_proto_enumTypes[4].Descriptor()
 }
 
 func (StageKind) Type() protoreflect.EnumType {
-	return &file_internal_wire_job_proto_enumTypes[3]
+	return &file_internal_wire_job_proto_enumTypes[4]
 }
 
 func (x StageKind) Number() protoreflect.EnumNumber {
@@ -274,7 +325,7 @@ func (x StageKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use StageKind.Descriptor instead.
 func (StageKind) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{3}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{4}
 }
 
 // InputKind has the values of plan.Kind.
@@ -314,11 +365,11 @@ func (x InputKind) String() string {
 }
 
 func (InputKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_wire_job_proto_enumTypes[4].Descriptor()
+	return file_internal_wire_job_proto_enumTypes[5].Descriptor()
 }
 
 func (InputKind) Type() protoreflect.EnumType {
-	return &file_internal_wire_job_proto_enumTypes[4]
+	return &file_internal_wire_job_proto_enumTypes[5]
 }
 
 func (x InputKind) Number() protoreflect.EnumNumber {
@@ -327,7 +378,7 @@ func (x InputKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use InputKind.Descriptor instead.
 func (InputKind) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{4}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{5}
 }
 
 type Outcome int32
@@ -349,6 +400,8 @@ const (
 	Outcome_OUTCOME_FETCH_FAILED Outcome = 6
 	// The worker gave the attempt back before it started.
 	Outcome_OUTCOME_RETURNED Outcome = 7
+	// The attempt found no checkpoint, and could not run the task, whose input was not there.
+	Outcome_OUTCOME_NO_CHECKPOINT Outcome = 10
 	// Only the coordinators give the last two outcomes. A worker never reports them.
 	Outcome_OUTCOME_WORKER_LOST Outcome = 8
 	// The attempt is no longer wanted, because another won or the job moved on.
@@ -358,28 +411,30 @@ const (
 // Enum value maps for Outcome.
 var (
 	Outcome_name = map[int32]string{
-		0: "OUTCOME_UNSPECIFIED",
-		1: "OUTCOME_SUCCEEDED",
-		2: "OUTCOME_USER_ERROR",
-		3: "OUTCOME_FATAL",
-		4: "OUTCOME_SYSTEM_ERROR",
-		5: "OUTCOME_DECLINED",
-		6: "OUTCOME_FETCH_FAILED",
-		7: "OUTCOME_RETURNED",
-		8: "OUTCOME_WORKER_LOST",
-		9: "OUTCOME_STOPPED",
+		0:  "OUTCOME_UNSPECIFIED",
+		1:  "OUTCOME_SUCCEEDED",
+		2:  "OUTCOME_USER_ERROR",
+		3:  "OUTCOME_FATAL",
+		4:  "OUTCOME_SYSTEM_ERROR",
+		5:  "OUTCOME_DECLINED",
+		6:  "OUTCOME_FETCH_FAILED",
+		7:  "OUTCOME_RETURNED",
+		10: "OUTCOME_NO_CHECKPOINT",
+		8:  "OUTCOME_WORKER_LOST",
+		9:  "OUTCOME_STOPPED",
 	}
 	Outcome_value = map[string]int32{
-		"OUTCOME_UNSPECIFIED":  0,
-		"OUTCOME_SUCCEEDED":    1,
-		"OUTCOME_USER_ERROR":   2,
-		"OUTCOME_FATAL":        3,
-		"OUTCOME_SYSTEM_ERROR": 4,
-		"OUTCOME_DECLINED":     5,
-		"OUTCOME_FETCH_FAILED": 6,
-		"OUTCOME_RETURNED":     7,
-		"OUTCOME_WORKER_LOST":  8,
-		"OUTCOME_STOPPED":      9,
+		"OUTCOME_UNSPECIFIED":   0,
+		"OUTCOME_SUCCEEDED":     1,
+		"OUTCOME_USER_ERROR":    2,
+		"OUTCOME_FATAL":         3,
+		"OUTCOME_SYSTEM_ERROR":  4,
+		"OUTCOME_DECLINED":      5,
+		"OUTCOME_FETCH_FAILED":  6,
+		"OUTCOME_RETURNED":      7,
+		"OUTCOME_NO_CHECKPOINT": 10,
+		"OUTCOME_WORKER_LOST":   8,
+		"OUTCOME_STOPPED":       9,
 	}
 )
 
@@ -394,11 +449,11 @@ func (x Outcome) String() string {
 }
 
 func (Outcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_wire_job_proto_enumTypes[5].Descriptor()
+	return file_internal_wire_job_proto_enumTypes[6].Descriptor()
 }
 
 func (Outcome) Type() protoreflect.EnumType {
-	return &file_internal_wire_job_proto_enumTypes[5]
+	return &file_internal_wire_job_proto_enumTypes[6]
 }
 
 func (x Outcome) Number() protoreflect.EnumNumber {
@@ -407,7 +462,7 @@ func (x Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome.Descriptor instead.
 func (Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{5}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{6}
 }
 
 // JobSpec is what coordinators know of a job. Everything else (parameters,
@@ -447,8 +502,13 @@ type JobSpec struct {
 	// the whole cluster; 0 means no limit.
 	MaxRunningMaps    uint32 `protobuf:"varint,18,opt,name=max_running_maps,json=maxRunningMaps,proto3" json:"max_running_maps,omitempty"`
 	MaxRunningReduces uint32 `protobuf:"varint,19,opt,name=max_running_reduces,json=maxRunningReduces,proto3" json:"max_running_reduces,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Which tasks look for an earlier run's checkpoint before they run.
+	Reuse Reuse `protobuf:"varint,30,opt,name=reuse,proto3,enum=raftmr.v1.Reuse" json:"reuse,omitempty"`
+	// A hash of the job's code, settings and input. A job that resumes attaches to a
+	// running one only if both have the same.
+	Identity      []byte `protobuf:"bytes,31,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobSpec) Reset() {
@@ -612,6 +672,20 @@ func (x *JobSpec) GetMaxRunningReduces() uint32 {
 		return x.MaxRunningReduces
 	}
 	return 0
+}
+
+func (x *JobSpec) GetReuse() Reuse {
+	if x != nil {
+		return x.Reuse
+	}
+	return Reuse_REUSE_NONE
+}
+
+func (x *JobSpec) GetIdentity() []byte {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
 }
 
 // StageSpec is a stage's place in the job's graph. See package plan.
@@ -1159,7 +1233,11 @@ type Result struct {
 	// read-only folder, unlike throttling or a timeout.
 	Persistent bool `protobuf:"varint,12,opt,name=persistent,proto3" json:"persistent,omitempty"`
 	// With OUTCOME_SYSTEM_ERROR: one of the worker's own steps ran out of time.
-	TimedOut      bool `protobuf:"varint,13,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	TimedOut bool `protobuf:"varint,13,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
+	// Set if the attempt saved a checkpoint or found one.
+	Checkpoint *Checkpoint `protobuf:"bytes,30,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// Set by a clean-up task that kept the job's checkpoints.
+	Kept          *KeptWork `protobuf:"bytes,31,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,6 +1363,138 @@ func (x *Result) GetTimedOut() bool {
 	return false
 }
 
+func (x *Result) GetCheckpoint() *Checkpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *Result) GetKept() *KeptWork {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+// KeptWork describes the checkpoints of a job that ended without success.
+type KeptWork struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tasks         uint32                 `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptWork) Reset() {
+	*x = KeptWork{}
+	mi := &file_internal_wire_job_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptWork) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptWork) ProtoMessage() {}
+
+func (x *KeptWork) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_job_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptWork.ProtoReflect.Descriptor instead.
+func (*KeptWork) Descriptor() ([]byte, []int) {
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *KeptWork) GetTasks() uint32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+func (x *KeptWork) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// Checkpoint says how a successful attempt used the job's checkpoints.
+type Checkpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job's storage has a copy of the attempt's output.
+	Stored bool `protobuf:"varint,1,opt,name=stored,proto3" json:"stored,omitempty"`
+	// The result came from a checkpoint, and the attempt ran none of the job's code. If
+	// stored is false, only the digest and the stats came, and the worker has no output.
+	Restored bool `protobuf:"varint,2,opt,name=restored,proto3" json:"restored,omitempty"`
+	// With restored: how long the task took when it did run.
+	WorkMs        int64 `protobuf:"varint,3,opt,name=work_ms,json=workMs,proto3" json:"work_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checkpoint) Reset() {
+	*x = Checkpoint{}
+	mi := &file_internal_wire_job_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checkpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checkpoint) ProtoMessage() {}
+
+func (x *Checkpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_job_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
+func (*Checkpoint) Descriptor() ([]byte, []int) {
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Checkpoint) GetStored() bool {
+	if x != nil {
+		return x.Stored
+	}
+	return false
+}
+
+func (x *Checkpoint) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
+}
+
+func (x *Checkpoint) GetWorkMs() int64 {
+	if x != nil {
+		return x.WorkMs
+	}
+	return 0
+}
+
 // Attempt is one try at a task. Times are Unix milliseconds by the leader's clock.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1315,14 +1525,17 @@ type Attempt struct {
 	// A hash of the attempt's counters, set when they are in its stage's pooled_counters
 	// instead of its own stats. It shows whether another attempt at the task gave the
 	// same counts.
-	CountersHash  uint64 `protobuf:"fixed64,14,opt,name=counters_hash,json=countersHash,proto3" json:"counters_hash,omitempty"`
+	CountersHash uint64      `protobuf:"fixed64,14,opt,name=counters_hash,json=countersHash,proto3" json:"counters_hash,omitempty"`
+	Checkpoint   *Checkpoint `protobuf:"bytes,30,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The result is an earlier job's, and this job has never run the task.
+	Reused        bool `protobuf:"varint,31,opt,name=reused,proto3" json:"reused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_internal_wire_job_proto_msgTypes[8]
+	mi := &file_internal_wire_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1547,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[8]
+	mi := &file_internal_wire_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1560,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{8}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Attempt) GetId() uint32 {
@@ -1476,6 +1689,20 @@ func (x *Attempt) GetCountersHash() uint64 {
 	return 0
 }
 
+func (x *Attempt) GetCheckpoint() *Checkpoint {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return nil
+}
+
+func (x *Attempt) GetReused() bool {
+	if x != nil {
+		return x.Reused
+	}
+	return false
+}
+
 type AttemptRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -1486,7 +1713,7 @@ type AttemptRef struct {
 
 func (x *AttemptRef) Reset() {
 	*x = AttemptRef{}
-	mi := &file_internal_wire_job_proto_msgTypes[9]
+	mi := &file_internal_wire_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1725,7 @@ func (x *AttemptRef) String() string {
 func (*AttemptRef) ProtoMessage() {}
 
 func (x *AttemptRef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[9]
+	mi := &file_internal_wire_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1738,7 @@ func (x *AttemptRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRef.ProtoReflect.Descriptor instead.
 func (*AttemptRef) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{9}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AttemptRef) GetJob() string {
@@ -1547,7 +1774,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_internal_wire_job_proto_msgTypes[10]
+	mi := &file_internal_wire_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1786,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[10]
+	mi := &file_internal_wire_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1799,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{10}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WorkerInfo) GetId() string {
@@ -1635,7 +1862,7 @@ type LeaderChange struct {
 
 func (x *LeaderChange) Reset() {
 	*x = LeaderChange{}
-	mi := &file_internal_wire_job_proto_msgTypes[11]
+	mi := &file_internal_wire_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1874,7 @@ func (x *LeaderChange) String() string {
 func (*LeaderChange) ProtoMessage() {}
 
 func (x *LeaderChange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[11]
+	mi := &file_internal_wire_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1660,7 +1887,7 @@ func (x *LeaderChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaderChange.ProtoReflect.Descriptor instead.
 func (*LeaderChange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{11}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LeaderChange) GetLeader() string {
@@ -1688,7 +1915,7 @@ var File_internal_wire_job_proto protoreflect.FileDescriptor
 
 const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
-	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xf7\x04\n" +
+	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xbb\x05\n" +
 	"\aJobSpec\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1711,7 +1938,9 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\x12'\n" +
 	"\x0fmanifest_format\x18\x11 \x01(\rR\x0emanifestFormat\x12(\n" +
 	"\x10max_running_maps\x18\x12 \x01(\rR\x0emaxRunningMaps\x12.\n" +
-	"\x13max_running_reduces\x18\x13 \x01(\rR\x11maxRunningReduces\"\xa3\x02\n" +
+	"\x13max_running_reduces\x18\x13 \x01(\rR\x11maxRunningReduces\x12&\n" +
+	"\x05reuse\x18\x1e \x01(\x0e2\x10.raftmr.v1.ReuseR\x05reuse\x12\x1a\n" +
+	"\bidentity\x18\x1f \x01(\fR\bidentity\"\xa3\x02\n" +
 	"\tStageSpec\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.raftmr.v1.StageKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1763,7 +1992,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x05notes\x18\x06 \x03(\tR\x05notes\";\n" +
 	"\aPlanRef\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\rR\aattempt\x12\x16\n" +
-	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\x96\x03\n" +
+	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\xf6\x03\n" +
 	"\x06Result\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12,\n" +
@@ -1780,7 +2009,19 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
 	"persistent\x18\f \x01(\bR\n" +
 	"persistent\x12\x1b\n" +
-	"\ttimed_out\x18\r \x01(\bR\btimedOut\"\xad\x04\n" +
+	"\ttimed_out\x18\r \x01(\bR\btimedOut\x125\n" +
+	"\n" +
+	"checkpoint\x18\x1e \x01(\v2\x15.raftmr.v1.CheckpointR\n" +
+	"checkpoint\x12'\n" +
+	"\x04kept\x18\x1f \x01(\v2\x13.raftmr.v1.KeptWorkR\x04kept\"6\n" +
+	"\bKeptWork\x12\x14\n" +
+	"\x05tasks\x18\x01 \x01(\rR\x05tasks\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"Y\n" +
+	"\n" +
+	"Checkpoint\x12\x16\n" +
+	"\x06stored\x18\x01 \x01(\bR\x06stored\x12\x1a\n" +
+	"\brestored\x18\x02 \x01(\bR\brestored\x12\x17\n" +
+	"\awork_ms\x18\x03 \x01(\x03R\x06workMs\"\xfc\x04\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x14\n" +
 	"\x05stage\x18\x0f \x01(\rR\x05stage\x12(\n" +
@@ -1803,7 +2044,11 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\amessage\x18\v \x01(\tR\amessage\x12#\n" +
 	"\rencoded_stats\x18\f \x01(\fR\fencodedStats\x12\x16\n" +
 	"\x06digest\x18\r \x01(\fR\x06digest\x12#\n" +
-	"\rcounters_hash\x18\x0e \x01(\x06R\fcountersHash\"8\n" +
+	"\rcounters_hash\x18\x0e \x01(\x06R\fcountersHash\x125\n" +
+	"\n" +
+	"checkpoint\x18\x1e \x01(\v2\x15.raftmr.v1.CheckpointR\n" +
+	"checkpoint\x12\x16\n" +
+	"\x06reused\x18\x1f \x01(\bR\x06reused\"8\n" +
 	"\n" +
 	"AttemptRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
@@ -1820,7 +2065,12 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\fLeaderChange\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x13\n" +
-	"\x05at_ms\x18\x03 \x01(\x03R\x04atMs*\x9b\x01\n" +
+	"\x05at_ms\x18\x03 \x01(\x03R\x04atMs*=\n" +
+	"\x05Reuse\x12\x0e\n" +
+	"\n" +
+	"REUSE_NONE\x10\x00\x12\x15\n" +
+	"\x11REUSE_FILE_STAGES\x10\x01\x12\r\n" +
+	"\tREUSE_ALL\x10\x02*\x9b\x01\n" +
 	"\bJobState\x12\x19\n" +
 	"\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11JOB_STATE_WAITING\x10\x01\x12\x15\n" +
@@ -1858,7 +2108,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x16INPUT_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12INPUT_KIND_SHUFFLE\x10\x01\x12\x1d\n" +
 	"\x19INPUT_KIND_SAME_PARTITION\x10\x02\x12\x18\n" +
-	"\x14INPUT_KIND_BROADCAST\x10\x03*\xf2\x01\n" +
+	"\x14INPUT_KIND_BROADCAST\x10\x03*\x8d\x02\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11OUTCOME_SUCCEEDED\x10\x01\x12\x16\n" +
@@ -1867,7 +2117,9 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x14OUTCOME_SYSTEM_ERROR\x10\x04\x12\x14\n" +
 	"\x10OUTCOME_DECLINED\x10\x05\x12\x18\n" +
 	"\x14OUTCOME_FETCH_FAILED\x10\x06\x12\x14\n" +
-	"\x10OUTCOME_RETURNED\x10\a\x12\x17\n" +
+	"\x10OUTCOME_RETURNED\x10\a\x12\x19\n" +
+	"\x15OUTCOME_NO_CHECKPOINT\x10\n" +
+	"\x12\x17\n" +
 	"\x13OUTCOME_WORKER_LOST\x10\b\x12\x13\n" +
 	"\x0fOUTCOME_STOPPED\x10\tB(Z&github.com/raftmr/raftmr/internal/wireb\x06proto3"
 
@@ -1883,47 +2135,54 @@ func file_internal_wire_job_proto_rawDescGZIP() []byte {
 	return file_internal_wire_job_proto_rawDescData
 }
 
-var file_internal_wire_job_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_internal_wire_job_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_internal_wire_job_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_internal_wire_job_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_internal_wire_job_proto_goTypes = []any{
-	(JobState)(0),        // 0: raftmr.v1.JobState
-	(Phase)(0),           // 1: raftmr.v1.Phase
-	(Format1Phase)(0),    // 2: raftmr.v1.Format1Phase
-	(StageKind)(0),       // 3: raftmr.v1.StageKind
-	(InputKind)(0),       // 4: raftmr.v1.InputKind
-	(Outcome)(0),         // 5: raftmr.v1.Outcome
-	(*JobSpec)(nil),      // 6: raftmr.v1.JobSpec
-	(*StageSpec)(nil),    // 7: raftmr.v1.StageSpec
-	(*Round)(nil),        // 8: raftmr.v1.Round
-	(*StageInput)(nil),   // 9: raftmr.v1.StageInput
-	(*Stats)(nil),        // 10: raftmr.v1.Stats
-	(*PlanSummary)(nil),  // 11: raftmr.v1.PlanSummary
-	(*PlanRef)(nil),      // 12: raftmr.v1.PlanRef
-	(*Result)(nil),       // 13: raftmr.v1.Result
-	(*Attempt)(nil),      // 14: raftmr.v1.Attempt
-	(*AttemptRef)(nil),   // 15: raftmr.v1.AttemptRef
-	(*WorkerInfo)(nil),   // 16: raftmr.v1.WorkerInfo
-	(*LeaderChange)(nil), // 17: raftmr.v1.LeaderChange
-	nil,                  // 18: raftmr.v1.Stats.CountersEntry
+	(Reuse)(0),           // 0: raftmr.v1.Reuse
+	(JobState)(0),        // 1: raftmr.v1.JobState
+	(Phase)(0),           // 2: raftmr.v1.Phase
+	(Format1Phase)(0),    // 3: raftmr.v1.Format1Phase
+	(StageKind)(0),       // 4: raftmr.v1.StageKind
+	(InputKind)(0),       // 5: raftmr.v1.InputKind
+	(Outcome)(0),         // 6: raftmr.v1.Outcome
+	(*JobSpec)(nil),      // 7: raftmr.v1.JobSpec
+	(*StageSpec)(nil),    // 8: raftmr.v1.StageSpec
+	(*Round)(nil),        // 9: raftmr.v1.Round
+	(*StageInput)(nil),   // 10: raftmr.v1.StageInput
+	(*Stats)(nil),        // 11: raftmr.v1.Stats
+	(*PlanSummary)(nil),  // 12: raftmr.v1.PlanSummary
+	(*PlanRef)(nil),      // 13: raftmr.v1.PlanRef
+	(*Result)(nil),       // 14: raftmr.v1.Result
+	(*KeptWork)(nil),     // 15: raftmr.v1.KeptWork
+	(*Checkpoint)(nil),   // 16: raftmr.v1.Checkpoint
+	(*Attempt)(nil),      // 17: raftmr.v1.Attempt
+	(*AttemptRef)(nil),   // 18: raftmr.v1.AttemptRef
+	(*WorkerInfo)(nil),   // 19: raftmr.v1.WorkerInfo
+	(*LeaderChange)(nil), // 20: raftmr.v1.LeaderChange
+	nil,                  // 21: raftmr.v1.Stats.CountersEntry
 }
 var file_internal_wire_job_proto_depIdxs = []int32{
-	3,  // 0: raftmr.v1.StageSpec.kind:type_name -> raftmr.v1.StageKind
-	9,  // 1: raftmr.v1.StageSpec.inputs:type_name -> raftmr.v1.StageInput
-	8,  // 2: raftmr.v1.StageSpec.round:type_name -> raftmr.v1.Round
-	4,  // 3: raftmr.v1.StageInput.kind:type_name -> raftmr.v1.InputKind
-	18, // 4: raftmr.v1.Stats.counters:type_name -> raftmr.v1.Stats.CountersEntry
-	7,  // 5: raftmr.v1.PlanSummary.stages:type_name -> raftmr.v1.StageSpec
-	5,  // 6: raftmr.v1.Result.outcome:type_name -> raftmr.v1.Outcome
-	10, // 7: raftmr.v1.Result.stats:type_name -> raftmr.v1.Stats
-	11, // 8: raftmr.v1.Result.plan:type_name -> raftmr.v1.PlanSummary
-	3,  // 9: raftmr.v1.Attempt.kind:type_name -> raftmr.v1.StageKind
-	2,  // 10: raftmr.v1.Attempt.format1_phase:type_name -> raftmr.v1.Format1Phase
-	5,  // 11: raftmr.v1.Attempt.outcome:type_name -> raftmr.v1.Outcome
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	0,  // 0: raftmr.v1.JobSpec.reuse:type_name -> raftmr.v1.Reuse
+	4,  // 1: raftmr.v1.StageSpec.kind:type_name -> raftmr.v1.StageKind
+	10, // 2: raftmr.v1.StageSpec.inputs:type_name -> raftmr.v1.StageInput
+	9,  // 3: raftmr.v1.StageSpec.round:type_name -> raftmr.v1.Round
+	5,  // 4: raftmr.v1.StageInput.kind:type_name -> raftmr.v1.InputKind
+	21, // 5: raftmr.v1.Stats.counters:type_name -> raftmr.v1.Stats.CountersEntry
+	8,  // 6: raftmr.v1.PlanSummary.stages:type_name -> raftmr.v1.StageSpec
+	6,  // 7: raftmr.v1.Result.outcome:type_name -> raftmr.v1.Outcome
+	11, // 8: raftmr.v1.Result.stats:type_name -> raftmr.v1.Stats
+	12, // 9: raftmr.v1.Result.plan:type_name -> raftmr.v1.PlanSummary
+	16, // 10: raftmr.v1.Result.checkpoint:type_name -> raftmr.v1.Checkpoint
+	15, // 11: raftmr.v1.Result.kept:type_name -> raftmr.v1.KeptWork
+	4,  // 12: raftmr.v1.Attempt.kind:type_name -> raftmr.v1.StageKind
+	3,  // 13: raftmr.v1.Attempt.format1_phase:type_name -> raftmr.v1.Format1Phase
+	6,  // 14: raftmr.v1.Attempt.outcome:type_name -> raftmr.v1.Outcome
+	16, // 15: raftmr.v1.Attempt.checkpoint:type_name -> raftmr.v1.Checkpoint
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_job_proto_init() }
@@ -1936,8 +2195,8 @@ func file_internal_wire_job_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_job_proto_rawDesc), len(file_internal_wire_job_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   13,
+			NumEnums:      7,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

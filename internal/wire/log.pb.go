@@ -888,7 +888,9 @@ type JobRecord struct {
 	// Set once the job has reached its commit, even if it has since gone back.
 	ReachedCommit bool `protobuf:"varint,24,opt,name=reached_commit,json=reachedCommit,proto3" json:"reached_commit,omitempty"`
 	// The format of the entry that submitted the job.
-	Format       uint32       `protobuf:"varint,25,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,25,opt,name=format,proto3" json:"format,omitempty"`
+	// What the job's clean-up left beside the output for a later run to resume from.
+	Kept         *KeptWork    `protobuf:"bytes,30,opt,name=kept,proto3" json:"kept,omitempty"`
 	Format1Phase Format1Phase `protobuf:"varint,3,opt,name=format1_phase,json=format1Phase,proto3,enum=raftmr.v1.Format1Phase" json:"format1_phase,omitempty"`
 	// One record for each Format1Phase, from planning to clean-up.
 	Format1Phases []*StageRecord `protobuf:"bytes,13,rep,name=format1_phases,json=format1Phases,proto3" json:"format1_phases,omitempty"`
@@ -1073,6 +1075,13 @@ func (x *JobRecord) GetFormat() uint32 {
 	return 0
 }
 
+func (x *JobRecord) GetKept() *KeptWork {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 func (x *JobRecord) GetFormat1Phase() Format1Phase {
 	if x != nil {
 		return x.Format1Phase
@@ -1113,10 +1122,13 @@ type StageRecord struct {
 	// Workers are to delete the output of its attempts up to this one.
 	DeletedThrough uint32 `protobuf:"varint,15,opt,name=deleted_through,json=deletedThrough,proto3" json:"deleted_through,omitempty"`
 	// One of the stage's tasks has run again and given different output.
-	Nondeterministic bool   `protobuf:"varint,16,opt,name=nondeterministic,proto3" json:"nondeterministic,omitempty"`
-	Format1Total     uint32 `protobuf:"varint,2,opt,name=format1_total,json=format1Total,proto3" json:"format1_total,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	Nondeterministic bool `protobuf:"varint,16,opt,name=nondeterministic,proto3" json:"nondeterministic,omitempty"`
+	// These count the winners that are reused, and those whose output is stored in a checkpoint.
+	Reused        uint32 `protobuf:"varint,30,opt,name=reused,proto3" json:"reused,omitempty"`
+	Checkpointed  uint32 `protobuf:"varint,31,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
+	Format1Total  uint32 `protobuf:"varint,2,opt,name=format1_total,json=format1Total,proto3" json:"format1_total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StageRecord) Reset() {
@@ -1247,6 +1259,20 @@ func (x *StageRecord) GetNondeterministic() bool {
 	return false
 }
 
+func (x *StageRecord) GetReused() uint32 {
+	if x != nil {
+		return x.Reused
+	}
+	return 0
+}
+
+func (x *StageRecord) GetCheckpointed() uint32 {
+	if x != nil {
+		return x.Checkpointed
+	}
+	return 0
+}
+
 func (x *StageRecord) GetFormat1Total() uint32 {
 	if x != nil {
 		return x.Format1Total
@@ -1265,7 +1291,10 @@ type TaskRecord struct {
 	// The last few attempts that ended in an error of either kind, oldest first.
 	Failed []uint32 `protobuf:"varint,6,rep,packed,name=failed,proto3" json:"failed,omitempty"`
 	// System errors in which one of the worker's own steps ran out of time.
-	Timeouts      uint32 `protobuf:"varint,7,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
+	Timeouts uint32 `protobuf:"varint,7,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
+	// The task's next attempt looks for a checkpoint first, and so can be assigned
+	// although the task's input is gone.
+	TryCheckpoint bool `protobuf:"varint,8,opt,name=try_checkpoint,json=tryCheckpoint,proto3" json:"try_checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1349,6 +1378,13 @@ func (x *TaskRecord) GetTimeouts() uint32 {
 	return 0
 }
 
+func (x *TaskRecord) GetTryCheckpoint() bool {
+	if x != nil {
+		return x.TryCheckpoint
+	}
+	return false
+}
+
 var File_internal_wire_log_proto protoreflect.FileDescriptor
 
 const file_internal_wire_log_proto_rawDesc = "" +
@@ -1408,7 +1444,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\aworkers\x18\x05 \x03(\v2\x15.raftmr.v1.WorkerInfoR\aworkers\x12(\n" +
 	"\x04jobs\x18\x06 \x03(\v2\x14.raftmr.v1.JobRecordR\x04jobs\x12>\n" +
 	"\x0eleader_changes\x18\a \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\x12\x18\n" +
-	"\aretired\x18\b \x03(\tR\aretired\"\x9f\b\n" +
+	"\aretired\x18\b \x03(\tR\aretired\"\xc8\b\n" +
 	"\tJobRecord\x12&\n" +
 	"\x04spec\x18\x01 \x01(\v2\x12.raftmr.v1.JobSpecR\x04spec\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12&\n" +
@@ -1433,7 +1469,8 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\n" +
 	"last_error\x18\x15 \x01(\rR\tlastError\x12%\n" +
 	"\x0ereached_commit\x18\x18 \x01(\bR\rreachedCommit\x12\x16\n" +
-	"\x06format\x18\x19 \x01(\rR\x06format\x12<\n" +
+	"\x06format\x18\x19 \x01(\rR\x06format\x12'\n" +
+	"\x04kept\x18\x1e \x01(\v2\x13.raftmr.v1.KeptWorkR\x04kept\x12<\n" +
 	"\rformat1_phase\x18\x03 \x01(\x0e2\x17.raftmr.v1.Format1PhaseR\fformat1Phase\x12=\n" +
 	"\x0eformat1_phases\x18\r \x03(\v2\x16.raftmr.v1.StageRecordR\rformat1Phases\x1a;\n" +
 	"\rDeclinedEntry\x12\x10\n" +
@@ -1441,7 +1478,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\v\x10\fJ\x04\b\x12\x10\x13\"\x82\x05\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\v\x10\fJ\x04\b\x12\x10\x13\"\xbe\x05\n" +
 	"\vStageRecord\x12(\n" +
 	"\x04spec\x18\b \x01(\v2\x14.raftmr.v1.StageSpecR\x04spec\x12&\n" +
 	"\x04plan\x18\t \x01(\v2\x12.raftmr.v1.PlanRefR\x04plan\x12\x1a\n" +
@@ -1458,11 +1495,13 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\n" +
 	"has_output\x18\x0e \x01(\bR\thasOutput\x12'\n" +
 	"\x0fdeleted_through\x18\x0f \x01(\rR\x0edeletedThrough\x12*\n" +
-	"\x10nondeterministic\x18\x10 \x01(\bR\x10nondeterministic\x12#\n" +
+	"\x10nondeterministic\x18\x10 \x01(\bR\x10nondeterministic\x12\x16\n" +
+	"\x06reused\x18\x1e \x01(\rR\x06reused\x12\"\n" +
+	"\fcheckpointed\x18\x1f \x01(\rR\fcheckpointed\x12#\n" +
 	"\rformat1_total\x18\x02 \x01(\rR\fformat1Total\x1aA\n" +
 	"\x13PooledCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xe8\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8f\x02\n" +
 	"\n" +
 	"TaskRecord\x12\x16\n" +
 	"\x06winner\x18\x01 \x01(\rR\x06winner\x12.\n" +
@@ -1472,7 +1511,8 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"userErrors\x12#\n" +
 	"\rsystem_errors\x18\x05 \x01(\rR\fsystemErrors\x12\x16\n" +
 	"\x06failed\x18\x06 \x03(\rR\x06failed\x12\x1a\n" +
-	"\btimeouts\x18\a \x01(\rR\btimeouts*q\n" +
+	"\btimeouts\x18\a \x01(\rR\btimeouts\x12%\n" +
+	"\x0etry_checkpoint\x18\b \x01(\bR\rtryCheckpoint*q\n" +
 	"\vOutputState\x12\x15\n" +
 	"\x11OUTPUT_STATE_KEPT\x10\x00\x12\x15\n" +
 	"\x11OUTPUT_STATE_LOST\x10\x01\x12\x18\n" +
@@ -1519,9 +1559,10 @@ var file_internal_wire_log_proto_goTypes = []any{
 	(*LeaderChange)(nil),  // 22: raftmr.v1.LeaderChange
 	(*PlanSummary)(nil),   // 23: raftmr.v1.PlanSummary
 	(*Attempt)(nil),       // 24: raftmr.v1.Attempt
-	(*StageSpec)(nil),     // 25: raftmr.v1.StageSpec
-	(*PlanRef)(nil),       // 26: raftmr.v1.PlanRef
-	(*Stats)(nil),         // 27: raftmr.v1.Stats
+	(*KeptWork)(nil),      // 25: raftmr.v1.KeptWork
+	(*StageSpec)(nil),     // 26: raftmr.v1.StageSpec
+	(*PlanRef)(nil),       // 27: raftmr.v1.PlanRef
+	(*Stats)(nil),         // 28: raftmr.v1.Stats
 }
 var file_internal_wire_log_proto_depIdxs = []int32{
 	2,  // 0: raftmr.v1.Entry.commands:type_name -> raftmr.v1.Command
@@ -1549,19 +1590,20 @@ var file_internal_wire_log_proto_depIdxs = []int32{
 	11, // 22: raftmr.v1.JobRecord.stages:type_name -> raftmr.v1.StageRecord
 	13, // 23: raftmr.v1.JobRecord.declined:type_name -> raftmr.v1.JobRecord.DeclinedEntry
 	14, // 24: raftmr.v1.JobRecord.counters:type_name -> raftmr.v1.JobRecord.CountersEntry
-	21, // 25: raftmr.v1.JobRecord.format1_phase:type_name -> raftmr.v1.Format1Phase
-	11, // 26: raftmr.v1.JobRecord.format1_phases:type_name -> raftmr.v1.StageRecord
-	25, // 27: raftmr.v1.StageRecord.spec:type_name -> raftmr.v1.StageSpec
-	26, // 28: raftmr.v1.StageRecord.plan:type_name -> raftmr.v1.PlanRef
-	12, // 29: raftmr.v1.StageRecord.tasks:type_name -> raftmr.v1.TaskRecord
-	27, // 30: raftmr.v1.StageRecord.stats:type_name -> raftmr.v1.Stats
-	15, // 31: raftmr.v1.StageRecord.pooled_counters:type_name -> raftmr.v1.StageRecord.PooledCountersEntry
-	0,  // 32: raftmr.v1.TaskRecord.output:type_name -> raftmr.v1.OutputState
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	25, // 25: raftmr.v1.JobRecord.kept:type_name -> raftmr.v1.KeptWork
+	21, // 26: raftmr.v1.JobRecord.format1_phase:type_name -> raftmr.v1.Format1Phase
+	11, // 27: raftmr.v1.JobRecord.format1_phases:type_name -> raftmr.v1.StageRecord
+	26, // 28: raftmr.v1.StageRecord.spec:type_name -> raftmr.v1.StageSpec
+	27, // 29: raftmr.v1.StageRecord.plan:type_name -> raftmr.v1.PlanRef
+	12, // 30: raftmr.v1.StageRecord.tasks:type_name -> raftmr.v1.TaskRecord
+	28, // 31: raftmr.v1.StageRecord.stats:type_name -> raftmr.v1.Stats
+	15, // 32: raftmr.v1.StageRecord.pooled_counters:type_name -> raftmr.v1.StageRecord.PooledCountersEntry
+	0,  // 33: raftmr.v1.TaskRecord.output:type_name -> raftmr.v1.OutputState
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_log_proto_init() }

@@ -65,6 +65,7 @@ func Sum(stages []*StageStatus) *StageStatus {
 	for _, stage := range stages {
 		sum.Total, sum.Done, sum.Attempts, sum.Running = sum.Total+stage.Total, sum.Done+stage.Done, sum.Attempts+stage.Attempts, sum.Running+stage.Running
 		sum.Completed, sum.ReadsStages, sum.ReadsFiles = sum.Completed && stage.Completed, sum.ReadsStages || stage.ReadsStages, sum.ReadsFiles || stage.ReadsFiles
+		sum.Reused, sum.Checkpointed = sum.Reused+stage.Reused, sum.Checkpointed+stage.Checkpointed
 		sum.Fraction += stage.Fraction * float64(stage.Total)
 		sum.Stats.Add(stage.GetStats(), +1)
 	}

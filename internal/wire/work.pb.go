@@ -487,6 +487,18 @@ type Assignment struct {
 	// compute stages that the job has so far.
 	Slots         uint32 `protobuf:"varint,11,opt,name=slots,proto3" json:"slots,omitempty"`
 	EarlierStages uint32 `protobuf:"varint,16,opt,name=earlier_stages,json=earlierStages,proto3" json:"earlier_stages,omitempty"`
+	// As in TaskRecord. If input_gone is set too, the attempt must not run the task.
+	TryCheckpoint bool `protobuf:"varint,30,opt,name=try_checkpoint,json=tryCheckpoint,proto3" json:"try_checkpoint,omitempty"`
+	InputGone     bool `protobuf:"varint,31,opt,name=input_gone,json=inputGone,proto3" json:"input_gone,omitempty"`
+	// The task has a winner already, and runs again for the sake of its output.
+	Again bool `protobuf:"varint,32,opt,name=again,proto3" json:"again,omitempty"`
+	// The task's share of the time that it would take to make its input again, if
+	// every worker were lost.
+	InputCostMs int64 `protobuf:"varint,33,opt,name=input_cost_ms,json=inputCostMs,proto3" json:"input_cost_ms,omitempty"`
+	// The stage's number among the job's compute stages, as package plan counts them.
+	StageNumber uint32 `protobuf:"varint,34,opt,name=stage_number,json=stageNumber,proto3" json:"stage_number,omitempty"`
+	// The numbers of some stages in loops whose checkpoints later rounds have superseded.
+	Superseded    []uint32 `protobuf:"varint,35,rep,packed,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -633,6 +645,48 @@ func (x *Assignment) GetEarlierStages() uint32 {
 	return 0
 }
 
+func (x *Assignment) GetTryCheckpoint() bool {
+	if x != nil {
+		return x.TryCheckpoint
+	}
+	return false
+}
+
+func (x *Assignment) GetInputGone() bool {
+	if x != nil {
+		return x.InputGone
+	}
+	return false
+}
+
+func (x *Assignment) GetAgain() bool {
+	if x != nil {
+		return x.Again
+	}
+	return false
+}
+
+func (x *Assignment) GetInputCostMs() int64 {
+	if x != nil {
+		return x.InputCostMs
+	}
+	return 0
+}
+
+func (x *Assignment) GetStageNumber() uint32 {
+	if x != nil {
+		return x.StageNumber
+	}
+	return 0
+}
+
+func (x *Assignment) GetSuperseded() []uint32 {
+	if x != nil {
+		return x.Superseded
+	}
+	return nil
+}
+
 // StageRead is a range of partitions in the output of a range of a stage's tasks.
 type StageRead struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -736,7 +790,9 @@ type ListWinnersRequest struct {
 	// The number of those tasks that earlier pages have listed.
 	Skip uint32 `protobuf:"varint,3,opt,name=skip,proto3" json:"skip,omitempty"`
 	// The caller is a commit, which needs the winners' parts and not their stage output.
-	Parts         bool `protobuf:"varint,4,opt,name=parts,proto3" json:"parts,omitempty"`
+	Parts bool `protobuf:"varint,4,opt,name=parts,proto3" json:"parts,omitempty"`
+	// The caller needs only the winners' digests, so their stage output may be gone.
+	DigestsOnly   bool `protobuf:"varint,5,opt,name=digests_only,json=digestsOnly,proto3" json:"digests_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -795,6 +851,13 @@ func (x *ListWinnersRequest) GetSkip() uint32 {
 func (x *ListWinnersRequest) GetParts() bool {
 	if x != nil {
 		return x.Parts
+	}
+	return false
+}
+
+func (x *ListWinnersRequest) GetDigestsOnly() bool {
+	if x != nil {
+		return x.DigestsOnly
 	}
 	return false
 }
@@ -925,7 +988,7 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\bDeletion\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\rR\x05stage\x12'\n" +
-	"\x0fthrough_attempt\x18\x03 \x01(\rR\x0ethroughAttempt\"\xf3\x03\n" +
+	"\x0fthrough_attempt\x18\x03 \x01(\rR\x0ethroughAttempt\"\xb6\x05\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
@@ -946,7 +1009,16 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\btimeouts\x18\n" +
 	" \x01(\rR\btimeouts\x12\x14\n" +
 	"\x05slots\x18\v \x01(\rR\x05slots\x12%\n" +
-	"\x0eearlier_stages\x18\x10 \x01(\rR\rearlierStages\"\xd8\x01\n" +
+	"\x0eearlier_stages\x18\x10 \x01(\rR\rearlierStages\x12%\n" +
+	"\x0etry_checkpoint\x18\x1e \x01(\bR\rtryCheckpoint\x12\x1d\n" +
+	"\n" +
+	"input_gone\x18\x1f \x01(\bR\tinputGone\x12\x14\n" +
+	"\x05again\x18  \x01(\bR\x05again\x12\"\n" +
+	"\rinput_cost_ms\x18! \x01(\x03R\vinputCostMs\x12!\n" +
+	"\fstage_number\x18\" \x01(\rR\vstageNumber\x12\x1e\n" +
+	"\n" +
+	"superseded\x18# \x03(\rR\n" +
+	"superseded\"\xd8\x01\n" +
 	"\tStageRead\x12\x14\n" +
 	"\x05stage\x18\x01 \x01(\rR\x05stage\x12\x1d\n" +
 	"\n" +
@@ -958,12 +1030,13 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x06 \x01(\rR\n" +
 	"partitions\x12\x18\n" +
-	"\aversion\x18\a \x01(\rR\aversion\"z\n" +
+	"\aversion\x18\a \x01(\rR\aversion\"\x9d\x01\n" +
 	"\x12ListWinnersRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12(\n" +
 	"\x04read\x18\x02 \x01(\v2\x14.raftmr.v1.StageReadR\x04read\x12\x12\n" +
 	"\x04skip\x18\x03 \x01(\rR\x04skip\x12\x14\n" +
-	"\x05parts\x18\x04 \x01(\bR\x05parts\"\xbb\x01\n" +
+	"\x05parts\x18\x04 \x01(\bR\x05parts\x12!\n" +
+	"\fdigests_only\x18\x05 \x01(\bR\vdigestsOnly\"\xbb\x01\n" +
 	"\n" +
 	"WinnerList\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
