@@ -123,3 +123,12 @@ func (j *Job) Limits(stage *Stage) Limits {
 		return Limits{UserErrors: spec.GetMaxMapAttempts(), Running: spec.GetMaxRunningMaps(), Backups: !spec.GetNoMapBackups()}
 	}
 }
+
+// Needs are what a worker sets aside for each of the stage's tasks. They are
+// chosen as Limits are.
+func (j *Job) Needs(stage *Stage) *wire.Needs {
+	if stage.ReadsStages() {
+		return j.Spec.GetReduceNeeds()
+	}
+	return j.Spec.GetMapNeeds()
+}

@@ -14,32 +14,39 @@ import (
 type Worker struct {
 	Info *wire.WorkerInfo
 	live map[Ref]Change
-	// load counts the attempts of live that take a slot.
-	load int
+	// reserved adds up the attempts of live that take a slot.
+	reserved wire.Resources
 }
 
 func (w *Worker) add(attempt Change) {
 	w.live[attempt.Ref()] = attempt
-	if attempt.Attempt.Kind.TakesSlot() {
-		w.load++
-	}
+	w.reserved = w.reserved.Plus(w.Cost(attempt))
 }
 
 func (w *Worker) remove(attempt Change) {
 	delete(w.live, attempt.Ref())
-	if attempt.Attempt.Kind.TakesSlot() {
-		w.load--
-	}
+	w.reserved = w.reserved.Minus(w.Cost(attempt))
 }
+
+// Cost is what an attempt takes of the worker. A control task takes nothing.
+func (w *Worker) Cost(attempt Change) wire.Resources {
+	if !attempt.Attempt.GetKind().TakesSlot() {
+		return wire.Resources{}
+	}
+	return w.Info.Cost(attempt.Job.Needs(attempt.Stage()))
+}
+
+// Reserved is the cost of all the attempts that it has queued or running.
+func (w *Worker) Reserved() wire.Resources { return w.reserved }
 
 // ID is the worker's id.
 func (w *Worker) ID() id.Worker { return id.Worker(w.Info.GetId()) }
 
 // Load is the number of compute attempts that it has queued or running.
-func (w *Worker) Load() int { return w.load }
+func (w *Worker) Load() int { return int(w.reserved.Slots) }
 
 // ControlLoad is the number of its other attempts, which take no slot.
-func (w *Worker) ControlLoad() int { return len(w.live) - w.load }
+func (w *Worker) ControlLoad() int { return len(w.live) - w.Load() }
 
 // Attempts returns the attempts of both kinds, oldest first.
 func (w *Worker) Attempts() []Change {
@@ -58,7 +65,11 @@ func (s *State) join(info *wire.WorkerInfo) {
 		worker = &Worker{live: map[Ref]Change{}}
 		s.workers[id.Worker(info.GetId())] = worker
 	}
-	worker.Info = info
+	// Costs depend on the worker's size.
+	worker.Info, worker.reserved = info, wire.Resources{}
+	for _, attempt := range worker.live {
+		worker.add(attempt)
+	}
 }
 
 func (s *State) loseWorker(lost id.Worker) {

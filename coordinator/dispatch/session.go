@@ -111,6 +111,7 @@ func assignment(state *fsm.State, live fsm.Change) *wire.Assignment {
 		Tasks:     stage.Spec.GetTasks(),
 		Number:    attempt.GetNumber(),
 		Timeouts:  job.TaskOf(attempt).GetTimeouts(),
+		Needs:     job.Needs(stage),
 		Plan:      stage.GetPlan(),
 		Position:  stage.GetPosition(),
 		Reads:     job.Reads(stage, live.Task()),

@@ -21,19 +21,24 @@ const (
 )
 
 // endUnstarted ends the attempts that a worker should long since have started
-// or given back. The only reason to wait is that other attempts use its slots.
+// or given back. The only reason to wait is that other attempts leave no room.
 func (d *Dispatcher) endUnstarted(state *fsm.State, s *Session) {
 	worker := state.Worker(s.Worker)
 	if worker == nil {
 		return
 	}
-	freeSlots, late := int(worker.Info.GetSlots()), false
+	// A worker starts attempts in order, so the largest that waits may hold up all the others.
+	var running, largest wire.Resources
 	for ref, sent := range s.attempts {
-		if sent.started && sent.takesSlot && s.Progress[ref].GetStalled() == "" {
-			freeSlots--
+		switch live, ok := state.Live(ref); {
+		case !ok:
+		case !sent.started:
+			largest = largest.Max(worker.Cost(live))
+		case s.Progress[ref].GetStalled() == "":
+			running = running.Plus(worker.Cost(live))
 		}
 	}
-	busy := freeSlots <= 0 || s.advanced
+	busy, late := s.advanced || !running.Plus(largest).Within(worker.Info.Capacity()), false
 	s.advanced = false
 	for _, sent := range s.attempts {
 		if sent.started || (sent.takesSlot && !sent.recalled && busy) {

@@ -502,6 +502,14 @@ type JobSpec struct {
 	// the whole cluster; 0 means no limit.
 	MaxRunningMaps    uint32 `protobuf:"varint,18,opt,name=max_running_maps,json=maxRunningMaps,proto3" json:"max_running_maps,omitempty"`
 	MaxRunningReduces uint32 `protobuf:"varint,19,opt,name=max_running_reduces,json=maxRunningReduces,proto3" json:"max_running_reduces,omitempty"`
+	// Jobs with a higher priority get free slots first.
+	Priority int32 `protobuf:"zigzag32,20,opt,name=priority,proto3" json:"priority,omitempty"`
+	// What a worker sets aside for each task. A worker that has less gives the task all that it has.
+	MapNeeds    *Needs `protobuf:"bytes,21,opt,name=map_needs,json=mapNeeds,proto3" json:"map_needs,omitempty"`
+	ReduceNeeds *Needs `protobuf:"bytes,22,opt,name=reduce_needs,json=reduceNeeds,proto3" json:"reduce_needs,omitempty"`
+	// The job's --task-cpus and --task-memory. A worker that has less gets none of
+	// the job, and a task that uses more memory is stopped.
+	Required *Needs `protobuf:"bytes,23,opt,name=required,proto3" json:"required,omitempty"`
 	// Which tasks look for an earlier run's checkpoint before they run.
 	Reuse Reuse `protobuf:"varint,30,opt,name=reuse,proto3,enum=raftmr.v1.Reuse" json:"reuse,omitempty"`
 	// A hash of the job's code, settings and input. A job that resumes attaches to a
@@ -674,6 +682,34 @@ func (x *JobSpec) GetMaxRunningReduces() uint32 {
 	return 0
 }
 
+func (x *JobSpec) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *JobSpec) GetMapNeeds() *Needs {
+	if x != nil {
+		return x.MapNeeds
+	}
+	return nil
+}
+
+func (x *JobSpec) GetReduceNeeds() *Needs {
+	if x != nil {
+		return x.ReduceNeeds
+	}
+	return nil
+}
+
+func (x *JobSpec) GetRequired() *Needs {
+	if x != nil {
+		return x.Required
+	}
+	return nil
+}
+
 func (x *JobSpec) GetReuse() Reuse {
 	if x != nil {
 		return x.Reuse
@@ -686,6 +722,59 @@ func (x *JobSpec) GetIdentity() []byte {
 		return x.Identity
 	}
 	return nil
+}
+
+// Needs are the cores and memory of one task. A field that is 0 asks for nothing special.
+type Needs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cpus          uint32                 `protobuf:"varint,1,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryBytes   int64                  `protobuf:"varint,2,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Needs) Reset() {
+	*x = Needs{}
+	mi := &file_internal_wire_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Needs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Needs) ProtoMessage() {}
+
+func (x *Needs) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Needs.ProtoReflect.Descriptor instead.
+func (*Needs) Descriptor() ([]byte, []int) {
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Needs) GetCpus() uint32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *Needs) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
 }
 
 // StageSpec is a stage's place in the job's graph. See package plan.
@@ -716,7 +805,7 @@ type StageSpec struct {
 
 func (x *StageSpec) Reset() {
 	*x = StageSpec{}
-	mi := &file_internal_wire_job_proto_msgTypes[1]
+	mi := &file_internal_wire_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +817,7 @@ func (x *StageSpec) String() string {
 func (*StageSpec) ProtoMessage() {}
 
 func (x *StageSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[1]
+	mi := &file_internal_wire_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +830,7 @@ func (x *StageSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSpec.ProtoReflect.Descriptor instead.
 func (*StageSpec) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{1}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StageSpec) GetKind() StageKind {
@@ -819,7 +908,7 @@ type Round struct {
 
 func (x *Round) Reset() {
 	*x = Round{}
-	mi := &file_internal_wire_job_proto_msgTypes[2]
+	mi := &file_internal_wire_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +920,7 @@ func (x *Round) String() string {
 func (*Round) ProtoMessage() {}
 
 func (x *Round) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[2]
+	mi := &file_internal_wire_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +933,7 @@ func (x *Round) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Round.ProtoReflect.Descriptor instead.
 func (*Round) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{2}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Round) GetLoop() string {
@@ -879,7 +968,7 @@ type StageInput struct {
 
 func (x *StageInput) Reset() {
 	*x = StageInput{}
-	mi := &file_internal_wire_job_proto_msgTypes[3]
+	mi := &file_internal_wire_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +980,7 @@ func (x *StageInput) String() string {
 func (*StageInput) ProtoMessage() {}
 
 func (x *StageInput) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[3]
+	mi := &file_internal_wire_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +993,7 @@ func (x *StageInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageInput.ProtoReflect.Descriptor instead.
 func (*StageInput) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{3}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StageInput) GetKind() InputKind {
@@ -952,7 +1041,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_internal_wire_job_proto_msgTypes[4]
+	mi := &file_internal_wire_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1053,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[4]
+	mi := &file_internal_wire_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1066,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{4}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Stats) GetRecordsIn() int64 {
@@ -1076,7 +1165,7 @@ type PlanSummary struct {
 
 func (x *PlanSummary) Reset() {
 	*x = PlanSummary{}
-	mi := &file_internal_wire_job_proto_msgTypes[5]
+	mi := &file_internal_wire_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1177,7 @@ func (x *PlanSummary) String() string {
 func (*PlanSummary) ProtoMessage() {}
 
 func (x *PlanSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[5]
+	mi := &file_internal_wire_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1190,7 @@ func (x *PlanSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanSummary.ProtoReflect.Descriptor instead.
 func (*PlanSummary) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{5}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PlanSummary) GetSha256() []byte {
@@ -1165,7 +1254,7 @@ type PlanRef struct {
 
 func (x *PlanRef) Reset() {
 	*x = PlanRef{}
-	mi := &file_internal_wire_job_proto_msgTypes[6]
+	mi := &file_internal_wire_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1266,7 @@ func (x *PlanRef) String() string {
 func (*PlanRef) ProtoMessage() {}
 
 func (x *PlanRef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[6]
+	mi := &file_internal_wire_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1279,7 @@ func (x *PlanRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRef.ProtoReflect.Descriptor instead.
 func (*PlanRef) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{6}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PlanRef) GetAttempt() uint32 {
@@ -1244,7 +1333,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_internal_wire_job_proto_msgTypes[7]
+	mi := &file_internal_wire_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1345,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[7]
+	mi := &file_internal_wire_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1358,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{7}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Result) GetJob() string {
@@ -1388,7 +1477,7 @@ type KeptWork struct {
 
 func (x *KeptWork) Reset() {
 	*x = KeptWork{}
-	mi := &file_internal_wire_job_proto_msgTypes[8]
+	mi := &file_internal_wire_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1489,7 @@ func (x *KeptWork) String() string {
 func (*KeptWork) ProtoMessage() {}
 
 func (x *KeptWork) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[8]
+	mi := &file_internal_wire_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1502,7 @@ func (x *KeptWork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptWork.ProtoReflect.Descriptor instead.
 func (*KeptWork) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{8}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *KeptWork) GetTasks() uint32 {
@@ -1446,7 +1535,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_internal_wire_job_proto_msgTypes[9]
+	mi := &file_internal_wire_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1547,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[9]
+	mi := &file_internal_wire_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1560,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{9}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Checkpoint) GetStored() bool {
@@ -1535,7 +1624,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_internal_wire_job_proto_msgTypes[10]
+	mi := &file_internal_wire_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1636,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[10]
+	mi := &file_internal_wire_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1649,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{10}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Attempt) GetId() uint32 {
@@ -1713,7 +1802,7 @@ type AttemptRef struct {
 
 func (x *AttemptRef) Reset() {
 	*x = AttemptRef{}
-	mi := &file_internal_wire_job_proto_msgTypes[11]
+	mi := &file_internal_wire_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1814,7 @@ func (x *AttemptRef) String() string {
 func (*AttemptRef) ProtoMessage() {}
 
 func (x *AttemptRef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[11]
+	mi := &file_internal_wire_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1827,7 @@ func (x *AttemptRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRef.ProtoReflect.Descriptor instead.
 func (*AttemptRef) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{11}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AttemptRef) GetJob() string {
@@ -1768,13 +1857,16 @@ type WorkerInfo struct {
 	Protocol uint32 `protobuf:"varint,6,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	// The newest manifest.Format that the worker reads. It is 0 for a worker of the first release.
 	ManifestFormat uint32 `protobuf:"varint,7,opt,name=manifest_format,json=manifestFormat,proto3" json:"manifest_format,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The cores and memory that its tasks share.
+	Cpus          uint32 `protobuf:"varint,8,opt,name=cpus,proto3" json:"cpus,omitempty"`
+	MemoryBytes   int64  `protobuf:"varint,9,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_internal_wire_job_proto_msgTypes[12]
+	mi := &file_internal_wire_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1878,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[12]
+	mi := &file_internal_wire_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +1891,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{12}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WorkerInfo) GetId() string {
@@ -1851,6 +1943,20 @@ func (x *WorkerInfo) GetManifestFormat() uint32 {
 	return 0
 }
 
+func (x *WorkerInfo) GetCpus() uint32 {
+	if x != nil {
+		return x.Cpus
+	}
+	return 0
+}
+
+func (x *WorkerInfo) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
+}
+
 type LeaderChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Leader        string                 `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
@@ -1862,7 +1968,7 @@ type LeaderChange struct {
 
 func (x *LeaderChange) Reset() {
 	*x = LeaderChange{}
-	mi := &file_internal_wire_job_proto_msgTypes[13]
+	mi := &file_internal_wire_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +1980,7 @@ func (x *LeaderChange) String() string {
 func (*LeaderChange) ProtoMessage() {}
 
 func (x *LeaderChange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[13]
+	mi := &file_internal_wire_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +1993,7 @@ func (x *LeaderChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaderChange.ProtoReflect.Descriptor instead.
 func (*LeaderChange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{13}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LeaderChange) GetLeader() string {
@@ -1915,7 +2021,7 @@ var File_internal_wire_job_proto protoreflect.FileDescriptor
 
 const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
-	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xbb\x05\n" +
+	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xe9\x06\n" +
 	"\aJobSpec\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1938,9 +2044,16 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\x12'\n" +
 	"\x0fmanifest_format\x18\x11 \x01(\rR\x0emanifestFormat\x12(\n" +
 	"\x10max_running_maps\x18\x12 \x01(\rR\x0emaxRunningMaps\x12.\n" +
-	"\x13max_running_reduces\x18\x13 \x01(\rR\x11maxRunningReduces\x12&\n" +
+	"\x13max_running_reduces\x18\x13 \x01(\rR\x11maxRunningReduces\x12\x1a\n" +
+	"\bpriority\x18\x14 \x01(\x11R\bpriority\x12-\n" +
+	"\tmap_needs\x18\x15 \x01(\v2\x10.raftmr.v1.NeedsR\bmapNeeds\x123\n" +
+	"\freduce_needs\x18\x16 \x01(\v2\x10.raftmr.v1.NeedsR\vreduceNeeds\x12,\n" +
+	"\brequired\x18\x17 \x01(\v2\x10.raftmr.v1.NeedsR\brequired\x12&\n" +
 	"\x05reuse\x18\x1e \x01(\x0e2\x10.raftmr.v1.ReuseR\x05reuse\x12\x1a\n" +
-	"\bidentity\x18\x1f \x01(\fR\bidentity\"\xa3\x02\n" +
+	"\bidentity\x18\x1f \x01(\fR\bidentity\">\n" +
+	"\x05Needs\x12\x12\n" +
+	"\x04cpus\x18\x01 \x01(\rR\x04cpus\x12!\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x03R\vmemoryBytes\"\xa3\x02\n" +
 	"\tStageSpec\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.raftmr.v1.StageKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2052,7 +2165,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
 	"AttemptRef\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\rR\aattempt\"\xc1\x01\n" +
+	"\aattempt\x18\x02 \x01(\rR\aattempt\"\xf8\x01\n" +
 	"\n" +
 	"WorkerInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -2061,7 +2174,9 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x05slots\x18\x04 \x01(\rR\x05slots\x12\x1a\n" +
 	"\bplatform\x18\x05 \x01(\tR\bplatform\x12\x1a\n" +
 	"\bprotocol\x18\x06 \x01(\rR\bprotocol\x12'\n" +
-	"\x0fmanifest_format\x18\a \x01(\rR\x0emanifestFormat\"O\n" +
+	"\x0fmanifest_format\x18\a \x01(\rR\x0emanifestFormat\x12\x12\n" +
+	"\x04cpus\x18\b \x01(\rR\x04cpus\x12!\n" +
+	"\fmemory_bytes\x18\t \x01(\x03R\vmemoryBytes\"O\n" +
 	"\fLeaderChange\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x13\n" +
@@ -2136,7 +2251,7 @@ func file_internal_wire_job_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_wire_job_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_internal_wire_job_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_internal_wire_job_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_internal_wire_job_proto_goTypes = []any{
 	(Reuse)(0),           // 0: raftmr.v1.Reuse
 	(JobState)(0),        // 1: raftmr.v1.JobState
@@ -2146,43 +2261,47 @@ var file_internal_wire_job_proto_goTypes = []any{
 	(InputKind)(0),       // 5: raftmr.v1.InputKind
 	(Outcome)(0),         // 6: raftmr.v1.Outcome
 	(*JobSpec)(nil),      // 7: raftmr.v1.JobSpec
-	(*StageSpec)(nil),    // 8: raftmr.v1.StageSpec
-	(*Round)(nil),        // 9: raftmr.v1.Round
-	(*StageInput)(nil),   // 10: raftmr.v1.StageInput
-	(*Stats)(nil),        // 11: raftmr.v1.Stats
-	(*PlanSummary)(nil),  // 12: raftmr.v1.PlanSummary
-	(*PlanRef)(nil),      // 13: raftmr.v1.PlanRef
-	(*Result)(nil),       // 14: raftmr.v1.Result
-	(*KeptWork)(nil),     // 15: raftmr.v1.KeptWork
-	(*Checkpoint)(nil),   // 16: raftmr.v1.Checkpoint
-	(*Attempt)(nil),      // 17: raftmr.v1.Attempt
-	(*AttemptRef)(nil),   // 18: raftmr.v1.AttemptRef
-	(*WorkerInfo)(nil),   // 19: raftmr.v1.WorkerInfo
-	(*LeaderChange)(nil), // 20: raftmr.v1.LeaderChange
-	nil,                  // 21: raftmr.v1.Stats.CountersEntry
+	(*Needs)(nil),        // 8: raftmr.v1.Needs
+	(*StageSpec)(nil),    // 9: raftmr.v1.StageSpec
+	(*Round)(nil),        // 10: raftmr.v1.Round
+	(*StageInput)(nil),   // 11: raftmr.v1.StageInput
+	(*Stats)(nil),        // 12: raftmr.v1.Stats
+	(*PlanSummary)(nil),  // 13: raftmr.v1.PlanSummary
+	(*PlanRef)(nil),      // 14: raftmr.v1.PlanRef
+	(*Result)(nil),       // 15: raftmr.v1.Result
+	(*KeptWork)(nil),     // 16: raftmr.v1.KeptWork
+	(*Checkpoint)(nil),   // 17: raftmr.v1.Checkpoint
+	(*Attempt)(nil),      // 18: raftmr.v1.Attempt
+	(*AttemptRef)(nil),   // 19: raftmr.v1.AttemptRef
+	(*WorkerInfo)(nil),   // 20: raftmr.v1.WorkerInfo
+	(*LeaderChange)(nil), // 21: raftmr.v1.LeaderChange
+	nil,                  // 22: raftmr.v1.Stats.CountersEntry
 }
 var file_internal_wire_job_proto_depIdxs = []int32{
-	0,  // 0: raftmr.v1.JobSpec.reuse:type_name -> raftmr.v1.Reuse
-	4,  // 1: raftmr.v1.StageSpec.kind:type_name -> raftmr.v1.StageKind
-	10, // 2: raftmr.v1.StageSpec.inputs:type_name -> raftmr.v1.StageInput
-	9,  // 3: raftmr.v1.StageSpec.round:type_name -> raftmr.v1.Round
-	5,  // 4: raftmr.v1.StageInput.kind:type_name -> raftmr.v1.InputKind
-	21, // 5: raftmr.v1.Stats.counters:type_name -> raftmr.v1.Stats.CountersEntry
-	8,  // 6: raftmr.v1.PlanSummary.stages:type_name -> raftmr.v1.StageSpec
-	6,  // 7: raftmr.v1.Result.outcome:type_name -> raftmr.v1.Outcome
-	11, // 8: raftmr.v1.Result.stats:type_name -> raftmr.v1.Stats
-	12, // 9: raftmr.v1.Result.plan:type_name -> raftmr.v1.PlanSummary
-	16, // 10: raftmr.v1.Result.checkpoint:type_name -> raftmr.v1.Checkpoint
-	15, // 11: raftmr.v1.Result.kept:type_name -> raftmr.v1.KeptWork
-	4,  // 12: raftmr.v1.Attempt.kind:type_name -> raftmr.v1.StageKind
-	3,  // 13: raftmr.v1.Attempt.format1_phase:type_name -> raftmr.v1.Format1Phase
-	6,  // 14: raftmr.v1.Attempt.outcome:type_name -> raftmr.v1.Outcome
-	16, // 15: raftmr.v1.Attempt.checkpoint:type_name -> raftmr.v1.Checkpoint
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	8,  // 0: raftmr.v1.JobSpec.map_needs:type_name -> raftmr.v1.Needs
+	8,  // 1: raftmr.v1.JobSpec.reduce_needs:type_name -> raftmr.v1.Needs
+	8,  // 2: raftmr.v1.JobSpec.required:type_name -> raftmr.v1.Needs
+	0,  // 3: raftmr.v1.JobSpec.reuse:type_name -> raftmr.v1.Reuse
+	4,  // 4: raftmr.v1.StageSpec.kind:type_name -> raftmr.v1.StageKind
+	11, // 5: raftmr.v1.StageSpec.inputs:type_name -> raftmr.v1.StageInput
+	10, // 6: raftmr.v1.StageSpec.round:type_name -> raftmr.v1.Round
+	5,  // 7: raftmr.v1.StageInput.kind:type_name -> raftmr.v1.InputKind
+	22, // 8: raftmr.v1.Stats.counters:type_name -> raftmr.v1.Stats.CountersEntry
+	9,  // 9: raftmr.v1.PlanSummary.stages:type_name -> raftmr.v1.StageSpec
+	6,  // 10: raftmr.v1.Result.outcome:type_name -> raftmr.v1.Outcome
+	12, // 11: raftmr.v1.Result.stats:type_name -> raftmr.v1.Stats
+	13, // 12: raftmr.v1.Result.plan:type_name -> raftmr.v1.PlanSummary
+	17, // 13: raftmr.v1.Result.checkpoint:type_name -> raftmr.v1.Checkpoint
+	16, // 14: raftmr.v1.Result.kept:type_name -> raftmr.v1.KeptWork
+	4,  // 15: raftmr.v1.Attempt.kind:type_name -> raftmr.v1.StageKind
+	3,  // 16: raftmr.v1.Attempt.format1_phase:type_name -> raftmr.v1.Format1Phase
+	6,  // 17: raftmr.v1.Attempt.outcome:type_name -> raftmr.v1.Outcome
+	17, // 18: raftmr.v1.Attempt.checkpoint:type_name -> raftmr.v1.Checkpoint
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_job_proto_init() }
@@ -2196,7 +2315,7 @@ func file_internal_wire_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_job_proto_rawDesc), len(file_internal_wire_job_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -308,8 +308,8 @@ type Orders struct {
 	Forget []string `protobuf:"bytes,2,rep,name=forget,proto3" json:"forget,omitempty"`
 	// Sent once on each connection, before the job's first assignment.
 	Jobs []*JobSpec `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
-	// Compute tasks start in this order as slots come free, and there may be
-	// more than slots. Other tasks take no slot, and start at once.
+	// Compute tasks start in this order as room comes free, and there may be
+	// more than fit at once. Other tasks take no slot, and start at once.
 	Assign []*Assignment `protobuf:"bytes,4,rep,name=assign,proto3" json:"assign,omitempty"`
 	// The worker answers OUTCOME_RETURNED for each of these attempts that has not started.
 	Recall []*AttemptRef `protobuf:"bytes,5,rep,name=recall,proto3" json:"recall,omitempty"`
@@ -487,6 +487,8 @@ type Assignment struct {
 	// compute stages that the job has so far.
 	Slots         uint32 `protobuf:"varint,11,opt,name=slots,proto3" json:"slots,omitempty"`
 	EarlierStages uint32 `protobuf:"varint,16,opt,name=earlier_stages,json=earlierStages,proto3" json:"earlier_stages,omitempty"`
+	// What the worker sets aside for a task that takes a slot.
+	Needs *Needs `protobuf:"bytes,17,opt,name=needs,proto3" json:"needs,omitempty"`
 	// As in TaskRecord. If input_gone is set too, the attempt must not run the task.
 	TryCheckpoint bool `protobuf:"varint,30,opt,name=try_checkpoint,json=tryCheckpoint,proto3" json:"try_checkpoint,omitempty"`
 	InputGone     bool `protobuf:"varint,31,opt,name=input_gone,json=inputGone,proto3" json:"input_gone,omitempty"`
@@ -643,6 +645,13 @@ func (x *Assignment) GetEarlierStages() uint32 {
 		return x.EarlierStages
 	}
 	return 0
+}
+
+func (x *Assignment) GetNeeds() *Needs {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
 }
 
 func (x *Assignment) GetTryCheckpoint() bool {
@@ -988,7 +997,7 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\bDeletion\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\rR\x05stage\x12'\n" +
-	"\x0fthrough_attempt\x18\x03 \x01(\rR\x0ethroughAttempt\"\xb6\x05\n" +
+	"\x0fthrough_attempt\x18\x03 \x01(\rR\x0ethroughAttempt\"\xde\x05\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
@@ -1009,7 +1018,8 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\btimeouts\x18\n" +
 	" \x01(\rR\btimeouts\x12\x14\n" +
 	"\x05slots\x18\v \x01(\rR\x05slots\x12%\n" +
-	"\x0eearlier_stages\x18\x10 \x01(\rR\rearlierStages\x12%\n" +
+	"\x0eearlier_stages\x18\x10 \x01(\rR\rearlierStages\x12&\n" +
+	"\x05needs\x18\x11 \x01(\v2\x10.raftmr.v1.NeedsR\x05needs\x12%\n" +
 	"\x0etry_checkpoint\x18\x1e \x01(\bR\rtryCheckpoint\x12\x1d\n" +
 	"\n" +
 	"input_gone\x18\x1f \x01(\bR\tinputGone\x12\x14\n" +
@@ -1082,8 +1092,9 @@ var file_internal_wire_work_proto_goTypes = []any{
 	(*JobSpec)(nil),            // 14: raftmr.v1.JobSpec
 	(StageKind)(0),             // 15: raftmr.v1.StageKind
 	(*PlanRef)(nil),            // 16: raftmr.v1.PlanRef
-	(*LogRequest)(nil),         // 17: raftmr.v1.LogRequest
-	(*AttemptLog)(nil),         // 18: raftmr.v1.AttemptLog
+	(*Needs)(nil),              // 17: raftmr.v1.Needs
+	(*LogRequest)(nil),         // 18: raftmr.v1.LogRequest
+	(*AttemptLog)(nil),         // 19: raftmr.v1.AttemptLog
 }
 var file_internal_wire_work_proto_depIdxs = []int32{
 	2,  // 0: raftmr.v1.Report.hello:type_name -> raftmr.v1.Hello
@@ -1102,19 +1113,20 @@ var file_internal_wire_work_proto_depIdxs = []int32{
 	16, // 13: raftmr.v1.Assignment.first_plan:type_name -> raftmr.v1.PlanRef
 	16, // 14: raftmr.v1.Assignment.plan:type_name -> raftmr.v1.PlanRef
 	7,  // 15: raftmr.v1.Assignment.reads:type_name -> raftmr.v1.StageRead
-	7,  // 16: raftmr.v1.ListWinnersRequest.read:type_name -> raftmr.v1.StageRead
-	12, // 17: raftmr.v1.WinnerList.workers:type_name -> raftmr.v1.WorkerInfo
-	0,  // 18: raftmr.v1.Work.Attend:input_type -> raftmr.v1.Report
-	8,  // 19: raftmr.v1.Work.ListWinners:input_type -> raftmr.v1.ListWinnersRequest
-	17, // 20: raftmr.v1.TaskLogs.ReadLog:input_type -> raftmr.v1.LogRequest
-	4,  // 21: raftmr.v1.Work.Attend:output_type -> raftmr.v1.Orders
-	9,  // 22: raftmr.v1.Work.ListWinners:output_type -> raftmr.v1.WinnerList
-	18, // 23: raftmr.v1.TaskLogs.ReadLog:output_type -> raftmr.v1.AttemptLog
-	21, // [21:24] is the sub-list for method output_type
-	18, // [18:21] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 16: raftmr.v1.Assignment.needs:type_name -> raftmr.v1.Needs
+	7,  // 17: raftmr.v1.ListWinnersRequest.read:type_name -> raftmr.v1.StageRead
+	12, // 18: raftmr.v1.WinnerList.workers:type_name -> raftmr.v1.WorkerInfo
+	0,  // 19: raftmr.v1.Work.Attend:input_type -> raftmr.v1.Report
+	8,  // 20: raftmr.v1.Work.ListWinners:input_type -> raftmr.v1.ListWinnersRequest
+	18, // 21: raftmr.v1.TaskLogs.ReadLog:input_type -> raftmr.v1.LogRequest
+	4,  // 22: raftmr.v1.Work.Attend:output_type -> raftmr.v1.Orders
+	9,  // 23: raftmr.v1.Work.ListWinners:output_type -> raftmr.v1.WinnerList
+	19, // 24: raftmr.v1.TaskLogs.ReadLog:output_type -> raftmr.v1.AttemptLog
+	22, // [22:25] is the sub-list for method output_type
+	19, // [19:22] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_work_proto_init() }
