@@ -19,7 +19,7 @@ const (
 	controlAttempts = 4
 	// keptFailures is how many failed attempts a task remembers, to try elsewhere.
 	keptFailures = 4
-	// After fullMessages messages a job keeps only the start of each further
+	// After fullMessages messages a job keeps only the two ends of each further
 	// one, unless that one fails the job.
 	fullMessages      = 20
 	shortMessageBytes = 200
@@ -174,7 +174,7 @@ func (j *Job) keepMessage(message string) string {
 		return ""
 	}
 	if j.Messages++; j.Messages > fullMessages && len(message) > shortMessageBytes {
-		return clip.Text(message, shortMessageBytes+len("…"))
+		return clip.Middle(message, shortMessageBytes+len("…"))
 	}
 	return message
 }

@@ -23,17 +23,18 @@ const (
 
 	// These are about what a record takes in memory, less its text and stats. A
 	// snapshot needs under half as much.
-	taskBytes    = 96
-	attemptBytes = 192
-	counterBytes = 48
-	stageBytes   = 1024
+	taskBytes      = 96
+	attemptBytes   = 192
+	counterBytes   = 48
+	stageBytes     = 1024
+	partitionBytes = 8
 )
 
 // Bytes estimates the size of the parts of a job's record that grow.
 func (j *Job) Bytes() int { return j.attemptBytes() + j.summaryBytes }
 
 func (j *Job) attemptBytes() int {
-	return j.taskCount*taskBytes + len(j.Attempts)*attemptBytes + j.endedBytes
+	return j.taskCount*taskBytes + len(j.Attempts)*attemptBytes + j.endedBytes + j.sizedPartitions*partitionBytes
 }
 
 // detailBytes is the size of an ended attempt's message and stats.
@@ -82,8 +83,11 @@ func (s *State) retire(job *Job) {
 }
 
 func (j *Job) dropAttempts() {
-	j.Attempts, j.taskCount, j.endedBytes = nil, 0, 0
+	j.Attempts, j.taskCount, j.endedBytes, j.sizedPartitions = nil, 0, 0, 0
 	for _, stage := range j.Stages {
+		for _, output := range stage.Outputs {
+			output.ExcessBytes = nil
+		}
 		stage.Tasks = nil
 		*stage = Stage{StageRecord: stage.StageRecord, ID: stage.ID}
 	}

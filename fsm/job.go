@@ -19,6 +19,8 @@ type Job struct {
 	live map[id.Attempt]*wire.Attempt
 	// taskCount counts the task records of all its stages.
 	taskCount int
+	// sizedPartitions counts the partitions whose sizes its stages keep.
+	sizedPartitions int
 	// endedBytes counts the messages and stats of its ended attempts, and
 	// summaryBytes its own counters, notes and stages.
 	endedBytes, summaryBytes int

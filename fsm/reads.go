@@ -24,10 +24,8 @@ func (j *Job) Reads(stage *Stage, task id.Task) (reads []*wire.StageRead) {
 		read.FirstPartition, read.Partitions = uint32(sum(outputs[:input.GetOutput()])), outputs[input.GetOutput()]
 		switch input.GetKind() {
 		case wire.InputKind_INPUT_KIND_SHUFFLE:
-			share := func(task id.Task) uint32 {
-				return uint32(uint64(task) * uint64(read.Partitions) / uint64(stage.Total()))
-			}
-			read.FirstPartition, read.Partitions = read.FirstPartition+share(task), share(task+1)-share(task)
+			first, end := stage.share(task, int(read.Partitions)), stage.share(task+1, int(read.Partitions))
+			read.FirstPartition, read.Partitions = read.FirstPartition+first, end-first
 		case wire.InputKind_INPUT_KIND_SAME_PARTITION:
 			read.FirstTask, read.Tasks = uint32(task), 1
 			read.Version = source.Version(read)
@@ -35,6 +33,11 @@ func (j *Job) Reads(stage *Stage, task id.Task) (reads []*wire.StageRead) {
 		reads = append(reads, read)
 	}
 	return reads
+}
+
+// share returns the first of a shuffle's partitions that a task reads.
+func (s *Stage) share(task id.Task, partitions int) uint32 {
+	return uint32(uint64(task) * uint64(partitions) / uint64(s.Total()))
 }
 
 func (s *Stage) wholeRead() *wire.StageRead {

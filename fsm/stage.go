@@ -43,7 +43,7 @@ func (s *Stage) ReadsStages() bool { return len(s.Spec.GetInputs()) > 0 }
 func (s *Stage) Status() *wire.StageStatus {
 	return &wire.StageStatus{
 		Id: uint32(s.ID), Name: s.Spec.GetName(), Round: s.Spec.GetRound(), Completed: s.Completed, ReadsStages: s.ReadsStages(), ReadsFiles: s.Spec.GetReadsFiles(),
-		Total: s.Spec.GetTasks(), Done: s.Done, Attempts: s.Attempts, Stats: proto.CloneOf(s.Stats),
+		Total: s.Spec.GetTasks(), Done: s.Done, Attempts: s.Attempts, Stats: proto.CloneOf(s.Stats), Publishes: s.Spec.GetPublishes(),
 	}
 }
 
@@ -108,6 +108,9 @@ func (j *Job) indexStage(record *wire.StageRecord) {
 	stage := &Stage{StageRecord: record, ID: id.Stage(len(j.Stages)), live: map[id.Task][]*wire.Attempt{}}
 	j.Stages = append(j.Stages, stage)
 	j.taskCount += len(record.Tasks)
+	for _, output := range record.Outputs {
+		j.sizedPartitions += len(output.ExcessBytes)
+	}
 	for task := range id.Task(len(record.Tasks)) {
 		stage.reindex(task)
 	}

@@ -60,6 +60,7 @@ func (s *State) replaceWinner(job *Job, winner *wire.Attempt, stats *wire.Stats)
 	for _, note := range stats.GetNotes() {
 		job.note(note)
 	}
+	stats = job.keepSizes(stage, task, stats)
 	changed, wasComplete := s.keepStats(job, previous, winner, stats), stage.Completed
 	job.setWinner(stage, task, winner)
 	differs := previous != nil && !bytes.Equal(previous.Digest, winner.Digest)

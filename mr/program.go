@@ -97,7 +97,7 @@ func (m *mapReduce) Code(stage plan.Stage) (engine.StageCode, error) {
 	code := engine.StageCode{PartName: m.partName, OmitEmptyPart: m.omitEmptyParts}
 	switch {
 	case !stage.ReadsFiles:
-		code.Inputs, code.LongBuffers = []engine.InputSpec{{Sorted: true, Combiner: m.output.Combiner}}, m.reduceBuffers
+		code.Inputs, code.LongBuffers = []engine.InputSpec{{Sorted: true, Combiner: m.output.Combiner, PartitionKey: m.output.PartitionKey}}, m.reduceBuffers
 		code.Run = func(t *engine.Task, s engine.Streams) error { return m.reduceTask(t, s.Inputs[0]) }
 	case stage.Publishes:
 		code.Run = func(t *engine.Task, s engine.Streams) error { return m.mapTask(t, s.Files, t.PartSink()) }

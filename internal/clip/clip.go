@@ -15,3 +15,13 @@ func Text(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
+
+// Middle is like Text, but it keeps both ends and cuts out the middle. A failure's
+// message starts with what failed, and its last lines most often say why.
+func Middle(text string, limit int) string {
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) <= limit {
+		return text
+	}
+	start := Text(text, max(limit/2, len(ellipsis)))
+	return start + strings.ToValidUTF8(text[len(text)-(limit-len(start)):], "")
+}

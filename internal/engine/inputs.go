@@ -24,7 +24,7 @@ func (s *stageInputs) open() {
 	t := s.task
 	var toSort []int
 	for i, spec := range t.code.Inputs {
-		pairs := &Pairs{task: t, cursor: new(sorter.Cursor), counted: spec.Combiner.mode == countingRepeats}
+		pairs := &Pairs{task: t, cursor: new(sorter.Cursor), counted: spec.Combiner.mode == countingRepeats, partitionKey: spec.PartitionKey}
 		s.pairs = append(s.pairs, pairs)
 		switch {
 		case t.info.Kind == taskproto.Sample: // The earlier stages have not run yet.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/raftmr/raftmr/internal/engine/memory"
@@ -36,7 +37,13 @@ type Pairs struct {
 	hot      []byte
 	hotBytes int64
 	isHot    bool
+	// If partitionKey is set, those are about groups of keys. The current group is
+	// known by its hash, since a copy could be as large as a pair.
+	partitionKey func(key []byte) []byte
+	groupHash    uint64
 }
+
+var groupSeed = maphash.MakeSeed()
 
 // Next moves to the next pair, and reports whether there is one.
 func (p *Pairs) Next() bool {
@@ -54,7 +61,7 @@ func (p *Pairs) Next() bool {
 		}
 		return false
 	}
-	if p.newKey, p.value = c.NewKey, c.Value; p.newKey {
+	if p.newKey, p.value = c.NewKey, c.Value; p.newKey && (p.partitionKey == nil || p.entersGroup()) {
 		p.keyBytes, p.isHot = 0, false
 	}
 	if p.counted {
@@ -72,13 +79,28 @@ func (p *Pairs) Next() bool {
 	if p.keyBytes += size; p.keyBytes > p.hotBytes {
 		p.hotBytes = p.keyBytes
 		if !p.isHot {
-			p.hot, p.isHot = append(p.hot[:0], c.Key[:min(len(c.Key), hotKeyBytes)]...), true
+			p.markHot()
 		}
 	}
 	if t.due.Load() {
 		p.report()
 	}
 	return true
+}
+
+// entersGroup reports whether the current key is in another group than the last one.
+func (p *Pairs) entersGroup() bool {
+	previous := p.groupHash
+	p.groupHash = maphash.Bytes(groupSeed, p.partitionKey(p.cursor.Key))
+	return p.groupHash != previous
+}
+
+func (p *Pairs) markHot() {
+	key := p.cursor.Key
+	if p.partitionKey != nil {
+		key = p.partitionKey(key)
+	}
+	p.hot, p.isHot = append(p.hot[:0], key[:min(len(key), hotKeyBytes)]...), true
 }
 
 func (p *Pairs) copyRepeated() {

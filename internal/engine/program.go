@@ -57,6 +57,9 @@ type InputSpec struct {
 	Continues bool
 	// Combiner must be that of the output which is read.
 	Combiner Combiner
+	// PartitionKey may be that output's too. The task's stats then name the largest
+	// group of keys that had to share a partition, and not the largest key.
+	PartitionKey func(key []byte) []byte
 }
 
 // OutputSpec says how a stage writes one of its outputs.

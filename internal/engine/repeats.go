@@ -97,15 +97,14 @@ func (c *repeatCombiner) flush() {
 // writeCounted writes one pair that stands for count. The task's stats count
 // all of them, because the reader gets all of them.
 func (c *repeatCombiner) writeCounted(key, value []byte, count uint64) {
-	c.out.records += int64(count)
-	c.out.bytes += int64(count) * int64(len(key)+len(value))
+	size := len(key) + len(value)
 	if count > 1 || (len(value) > 0 && value[0] == countMark) {
 		if !c.marked.Reset(1 + binary.MaxVarintLen64 + len(value)) {
 			return
 		}
 		value = append(binary.AppendUvarint(append(c.marked.Bytes, countMark), count), value...)
 	}
-	c.out.write(key, value)
+	c.out.count(c.out.write(key, value), int64(count), size)
 }
 
 // cutCount reverses writeCounted.

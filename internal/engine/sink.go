@@ -35,8 +35,9 @@ type Sink struct {
 	first, partitions int
 	// ranges is set if the output is ordered.
 	ranges *partition.Ranges
-	// records and bytes count what went into buffers.
-	records, bytes int64
+	// records and partitionBytes count what went into buffers.
+	records        int64
+	partitionBytes []int64
 }
 
 // PartSink returns a sink that writes each pair to the task's part, as the line key<TAB>value.
@@ -54,9 +55,7 @@ func (s *Sink) Emit(key, value []byte) {
 	case s.combiner != nil:
 		s.combiner.add(key, value)
 	case s.buffers != nil:
-		s.records++
-		s.bytes += int64(size)
-		s.write(key, value)
+		s.count(s.write(key, value), 1, size)
 	case s.sampler != nil:
 		s.sampler.Add(s.partitionKey(key), size)
 	case s.part != nil:
@@ -74,9 +73,12 @@ func (s *Sink) EmitPairs(payload []byte) {
 			s.task.failWith(err)
 			return
 		}
-		if plain && s.buffers.AddShort(s.first+partition.Hash(key.In(payload), s.partitions), payload[at:value.End]) {
-			s.records++
-			s.bytes += int64(key.Len() + value.Len())
+		chosen := 0
+		if plain {
+			chosen = partition.Hash(key.In(payload), s.partitions)
+		}
+		if plain && s.buffers.AddShort(s.first+chosen, payload[at:value.End]) {
+			s.count(chosen, 1, key.Len()+value.Len())
 		} else {
 			s.Emit(key.In(payload), value.In(payload))
 		}
@@ -98,17 +100,25 @@ func (s *Sink) Flush() {
 // Written returns the number and size of the pairs that are in the stage output so far.
 func (s *Sink) Written() (records, bytes int64) {
 	end := s.PastCombiner()
-	return end.records, end.bytes
+	for _, size := range end.partitionBytes {
+		bytes += size
+	}
+	return end.records, bytes
 }
 
-// write adds a pair to its partition, without checking or counting it.
-func (s *Sink) write(key, value []byte) {
-	chosen := 0
+// count notes that a partition has got some pairs, each of this size.
+func (s *Sink) count(partition int, pairs int64, size int) {
+	s.records += pairs
+	s.partitionBytes[partition] += pairs * int64(size)
+}
+
+// write adds a pair to its partition, which it returns, without checking or counting it.
+func (s *Sink) write(key, value []byte) (chosen int) {
 	switch {
 	case s.spec.Partition != nil:
 		if chosen = s.spec.Partition(s.partitionKey(key), s.partitions); chosen < 0 || chosen >= s.partitions {
 			s.task.failWith(fmt.Errorf("the Partition function chose reducer %d of %d for key %.80q", chosen, s.partitions, key))
-			return
+			return 0
 		}
 	case s.partitions == 1:
 	case s.ranges != nil:
@@ -119,6 +129,7 @@ func (s *Sink) write(key, value []byte) {
 	if err := s.buffers.Add(s.first+chosen, key, value); err != nil && s.task.Err() == nil {
 		s.task.failWriting(err)
 	}
+	return chosen
 }
 
 func (s *Sink) partitionKey(key []byte) []byte {
@@ -157,7 +168,7 @@ func openStageOutputs(t *Task) *stageOutputs {
 		o.buffers = partition.NewBuffers(r.arena, min(r.budget.partitions(), r.arena.Untaken()/4), partitions, t.host.CreateShuffle)
 	}
 	for i, end := range o.ends {
-		end.buffers = o.buffers
+		end.buffers, end.partitionBytes = o.buffers, make([]int64, end.partitions)
 		if planned[i].Ordered && t.info.Kind == taskproto.Sample {
 			end.sampler = partition.NewSampler(r.budget.partitions() / 2 / len(planned))
 		} else if planned[i].Ordered {
@@ -191,10 +202,16 @@ func (o *stageOutputs) finish() {
 }
 
 func (o *stageOutputs) close() {
-	for _, end := range o.ends {
-		if !end.spec.Uncounted {
-			o.task.result.Stats.RecordsOut += end.records
-			o.task.result.Stats.BytesOut += end.bytes
+	stats := &o.task.result.Stats
+	stats.Outputs = make([]taskproto.OutputSize, len(o.ends))
+	for i, end := range o.ends {
+		if spec := end.spec; !spec.Uncounted {
+			records, bytes := end.Written()
+			stats.RecordsOut, stats.BytesOut = stats.RecordsOut+records, stats.BytesOut+bytes
+			stats.Outputs[i] = taskproto.OutputSize{
+				Records: records, PartitionBytes: end.partitionBytes, Grouped: spec.PartitionKey != nil, CustomPartitioner: spec.Partition != nil,
+				Combined: spec.Combiner.mode != notCombined && spec.Combiner.mode != countingRepeats,
+			}
 		}
 	}
 	if o.buffers != nil {

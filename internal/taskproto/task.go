@@ -213,6 +213,15 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
+// OutputSize is what a task wrote to one stage output.
+type OutputSize struct {
+	Records int64
+	// PartitionBytes is the size of the keys and values that each partition's reader will get.
+	PartitionBytes []int64
+	// These are as in wire.OutputSize.
+	Combined, Grouped, CustomPartitioner bool
+}
+
 // Stats is what a task did.
 type Stats struct {
 	RecordsIn, BytesIn   int64
@@ -220,7 +229,10 @@ type Stats struct {
 	Spills, SpilledBytes int64
 	// Counters are the user's, by "group.name".
 	Counters map[string]int64
-	// HotKey is the start of the sorted key that had the most data, and HotKeyBytes is how much.
+	// Outputs has an element for each stage output.
+	Outputs []OutputSize
+	// HotKey is the start of the sorted key, or group of keys, that had the most
+	// data, and HotKeyBytes is how much.
 	HotKey      []byte
 	HotKeyBytes int64
 	// Notes are lines for the user, such as skipped records.

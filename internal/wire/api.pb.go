@@ -498,7 +498,10 @@ type StageStatus struct {
 	// From 0 to 1, counting running attempts' progress.
 	Fraction float64 `protobuf:"fixed64,5,opt,name=fraction,proto3" json:"fraction,omitempty"`
 	// The sum over finished tasks.
-	Stats *Stats `protobuf:"bytes,6,opt,name=stats,proto3" json:"stats,omitempty"`
+	Stats  *Stats       `protobuf:"bytes,6,opt,name=stats,proto3" json:"stats,omitempty"`
+	Inputs []*StageEdge `protobuf:"bytes,13,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// The stage's tasks write files of the job's output.
+	Publishes bool `protobuf:"varint,14,opt,name=publishes,proto3" json:"publishes,omitempty"`
 	// These count the finished tasks that an earlier job did, and those whose output
 	// is stored in a checkpoint.
 	Reused        uint32 `protobuf:"varint,30,opt,name=reused,proto3" json:"reused,omitempty"`
@@ -621,6 +624,20 @@ func (x *StageStatus) GetStats() *Stats {
 	return nil
 }
 
+func (x *StageStatus) GetInputs() []*StageEdge {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *StageStatus) GetPublishes() bool {
+	if x != nil {
+		return x.Publishes
+	}
+	return false
+}
+
 func (x *StageStatus) GetReused() uint32 {
 	if x != nil {
 		return x.Reused
@@ -635,17 +652,77 @@ func (x *StageStatus) GetCheckpointed() uint32 {
 	return 0
 }
 
+// StageEdge is a stage's input, with what has been written to it so far.
+type StageEdge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Input *StageInput            `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
+	// It has no sizes of partitions.
+	Size          *OutputSize `protobuf:"bytes,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StageEdge) Reset() {
+	*x = StageEdge{}
+	mi := &file_internal_wire_api_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StageEdge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StageEdge) ProtoMessage() {}
+
+func (x *StageEdge) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_api_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StageEdge.ProtoReflect.Descriptor instead.
+func (*StageEdge) Descriptor() ([]byte, []int) {
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StageEdge) GetInput() *StageInput {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *StageEdge) GetSize() *OutputSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
 type ListJobsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 0 means all.
-	Limit         uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Jobs that have not ended are listed even past the limit.
+	AllUnfinished bool `protobuf:"varint,2,opt,name=all_unfinished,json=allUnfinished,proto3" json:"all_unfinished,omitempty"`
+	// Only jobs in this state, if it is set.
+	State JobState `protobuf:"varint,3,opt,name=state,proto3,enum=raftmr.v1.JobState" json:"state,omitempty"`
+	// Only jobs with this text in their id, name, program, inputs or output, in any letter case.
+	Search        string `protobuf:"bytes,4,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_internal_wire_api_proto_msgTypes[6]
+	mi := &file_internal_wire_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +734,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[6]
+	mi := &file_internal_wire_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +747,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{6}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListJobsRequest) GetLimit() uint32 {
@@ -680,17 +757,40 @@ func (x *ListJobsRequest) GetLimit() uint32 {
 	return 0
 }
 
+func (x *ListJobsRequest) GetAllUnfinished() bool {
+	if x != nil {
+		return x.AllUnfinished
+	}
+	return false
+}
+
+func (x *ListJobsRequest) GetState() JobState {
+	if x != nil {
+		return x.State
+	}
+	return JobState_JOB_STATE_UNSPECIFIED
+}
+
+func (x *ListJobsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
 type JobList struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Newest first, without counters or notes.
-	Jobs          []*JobStatus `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Jobs []*JobStatus `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// The limit left some jobs out.
+	More          bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobList) Reset() {
 	*x = JobList{}
-	mi := &file_internal_wire_api_proto_msgTypes[7]
+	mi := &file_internal_wire_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +802,7 @@ func (x *JobList) String() string {
 func (*JobList) ProtoMessage() {}
 
 func (x *JobList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[7]
+	mi := &file_internal_wire_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +815,7 @@ func (x *JobList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobList.ProtoReflect.Descriptor instead.
 func (*JobList) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{7}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JobList) GetJobs() []*JobStatus {
@@ -723,6 +823,13 @@ func (x *JobList) GetJobs() []*JobStatus {
 		return x.Jobs
 	}
 	return nil
+}
+
+func (x *JobList) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
 }
 
 type ListAttemptsRequest struct {
@@ -739,7 +846,7 @@ type ListAttemptsRequest struct {
 
 func (x *ListAttemptsRequest) Reset() {
 	*x = ListAttemptsRequest{}
-	mi := &file_internal_wire_api_proto_msgTypes[8]
+	mi := &file_internal_wire_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +858,7 @@ func (x *ListAttemptsRequest) String() string {
 func (*ListAttemptsRequest) ProtoMessage() {}
 
 func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[8]
+	mi := &file_internal_wire_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +871,7 @@ func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAttemptsRequest.ProtoReflect.Descriptor instead.
 func (*ListAttemptsRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{8}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListAttemptsRequest) GetJob() string {
@@ -796,13 +903,17 @@ type AttemptList struct {
 	Progress []*Progress `protobuf:"bytes,3,rep,name=progress,proto3" json:"progress,omitempty"`
 	// The changes of leader since the job was submitted.
 	LeaderChanges []*LeaderChange `protobuf:"bytes,4,rep,name=leader_changes,json=leaderChanges,proto3" json:"leader_changes,omitempty"`
+	// By the id of each stage that reads a shuffle. These come with the last page.
+	Partitions map[uint32]*PartitionSizes `protobuf:"bytes,5,rep,name=partitions,proto3" json:"partitions,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The slots of each worker that the cluster has now.
+	Slots         map[string]uint32 `protobuf:"bytes,6,rep,name=slots,proto3" json:"slots,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttemptList) Reset() {
 	*x = AttemptList{}
-	mi := &file_internal_wire_api_proto_msgTypes[9]
+	mi := &file_internal_wire_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -814,7 +925,7 @@ func (x *AttemptList) String() string {
 func (*AttemptList) ProtoMessage() {}
 
 func (x *AttemptList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[9]
+	mi := &file_internal_wire_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -827,7 +938,7 @@ func (x *AttemptList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptList.ProtoReflect.Descriptor instead.
 func (*AttemptList) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{9}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AttemptList) GetAttempts() []*Attempt {
@@ -858,6 +969,66 @@ func (x *AttemptList) GetLeaderChanges() []*LeaderChange {
 	return nil
 }
 
+func (x *AttemptList) GetPartitions() map[uint32]*PartitionSizes {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *AttemptList) GetSlots() map[string]uint32 {
+	if x != nil {
+		return x.Slots
+	}
+	return nil
+}
+
+// PartitionSizes has the bytes that earlier stages have so far written for each
+// task of a stage, through all its shuffles.
+type PartitionSizes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bytes         []int64                `protobuf:"varint,1,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartitionSizes) Reset() {
+	*x = PartitionSizes{}
+	mi := &file_internal_wire_api_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartitionSizes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartitionSizes) ProtoMessage() {}
+
+func (x *PartitionSizes) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_api_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartitionSizes.ProtoReflect.Descriptor instead.
+func (*PartitionSizes) Descriptor() ([]byte, []int) {
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PartitionSizes) GetBytes() []int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
 type Progress struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Job      string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
@@ -875,7 +1046,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_internal_wire_api_proto_msgTypes[10]
+	mi := &file_internal_wire_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +1058,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[10]
+	mi := &file_internal_wire_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +1071,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{10}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetJob() string {
@@ -957,7 +1128,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_internal_wire_api_proto_msgTypes[11]
+	mi := &file_internal_wire_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1140,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[11]
+	mi := &file_internal_wire_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1153,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{11}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LogRequest) GetJob() string {
@@ -1015,7 +1186,7 @@ type AttemptLog struct {
 
 func (x *AttemptLog) Reset() {
 	*x = AttemptLog{}
-	mi := &file_internal_wire_api_proto_msgTypes[12]
+	mi := &file_internal_wire_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1198,7 @@ func (x *AttemptLog) String() string {
 func (*AttemptLog) ProtoMessage() {}
 
 func (x *AttemptLog) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[12]
+	mi := &file_internal_wire_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1211,7 @@ func (x *AttemptLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptLog.ProtoReflect.Descriptor instead.
 func (*AttemptLog) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{12}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AttemptLog) GetText() []byte {
@@ -1058,7 +1229,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_internal_wire_api_proto_msgTypes[13]
+	mi := &file_internal_wire_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1241,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[13]
+	mi := &file_internal_wire_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1254,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{13}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{15}
 }
 
 type WorkerList struct {
@@ -1095,7 +1266,7 @@ type WorkerList struct {
 
 func (x *WorkerList) Reset() {
 	*x = WorkerList{}
-	mi := &file_internal_wire_api_proto_msgTypes[14]
+	mi := &file_internal_wire_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1278,7 @@ func (x *WorkerList) String() string {
 func (*WorkerList) ProtoMessage() {}
 
 func (x *WorkerList) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[14]
+	mi := &file_internal_wire_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1291,7 @@ func (x *WorkerList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerList.ProtoReflect.Descriptor instead.
 func (*WorkerList) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{14}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WorkerList) GetWorkers() []*WorkerStatus {
@@ -1148,7 +1319,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_internal_wire_api_proto_msgTypes[15]
+	mi := &file_internal_wire_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1331,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_api_proto_msgTypes[15]
+	mi := &file_internal_wire_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1344,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_internal_wire_api_proto_rawDescGZIP(), []int{15}
+	return file_internal_wire_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WorkerStatus) GetInfo() *WorkerInfo {
@@ -1270,7 +1441,7 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
 	"\rDeclinedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x03\n" +
 	"\vStageStatus\x12\x0e\n" +
 	"\x02id\x18\a \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\b \x01(\tR\x04name\x12\x1c\n" +
@@ -1285,22 +1456,44 @@ const file_internal_wire_api_proto_rawDesc = "" +
 	"\battempts\x18\x03 \x01(\rR\battempts\x12\x18\n" +
 	"\arunning\x18\x04 \x01(\rR\arunning\x12\x1a\n" +
 	"\bfraction\x18\x05 \x01(\x01R\bfraction\x12&\n" +
-	"\x05stats\x18\x06 \x01(\v2\x10.raftmr.v1.StatsR\x05stats\x12\x16\n" +
+	"\x05stats\x18\x06 \x01(\v2\x10.raftmr.v1.StatsR\x05stats\x12,\n" +
+	"\x06inputs\x18\r \x03(\v2\x14.raftmr.v1.StageEdgeR\x06inputs\x12\x1c\n" +
+	"\tpublishes\x18\x0e \x01(\bR\tpublishes\x12\x16\n" +
 	"\x06reused\x18\x1e \x01(\rR\x06reused\x12\"\n" +
-	"\fcheckpointed\x18\x1f \x01(\rR\fcheckpointed\"'\n" +
+	"\fcheckpointed\x18\x1f \x01(\rR\fcheckpointed\"c\n" +
+	"\tStageEdge\x12+\n" +
+	"\x05input\x18\x01 \x01(\v2\x15.raftmr.v1.StageInputR\x05input\x12)\n" +
+	"\x04size\x18\x02 \x01(\v2\x15.raftmr.v1.OutputSizeR\x04size\"\x91\x01\n" +
 	"\x0fListJobsRequest\x12\x14\n" +
-	"\x05limit\x18\x01 \x01(\rR\x05limit\"3\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\x12%\n" +
+	"\x0eall_unfinished\x18\x02 \x01(\bR\rallUnfinished\x12)\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x13.raftmr.v1.JobStateR\x05state\x12\x16\n" +
+	"\x06search\x18\x04 \x01(\tR\x06search\"G\n" +
 	"\aJobList\x12(\n" +
-	"\x04jobs\x18\x01 \x03(\v2\x14.raftmr.v1.JobStatusR\x04jobs\"S\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x14.raftmr.v1.JobStatusR\x04jobs\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"S\n" +
 	"\x13ListAttemptsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\rR\x05after\x12\x14\n" +
-	"\x05again\x18\x03 \x03(\rR\x05again\"\xc2\x01\n" +
+	"\x05again\x18\x03 \x03(\rR\x05again\"\xd7\x03\n" +
 	"\vAttemptList\x12.\n" +
 	"\battempts\x18\x01 \x03(\v2\x12.raftmr.v1.AttemptR\battempts\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12/\n" +
 	"\bprogress\x18\x03 \x03(\v2\x13.raftmr.v1.ProgressR\bprogress\x12>\n" +
-	"\x0eleader_changes\x18\x04 \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\"\xa3\x01\n" +
+	"\x0eleader_changes\x18\x04 \x03(\v2\x17.raftmr.v1.LeaderChangeR\rleaderChanges\x12F\n" +
+	"\n" +
+	"partitions\x18\x05 \x03(\v2&.raftmr.v1.AttemptList.PartitionsEntryR\n" +
+	"partitions\x127\n" +
+	"\x05slots\x18\x06 \x03(\v2!.raftmr.v1.AttemptList.SlotsEntryR\x05slots\x1aX\n" +
+	"\x0fPartitionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.raftmr.v1.PartitionSizesR\x05value:\x028\x01\x1a8\n" +
+	"\n" +
+	"SlotsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"&\n" +
+	"\x0ePartitionSizes\x12\x14\n" +
+	"\x05bytes\x18\x01 \x03(\x03R\x05bytes\"\xa3\x01\n" +
 	"\bProgress\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x1a\n" +
@@ -1354,7 +1547,7 @@ func file_internal_wire_api_proto_rawDescGZIP() []byte {
 	return file_internal_wire_api_proto_rawDescData
 }
 
-var file_internal_wire_api_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_internal_wire_api_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_internal_wire_api_proto_goTypes = []any{
 	(*WatchClusterRequest)(nil), // 0: raftmr.v1.WatchClusterRequest
 	(*ClusterView)(nil),         // 1: raftmr.v1.ClusterView
@@ -1362,71 +1555,84 @@ var file_internal_wire_api_proto_goTypes = []any{
 	(*JobRequest)(nil),          // 3: raftmr.v1.JobRequest
 	(*JobStatus)(nil),           // 4: raftmr.v1.JobStatus
 	(*StageStatus)(nil),         // 5: raftmr.v1.StageStatus
-	(*ListJobsRequest)(nil),     // 6: raftmr.v1.ListJobsRequest
-	(*JobList)(nil),             // 7: raftmr.v1.JobList
-	(*ListAttemptsRequest)(nil), // 8: raftmr.v1.ListAttemptsRequest
-	(*AttemptList)(nil),         // 9: raftmr.v1.AttemptList
-	(*Progress)(nil),            // 10: raftmr.v1.Progress
-	(*LogRequest)(nil),          // 11: raftmr.v1.LogRequest
-	(*AttemptLog)(nil),          // 12: raftmr.v1.AttemptLog
-	(*ListWorkersRequest)(nil),  // 13: raftmr.v1.ListWorkersRequest
-	(*WorkerList)(nil),          // 14: raftmr.v1.WorkerList
-	(*WorkerStatus)(nil),        // 15: raftmr.v1.WorkerStatus
-	nil,                         // 16: raftmr.v1.JobStatus.CountersEntry
-	nil,                         // 17: raftmr.v1.JobStatus.DeclinedEntry
-	(*JobSpec)(nil),             // 18: raftmr.v1.JobSpec
-	(JobState)(0),               // 19: raftmr.v1.JobState
-	(Phase)(0),                  // 20: raftmr.v1.Phase
-	(*PlanSummary)(nil),         // 21: raftmr.v1.PlanSummary
-	(*Attempt)(nil),             // 22: raftmr.v1.Attempt
-	(*KeptWork)(nil),            // 23: raftmr.v1.KeptWork
-	(*Round)(nil),               // 24: raftmr.v1.Round
-	(*Stats)(nil),               // 25: raftmr.v1.Stats
-	(*LeaderChange)(nil),        // 26: raftmr.v1.LeaderChange
-	(*WorkerInfo)(nil),          // 27: raftmr.v1.WorkerInfo
+	(*StageEdge)(nil),           // 6: raftmr.v1.StageEdge
+	(*ListJobsRequest)(nil),     // 7: raftmr.v1.ListJobsRequest
+	(*JobList)(nil),             // 8: raftmr.v1.JobList
+	(*ListAttemptsRequest)(nil), // 9: raftmr.v1.ListAttemptsRequest
+	(*AttemptList)(nil),         // 10: raftmr.v1.AttemptList
+	(*PartitionSizes)(nil),      // 11: raftmr.v1.PartitionSizes
+	(*Progress)(nil),            // 12: raftmr.v1.Progress
+	(*LogRequest)(nil),          // 13: raftmr.v1.LogRequest
+	(*AttemptLog)(nil),          // 14: raftmr.v1.AttemptLog
+	(*ListWorkersRequest)(nil),  // 15: raftmr.v1.ListWorkersRequest
+	(*WorkerList)(nil),          // 16: raftmr.v1.WorkerList
+	(*WorkerStatus)(nil),        // 17: raftmr.v1.WorkerStatus
+	nil,                         // 18: raftmr.v1.JobStatus.CountersEntry
+	nil,                         // 19: raftmr.v1.JobStatus.DeclinedEntry
+	nil,                         // 20: raftmr.v1.AttemptList.PartitionsEntry
+	nil,                         // 21: raftmr.v1.AttemptList.SlotsEntry
+	(*JobSpec)(nil),             // 22: raftmr.v1.JobSpec
+	(JobState)(0),               // 23: raftmr.v1.JobState
+	(Phase)(0),                  // 24: raftmr.v1.Phase
+	(*PlanSummary)(nil),         // 25: raftmr.v1.PlanSummary
+	(*Attempt)(nil),             // 26: raftmr.v1.Attempt
+	(*KeptWork)(nil),            // 27: raftmr.v1.KeptWork
+	(*Round)(nil),               // 28: raftmr.v1.Round
+	(*Stats)(nil),               // 29: raftmr.v1.Stats
+	(*StageInput)(nil),          // 30: raftmr.v1.StageInput
+	(*OutputSize)(nil),          // 31: raftmr.v1.OutputSize
+	(*LeaderChange)(nil),        // 32: raftmr.v1.LeaderChange
+	(*WorkerInfo)(nil),          // 33: raftmr.v1.WorkerInfo
 }
 var file_internal_wire_api_proto_depIdxs = []int32{
 	2,  // 0: raftmr.v1.ClusterView.members:type_name -> raftmr.v1.Member
-	18, // 1: raftmr.v1.JobStatus.spec:type_name -> raftmr.v1.JobSpec
-	19, // 2: raftmr.v1.JobStatus.state:type_name -> raftmr.v1.JobState
-	20, // 3: raftmr.v1.JobStatus.phase:type_name -> raftmr.v1.Phase
-	21, // 4: raftmr.v1.JobStatus.plan:type_name -> raftmr.v1.PlanSummary
+	22, // 1: raftmr.v1.JobStatus.spec:type_name -> raftmr.v1.JobSpec
+	23, // 2: raftmr.v1.JobStatus.state:type_name -> raftmr.v1.JobState
+	24, // 3: raftmr.v1.JobStatus.phase:type_name -> raftmr.v1.Phase
+	25, // 4: raftmr.v1.JobStatus.plan:type_name -> raftmr.v1.PlanSummary
 	5,  // 5: raftmr.v1.JobStatus.stages:type_name -> raftmr.v1.StageStatus
-	16, // 6: raftmr.v1.JobStatus.counters:type_name -> raftmr.v1.JobStatus.CountersEntry
-	17, // 7: raftmr.v1.JobStatus.declined:type_name -> raftmr.v1.JobStatus.DeclinedEntry
-	22, // 8: raftmr.v1.JobStatus.last_error:type_name -> raftmr.v1.Attempt
-	23, // 9: raftmr.v1.JobStatus.kept:type_name -> raftmr.v1.KeptWork
-	24, // 10: raftmr.v1.StageStatus.round:type_name -> raftmr.v1.Round
-	25, // 11: raftmr.v1.StageStatus.stats:type_name -> raftmr.v1.Stats
-	4,  // 12: raftmr.v1.JobList.jobs:type_name -> raftmr.v1.JobStatus
-	22, // 13: raftmr.v1.AttemptList.attempts:type_name -> raftmr.v1.Attempt
-	10, // 14: raftmr.v1.AttemptList.progress:type_name -> raftmr.v1.Progress
-	26, // 15: raftmr.v1.AttemptList.leader_changes:type_name -> raftmr.v1.LeaderChange
-	15, // 16: raftmr.v1.WorkerList.workers:type_name -> raftmr.v1.WorkerStatus
-	27, // 17: raftmr.v1.WorkerStatus.info:type_name -> raftmr.v1.WorkerInfo
-	0,  // 18: raftmr.v1.Discovery.WatchCluster:input_type -> raftmr.v1.WatchClusterRequest
-	18, // 19: raftmr.v1.Jobs.Submit:input_type -> raftmr.v1.JobSpec
-	3,  // 20: raftmr.v1.Jobs.GetJob:input_type -> raftmr.v1.JobRequest
-	3,  // 21: raftmr.v1.Jobs.WatchJob:input_type -> raftmr.v1.JobRequest
-	6,  // 22: raftmr.v1.Jobs.ListJobs:input_type -> raftmr.v1.ListJobsRequest
-	3,  // 23: raftmr.v1.Jobs.Cancel:input_type -> raftmr.v1.JobRequest
-	8,  // 24: raftmr.v1.Jobs.ListAttempts:input_type -> raftmr.v1.ListAttemptsRequest
-	11, // 25: raftmr.v1.Jobs.GetLog:input_type -> raftmr.v1.LogRequest
-	13, // 26: raftmr.v1.Jobs.ListWorkers:input_type -> raftmr.v1.ListWorkersRequest
-	1,  // 27: raftmr.v1.Discovery.WatchCluster:output_type -> raftmr.v1.ClusterView
-	4,  // 28: raftmr.v1.Jobs.Submit:output_type -> raftmr.v1.JobStatus
-	4,  // 29: raftmr.v1.Jobs.GetJob:output_type -> raftmr.v1.JobStatus
-	4,  // 30: raftmr.v1.Jobs.WatchJob:output_type -> raftmr.v1.JobStatus
-	7,  // 31: raftmr.v1.Jobs.ListJobs:output_type -> raftmr.v1.JobList
-	4,  // 32: raftmr.v1.Jobs.Cancel:output_type -> raftmr.v1.JobStatus
-	9,  // 33: raftmr.v1.Jobs.ListAttempts:output_type -> raftmr.v1.AttemptList
-	12, // 34: raftmr.v1.Jobs.GetLog:output_type -> raftmr.v1.AttemptLog
-	14, // 35: raftmr.v1.Jobs.ListWorkers:output_type -> raftmr.v1.WorkerList
-	27, // [27:36] is the sub-list for method output_type
-	18, // [18:27] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	18, // 6: raftmr.v1.JobStatus.counters:type_name -> raftmr.v1.JobStatus.CountersEntry
+	19, // 7: raftmr.v1.JobStatus.declined:type_name -> raftmr.v1.JobStatus.DeclinedEntry
+	26, // 8: raftmr.v1.JobStatus.last_error:type_name -> raftmr.v1.Attempt
+	27, // 9: raftmr.v1.JobStatus.kept:type_name -> raftmr.v1.KeptWork
+	28, // 10: raftmr.v1.StageStatus.round:type_name -> raftmr.v1.Round
+	29, // 11: raftmr.v1.StageStatus.stats:type_name -> raftmr.v1.Stats
+	6,  // 12: raftmr.v1.StageStatus.inputs:type_name -> raftmr.v1.StageEdge
+	30, // 13: raftmr.v1.StageEdge.input:type_name -> raftmr.v1.StageInput
+	31, // 14: raftmr.v1.StageEdge.size:type_name -> raftmr.v1.OutputSize
+	23, // 15: raftmr.v1.ListJobsRequest.state:type_name -> raftmr.v1.JobState
+	4,  // 16: raftmr.v1.JobList.jobs:type_name -> raftmr.v1.JobStatus
+	26, // 17: raftmr.v1.AttemptList.attempts:type_name -> raftmr.v1.Attempt
+	12, // 18: raftmr.v1.AttemptList.progress:type_name -> raftmr.v1.Progress
+	32, // 19: raftmr.v1.AttemptList.leader_changes:type_name -> raftmr.v1.LeaderChange
+	20, // 20: raftmr.v1.AttemptList.partitions:type_name -> raftmr.v1.AttemptList.PartitionsEntry
+	21, // 21: raftmr.v1.AttemptList.slots:type_name -> raftmr.v1.AttemptList.SlotsEntry
+	17, // 22: raftmr.v1.WorkerList.workers:type_name -> raftmr.v1.WorkerStatus
+	33, // 23: raftmr.v1.WorkerStatus.info:type_name -> raftmr.v1.WorkerInfo
+	11, // 24: raftmr.v1.AttemptList.PartitionsEntry.value:type_name -> raftmr.v1.PartitionSizes
+	0,  // 25: raftmr.v1.Discovery.WatchCluster:input_type -> raftmr.v1.WatchClusterRequest
+	22, // 26: raftmr.v1.Jobs.Submit:input_type -> raftmr.v1.JobSpec
+	3,  // 27: raftmr.v1.Jobs.GetJob:input_type -> raftmr.v1.JobRequest
+	3,  // 28: raftmr.v1.Jobs.WatchJob:input_type -> raftmr.v1.JobRequest
+	7,  // 29: raftmr.v1.Jobs.ListJobs:input_type -> raftmr.v1.ListJobsRequest
+	3,  // 30: raftmr.v1.Jobs.Cancel:input_type -> raftmr.v1.JobRequest
+	9,  // 31: raftmr.v1.Jobs.ListAttempts:input_type -> raftmr.v1.ListAttemptsRequest
+	13, // 32: raftmr.v1.Jobs.GetLog:input_type -> raftmr.v1.LogRequest
+	15, // 33: raftmr.v1.Jobs.ListWorkers:input_type -> raftmr.v1.ListWorkersRequest
+	1,  // 34: raftmr.v1.Discovery.WatchCluster:output_type -> raftmr.v1.ClusterView
+	4,  // 35: raftmr.v1.Jobs.Submit:output_type -> raftmr.v1.JobStatus
+	4,  // 36: raftmr.v1.Jobs.GetJob:output_type -> raftmr.v1.JobStatus
+	4,  // 37: raftmr.v1.Jobs.WatchJob:output_type -> raftmr.v1.JobStatus
+	8,  // 38: raftmr.v1.Jobs.ListJobs:output_type -> raftmr.v1.JobList
+	4,  // 39: raftmr.v1.Jobs.Cancel:output_type -> raftmr.v1.JobStatus
+	10, // 40: raftmr.v1.Jobs.ListAttempts:output_type -> raftmr.v1.AttemptList
+	14, // 41: raftmr.v1.Jobs.GetLog:output_type -> raftmr.v1.AttemptLog
+	16, // 42: raftmr.v1.Jobs.ListWorkers:output_type -> raftmr.v1.WorkerList
+	34, // [34:43] is the sub-list for method output_type
+	25, // [25:34] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_api_proto_init() }
@@ -1441,7 +1647,7 @@ func file_internal_wire_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_api_proto_rawDesc), len(file_internal_wire_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -502,6 +502,8 @@ type JobSpec struct {
 	// the whole cluster; 0 means no limit.
 	MaxRunningMaps    uint32 `protobuf:"varint,18,opt,name=max_running_maps,json=maxRunningMaps,proto3" json:"max_running_maps,omitempty"`
 	MaxRunningReduces uint32 `protobuf:"varint,19,opt,name=max_running_reduces,json=maxRunningReduces,proto3" json:"max_running_reduces,omitempty"`
+	// The command that submitted the job, to show how to resume it. It may be absent.
+	Command *CommandLine `protobuf:"bytes,29,opt,name=command,proto3" json:"command,omitempty"`
 	// Jobs with a higher priority get free slots first.
 	Priority int32 `protobuf:"zigzag32,20,opt,name=priority,proto3" json:"priority,omitempty"`
 	// What a worker sets aside for each task. A worker that has less gives the task all that it has.
@@ -682,6 +684,13 @@ func (x *JobSpec) GetMaxRunningReduces() uint32 {
 	return 0
 }
 
+func (x *JobSpec) GetCommand() *CommandLine {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
 func (x *JobSpec) GetPriority() int32 {
 	if x != nil {
 		return x.Priority
@@ -777,6 +786,60 @@ func (x *Needs) GetMemoryBytes() int64 {
 	return 0
 }
 
+// CommandLine is a command as it was typed, less the values that may be secret.
+type CommandLine struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The folder in which it ran.
+	Dir           string   `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
+	Words         []string `protobuf:"bytes,2,rep,name=words,proto3" json:"words,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommandLine) Reset() {
+	*x = CommandLine{}
+	mi := &file_internal_wire_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommandLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommandLine) ProtoMessage() {}
+
+func (x *CommandLine) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommandLine.ProtoReflect.Descriptor instead.
+func (*CommandLine) Descriptor() ([]byte, []int) {
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CommandLine) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *CommandLine) GetWords() []string {
+	if x != nil {
+		return x.Words
+	}
+	return nil
+}
+
 // StageSpec is a stage's place in the job's graph. See package plan.
 //
 // In a Result, earlier stages are named as in package plan, by counting the
@@ -805,7 +868,7 @@ type StageSpec struct {
 
 func (x *StageSpec) Reset() {
 	*x = StageSpec{}
-	mi := &file_internal_wire_job_proto_msgTypes[2]
+	mi := &file_internal_wire_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +880,7 @@ func (x *StageSpec) String() string {
 func (*StageSpec) ProtoMessage() {}
 
 func (x *StageSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[2]
+	mi := &file_internal_wire_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +893,7 @@ func (x *StageSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSpec.ProtoReflect.Descriptor instead.
 func (*StageSpec) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{2}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StageSpec) GetKind() StageKind {
@@ -908,7 +971,7 @@ type Round struct {
 
 func (x *Round) Reset() {
 	*x = Round{}
-	mi := &file_internal_wire_job_proto_msgTypes[3]
+	mi := &file_internal_wire_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +983,7 @@ func (x *Round) String() string {
 func (*Round) ProtoMessage() {}
 
 func (x *Round) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[3]
+	mi := &file_internal_wire_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +996,7 @@ func (x *Round) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Round.ProtoReflect.Descriptor instead.
 func (*Round) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{3}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Round) GetLoop() string {
@@ -968,7 +1031,7 @@ type StageInput struct {
 
 func (x *StageInput) Reset() {
 	*x = StageInput{}
-	mi := &file_internal_wire_job_proto_msgTypes[4]
+	mi := &file_internal_wire_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1043,7 @@ func (x *StageInput) String() string {
 func (*StageInput) ProtoMessage() {}
 
 func (x *StageInput) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[4]
+	mi := &file_internal_wire_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1056,7 @@ func (x *StageInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageInput.ProtoReflect.Descriptor instead.
 func (*StageInput) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{4}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StageInput) GetKind() InputKind {
@@ -1028,20 +1091,25 @@ type Stats struct {
 	SpilledBytes int64                  `protobuf:"varint,6,opt,name=spilled_bytes,json=spilledBytes,proto3" json:"spilled_bytes,omitempty"`
 	// The user's counters, by "group.name".
 	Counters map[string]int64 `protobuf:"bytes,7,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// A reducer's largest key, cut short, and the bytes that came with it.
+	// A reducer's largest key or group of keys, cut short, and the bytes that came with it.
 	HotKey      []byte `protobuf:"bytes,8,opt,name=hot_key,json=hotKey,proto3" json:"hot_key,omitempty"`
 	HotKeyBytes int64  `protobuf:"varint,9,opt,name=hot_key_bytes,json=hotKeyBytes,proto3" json:"hot_key_bytes,omitempty"`
 	// Lines for the user: skipped records and files, unread input.
 	Notes []string `protobuf:"bytes,10,rep,name=notes,proto3" json:"notes,omitempty"`
 	// The task's size: a map's input as it is stored, or what a reducer fetched.
-	SizeBytes     int64 `protobuf:"varint,11,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	SizeBytes int64 `protobuf:"varint,11,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	// What the task wrote to each stage output. The log adds these to the stage's
+	// totals, and doesn't keep them with the attempt.
+	Outputs []*OutputSize `protobuf:"bytes,20,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// The first input file of a task that ran for long, cut short.
+	InputName     string `protobuf:"bytes,21,opt,name=input_name,json=inputName,proto3" json:"input_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_internal_wire_job_proto_msgTypes[5]
+	mi := &file_internal_wire_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1121,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[5]
+	mi := &file_internal_wire_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1134,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{5}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Stats) GetRecordsIn() int64 {
@@ -1146,6 +1214,119 @@ func (x *Stats) GetSizeBytes() int64 {
 	return 0
 }
 
+func (x *Stats) GetOutputs() []*OutputSize {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Stats) GetInputName() string {
+	if x != nil {
+		return x.InputName
+	}
+	return ""
+}
+
+// OutputSize measures one stage output, for one task or for all of a stage's.
+type OutputSize struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Records int64                  `protobuf:"varint,1,opt,name=records,proto3" json:"records,omitempty"`
+	Bytes   int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// A partition holds its excess, and an equal share of the bytes that are in no
+	// partition's excess. So a task with very many partitions need only list its largest.
+	ExcessBytes []int64 `protobuf:"varint,3,rep,packed,name=excess_bytes,json=excessBytes,proto3" json:"excess_bytes,omitempty"`
+	// The partition of each element of excess_bytes. Empty if they are all there, in order.
+	Listed []uint32 `protobuf:"varint,4,rep,packed,name=listed,proto3" json:"listed,omitempty"`
+	// The job has a combiner for this output.
+	Combined bool `protobuf:"varint,5,opt,name=combined,proto3" json:"combined,omitempty"`
+	// Only the start of a key, its group, chooses its partition.
+	Grouped bool `protobuf:"varint,6,opt,name=grouped,proto3" json:"grouped,omitempty"`
+	// The job's own function chooses each key's partition.
+	CustomPartitioner bool `protobuf:"varint,7,opt,name=custom_partitioner,json=customPartitioner,proto3" json:"custom_partitioner,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *OutputSize) Reset() {
+	*x = OutputSize{}
+	mi := &file_internal_wire_job_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OutputSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OutputSize) ProtoMessage() {}
+
+func (x *OutputSize) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_wire_job_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OutputSize.ProtoReflect.Descriptor instead.
+func (*OutputSize) Descriptor() ([]byte, []int) {
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *OutputSize) GetRecords() int64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
+}
+
+func (x *OutputSize) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *OutputSize) GetExcessBytes() []int64 {
+	if x != nil {
+		return x.ExcessBytes
+	}
+	return nil
+}
+
+func (x *OutputSize) GetListed() []uint32 {
+	if x != nil {
+		return x.Listed
+	}
+	return nil
+}
+
+func (x *OutputSize) GetCombined() bool {
+	if x != nil {
+		return x.Combined
+	}
+	return false
+}
+
+func (x *OutputSize) GetGrouped() bool {
+	if x != nil {
+		return x.Grouped
+	}
+	return false
+}
+
+func (x *OutputSize) GetCustomPartitioner() bool {
+	if x != nil {
+		return x.CustomPartitioner
+	}
+	return false
+}
+
 // PlanSummary is the part of a plan that goes into the log.
 type PlanSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1165,7 +1346,7 @@ type PlanSummary struct {
 
 func (x *PlanSummary) Reset() {
 	*x = PlanSummary{}
-	mi := &file_internal_wire_job_proto_msgTypes[6]
+	mi := &file_internal_wire_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1358,7 @@ func (x *PlanSummary) String() string {
 func (*PlanSummary) ProtoMessage() {}
 
 func (x *PlanSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[6]
+	mi := &file_internal_wire_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1371,7 @@ func (x *PlanSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanSummary.ProtoReflect.Descriptor instead.
 func (*PlanSummary) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{6}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PlanSummary) GetSha256() []byte {
@@ -1254,7 +1435,7 @@ type PlanRef struct {
 
 func (x *PlanRef) Reset() {
 	*x = PlanRef{}
-	mi := &file_internal_wire_job_proto_msgTypes[7]
+	mi := &file_internal_wire_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1447,7 @@ func (x *PlanRef) String() string {
 func (*PlanRef) ProtoMessage() {}
 
 func (x *PlanRef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[7]
+	mi := &file_internal_wire_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1460,7 @@ func (x *PlanRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRef.ProtoReflect.Descriptor instead.
 func (*PlanRef) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{7}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PlanRef) GetAttempt() uint32 {
@@ -1333,7 +1514,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_internal_wire_job_proto_msgTypes[8]
+	mi := &file_internal_wire_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1526,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[8]
+	mi := &file_internal_wire_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1539,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{8}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Result) GetJob() string {
@@ -1477,7 +1658,7 @@ type KeptWork struct {
 
 func (x *KeptWork) Reset() {
 	*x = KeptWork{}
-	mi := &file_internal_wire_job_proto_msgTypes[9]
+	mi := &file_internal_wire_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1670,7 @@ func (x *KeptWork) String() string {
 func (*KeptWork) ProtoMessage() {}
 
 func (x *KeptWork) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[9]
+	mi := &file_internal_wire_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1683,7 @@ func (x *KeptWork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeptWork.ProtoReflect.Descriptor instead.
 func (*KeptWork) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{9}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KeptWork) GetTasks() uint32 {
@@ -1535,7 +1716,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_internal_wire_job_proto_msgTypes[10]
+	mi := &file_internal_wire_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1728,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[10]
+	mi := &file_internal_wire_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1741,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{10}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Checkpoint) GetStored() bool {
@@ -1624,7 +1805,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_internal_wire_job_proto_msgTypes[11]
+	mi := &file_internal_wire_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1817,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[11]
+	mi := &file_internal_wire_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1830,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{11}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Attempt) GetId() uint32 {
@@ -1802,7 +1983,7 @@ type AttemptRef struct {
 
 func (x *AttemptRef) Reset() {
 	*x = AttemptRef{}
-	mi := &file_internal_wire_job_proto_msgTypes[12]
+	mi := &file_internal_wire_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +1995,7 @@ func (x *AttemptRef) String() string {
 func (*AttemptRef) ProtoMessage() {}
 
 func (x *AttemptRef) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[12]
+	mi := &file_internal_wire_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1827,7 +2008,7 @@ func (x *AttemptRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRef.ProtoReflect.Descriptor instead.
 func (*AttemptRef) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{12}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AttemptRef) GetJob() string {
@@ -1866,7 +2047,7 @@ type WorkerInfo struct {
 
 func (x *WorkerInfo) Reset() {
 	*x = WorkerInfo{}
-	mi := &file_internal_wire_job_proto_msgTypes[13]
+	mi := &file_internal_wire_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1878,7 +2059,7 @@ func (x *WorkerInfo) String() string {
 func (*WorkerInfo) ProtoMessage() {}
 
 func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[13]
+	mi := &file_internal_wire_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1891,7 +2072,7 @@ func (x *WorkerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerInfo.ProtoReflect.Descriptor instead.
 func (*WorkerInfo) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{13}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WorkerInfo) GetId() string {
@@ -1968,7 +2149,7 @@ type LeaderChange struct {
 
 func (x *LeaderChange) Reset() {
 	*x = LeaderChange{}
-	mi := &file_internal_wire_job_proto_msgTypes[14]
+	mi := &file_internal_wire_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2161,7 @@ func (x *LeaderChange) String() string {
 func (*LeaderChange) ProtoMessage() {}
 
 func (x *LeaderChange) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_wire_job_proto_msgTypes[14]
+	mi := &file_internal_wire_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2174,7 @@ func (x *LeaderChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaderChange.ProtoReflect.Descriptor instead.
 func (*LeaderChange) Descriptor() ([]byte, []int) {
-	return file_internal_wire_job_proto_rawDescGZIP(), []int{14}
+	return file_internal_wire_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LeaderChange) GetLeader() string {
@@ -2021,7 +2202,7 @@ var File_internal_wire_job_proto protoreflect.FileDescriptor
 
 const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
-	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xe9\x06\n" +
+	"\x17internal/wire/job.proto\x12\traftmr.v1\"\x9b\a\n" +
 	"\aJobSpec\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2044,7 +2225,8 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"timeout_ms\x18\x10 \x01(\x03R\ttimeoutMs\x12'\n" +
 	"\x0fmanifest_format\x18\x11 \x01(\rR\x0emanifestFormat\x12(\n" +
 	"\x10max_running_maps\x18\x12 \x01(\rR\x0emaxRunningMaps\x12.\n" +
-	"\x13max_running_reduces\x18\x13 \x01(\rR\x11maxRunningReduces\x12\x1a\n" +
+	"\x13max_running_reduces\x18\x13 \x01(\rR\x11maxRunningReduces\x120\n" +
+	"\acommand\x18\x1d \x01(\v2\x16.raftmr.v1.CommandLineR\acommand\x12\x1a\n" +
 	"\bpriority\x18\x14 \x01(\x11R\bpriority\x12-\n" +
 	"\tmap_needs\x18\x15 \x01(\v2\x10.raftmr.v1.NeedsR\bmapNeeds\x123\n" +
 	"\freduce_needs\x18\x16 \x01(\v2\x10.raftmr.v1.NeedsR\vreduceNeeds\x12,\n" +
@@ -2053,7 +2235,10 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\bidentity\x18\x1f \x01(\fR\bidentity\">\n" +
 	"\x05Needs\x12\x12\n" +
 	"\x04cpus\x18\x01 \x01(\rR\x04cpus\x12!\n" +
-	"\fmemory_bytes\x18\x02 \x01(\x03R\vmemoryBytes\"\xa3\x02\n" +
+	"\fmemory_bytes\x18\x02 \x01(\x03R\vmemoryBytes\"5\n" +
+	"\vCommandLine\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x14\n" +
+	"\x05words\x18\x02 \x03(\tR\x05words\"\xa3\x02\n" +
 	"\tStageSpec\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.raftmr.v1.StageKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -2073,7 +2258,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"StageInput\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.raftmr.v1.InputKindR\x04kind\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\rR\x05stage\x12\x16\n" +
-	"\x06output\x18\x03 \x01(\rR\x06output\"\xa7\x03\n" +
+	"\x06output\x18\x03 \x01(\rR\x06output\"\xf7\x03\n" +
 	"\x05Stats\x12\x1d\n" +
 	"\n" +
 	"records_in\x18\x01 \x01(\x03R\trecordsIn\x12\x19\n" +
@@ -2089,10 +2274,22 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x05notes\x18\n" +
 	" \x03(\tR\x05notes\x12\x1d\n" +
 	"\n" +
-	"size_bytes\x18\v \x01(\x03R\tsizeBytes\x1a;\n" +
+	"size_bytes\x18\v \x01(\x03R\tsizeBytes\x12/\n" +
+	"\aoutputs\x18\x14 \x03(\v2\x15.raftmr.v1.OutputSizeR\aoutputs\x12\x1d\n" +
+	"\n" +
+	"input_name\x18\x15 \x01(\tR\tinputName\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xf7\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xdc\x01\n" +
+	"\n" +
+	"OutputSize\x12\x18\n" +
+	"\arecords\x18\x01 \x01(\x03R\arecords\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12!\n" +
+	"\fexcess_bytes\x18\x03 \x03(\x03R\vexcessBytes\x12\x16\n" +
+	"\x06listed\x18\x04 \x03(\rR\x06listed\x12\x1a\n" +
+	"\bcombined\x18\x05 \x01(\bR\bcombined\x12\x18\n" +
+	"\agrouped\x18\x06 \x01(\bR\agrouped\x12-\n" +
+	"\x12custom_partitioner\x18\a \x01(\bR\x11customPartitioner\"\xf7\x01\n" +
 	"\vPlanSummary\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12,\n" +
 	"\x06stages\x18\a \x03(\v2\x14.raftmr.v1.StageSpecR\x06stages\x12!\n" +
@@ -2251,7 +2448,7 @@ func file_internal_wire_job_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_wire_job_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_internal_wire_job_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_internal_wire_job_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_internal_wire_job_proto_goTypes = []any{
 	(Reuse)(0),           // 0: raftmr.v1.Reuse
 	(JobState)(0),        // 1: raftmr.v1.JobState
@@ -2262,46 +2459,50 @@ var file_internal_wire_job_proto_goTypes = []any{
 	(Outcome)(0),         // 6: raftmr.v1.Outcome
 	(*JobSpec)(nil),      // 7: raftmr.v1.JobSpec
 	(*Needs)(nil),        // 8: raftmr.v1.Needs
-	(*StageSpec)(nil),    // 9: raftmr.v1.StageSpec
-	(*Round)(nil),        // 10: raftmr.v1.Round
-	(*StageInput)(nil),   // 11: raftmr.v1.StageInput
-	(*Stats)(nil),        // 12: raftmr.v1.Stats
-	(*PlanSummary)(nil),  // 13: raftmr.v1.PlanSummary
-	(*PlanRef)(nil),      // 14: raftmr.v1.PlanRef
-	(*Result)(nil),       // 15: raftmr.v1.Result
-	(*KeptWork)(nil),     // 16: raftmr.v1.KeptWork
-	(*Checkpoint)(nil),   // 17: raftmr.v1.Checkpoint
-	(*Attempt)(nil),      // 18: raftmr.v1.Attempt
-	(*AttemptRef)(nil),   // 19: raftmr.v1.AttemptRef
-	(*WorkerInfo)(nil),   // 20: raftmr.v1.WorkerInfo
-	(*LeaderChange)(nil), // 21: raftmr.v1.LeaderChange
-	nil,                  // 22: raftmr.v1.Stats.CountersEntry
+	(*CommandLine)(nil),  // 9: raftmr.v1.CommandLine
+	(*StageSpec)(nil),    // 10: raftmr.v1.StageSpec
+	(*Round)(nil),        // 11: raftmr.v1.Round
+	(*StageInput)(nil),   // 12: raftmr.v1.StageInput
+	(*Stats)(nil),        // 13: raftmr.v1.Stats
+	(*OutputSize)(nil),   // 14: raftmr.v1.OutputSize
+	(*PlanSummary)(nil),  // 15: raftmr.v1.PlanSummary
+	(*PlanRef)(nil),      // 16: raftmr.v1.PlanRef
+	(*Result)(nil),       // 17: raftmr.v1.Result
+	(*KeptWork)(nil),     // 18: raftmr.v1.KeptWork
+	(*Checkpoint)(nil),   // 19: raftmr.v1.Checkpoint
+	(*Attempt)(nil),      // 20: raftmr.v1.Attempt
+	(*AttemptRef)(nil),   // 21: raftmr.v1.AttemptRef
+	(*WorkerInfo)(nil),   // 22: raftmr.v1.WorkerInfo
+	(*LeaderChange)(nil), // 23: raftmr.v1.LeaderChange
+	nil,                  // 24: raftmr.v1.Stats.CountersEntry
 }
 var file_internal_wire_job_proto_depIdxs = []int32{
-	8,  // 0: raftmr.v1.JobSpec.map_needs:type_name -> raftmr.v1.Needs
-	8,  // 1: raftmr.v1.JobSpec.reduce_needs:type_name -> raftmr.v1.Needs
-	8,  // 2: raftmr.v1.JobSpec.required:type_name -> raftmr.v1.Needs
-	0,  // 3: raftmr.v1.JobSpec.reuse:type_name -> raftmr.v1.Reuse
-	4,  // 4: raftmr.v1.StageSpec.kind:type_name -> raftmr.v1.StageKind
-	11, // 5: raftmr.v1.StageSpec.inputs:type_name -> raftmr.v1.StageInput
-	10, // 6: raftmr.v1.StageSpec.round:type_name -> raftmr.v1.Round
-	5,  // 7: raftmr.v1.StageInput.kind:type_name -> raftmr.v1.InputKind
-	22, // 8: raftmr.v1.Stats.counters:type_name -> raftmr.v1.Stats.CountersEntry
-	9,  // 9: raftmr.v1.PlanSummary.stages:type_name -> raftmr.v1.StageSpec
-	6,  // 10: raftmr.v1.Result.outcome:type_name -> raftmr.v1.Outcome
-	12, // 11: raftmr.v1.Result.stats:type_name -> raftmr.v1.Stats
-	13, // 12: raftmr.v1.Result.plan:type_name -> raftmr.v1.PlanSummary
-	17, // 13: raftmr.v1.Result.checkpoint:type_name -> raftmr.v1.Checkpoint
-	16, // 14: raftmr.v1.Result.kept:type_name -> raftmr.v1.KeptWork
-	4,  // 15: raftmr.v1.Attempt.kind:type_name -> raftmr.v1.StageKind
-	3,  // 16: raftmr.v1.Attempt.format1_phase:type_name -> raftmr.v1.Format1Phase
-	6,  // 17: raftmr.v1.Attempt.outcome:type_name -> raftmr.v1.Outcome
-	17, // 18: raftmr.v1.Attempt.checkpoint:type_name -> raftmr.v1.Checkpoint
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	9,  // 0: raftmr.v1.JobSpec.command:type_name -> raftmr.v1.CommandLine
+	8,  // 1: raftmr.v1.JobSpec.map_needs:type_name -> raftmr.v1.Needs
+	8,  // 2: raftmr.v1.JobSpec.reduce_needs:type_name -> raftmr.v1.Needs
+	8,  // 3: raftmr.v1.JobSpec.required:type_name -> raftmr.v1.Needs
+	0,  // 4: raftmr.v1.JobSpec.reuse:type_name -> raftmr.v1.Reuse
+	4,  // 5: raftmr.v1.StageSpec.kind:type_name -> raftmr.v1.StageKind
+	12, // 6: raftmr.v1.StageSpec.inputs:type_name -> raftmr.v1.StageInput
+	11, // 7: raftmr.v1.StageSpec.round:type_name -> raftmr.v1.Round
+	5,  // 8: raftmr.v1.StageInput.kind:type_name -> raftmr.v1.InputKind
+	24, // 9: raftmr.v1.Stats.counters:type_name -> raftmr.v1.Stats.CountersEntry
+	14, // 10: raftmr.v1.Stats.outputs:type_name -> raftmr.v1.OutputSize
+	10, // 11: raftmr.v1.PlanSummary.stages:type_name -> raftmr.v1.StageSpec
+	6,  // 12: raftmr.v1.Result.outcome:type_name -> raftmr.v1.Outcome
+	13, // 13: raftmr.v1.Result.stats:type_name -> raftmr.v1.Stats
+	15, // 14: raftmr.v1.Result.plan:type_name -> raftmr.v1.PlanSummary
+	19, // 15: raftmr.v1.Result.checkpoint:type_name -> raftmr.v1.Checkpoint
+	18, // 16: raftmr.v1.Result.kept:type_name -> raftmr.v1.KeptWork
+	4,  // 17: raftmr.v1.Attempt.kind:type_name -> raftmr.v1.StageKind
+	3,  // 18: raftmr.v1.Attempt.format1_phase:type_name -> raftmr.v1.Format1Phase
+	6,  // 19: raftmr.v1.Attempt.outcome:type_name -> raftmr.v1.Outcome
+	19, // 20: raftmr.v1.Attempt.checkpoint:type_name -> raftmr.v1.Checkpoint
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_job_proto_init() }
@@ -2315,7 +2516,7 @@ func file_internal_wire_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_wire_job_proto_rawDesc), len(file_internal_wire_job_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

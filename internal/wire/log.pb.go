@@ -1123,6 +1123,8 @@ type StageRecord struct {
 	DeletedThrough uint32 `protobuf:"varint,15,opt,name=deleted_through,json=deletedThrough,proto3" json:"deleted_through,omitempty"`
 	// One of the stage's tasks has run again and given different output.
 	Nondeterministic bool `protobuf:"varint,16,opt,name=nondeterministic,proto3" json:"nondeterministic,omitempty"`
+	// The size of each stage output, added up over the tasks that are measured.
+	Outputs []*OutputSize `protobuf:"bytes,20,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// These count the winners that are reused, and those whose output is stored in a checkpoint.
 	Reused        uint32 `protobuf:"varint,30,opt,name=reused,proto3" json:"reused,omitempty"`
 	Checkpointed  uint32 `protobuf:"varint,31,opt,name=checkpointed,proto3" json:"checkpointed,omitempty"`
@@ -1259,6 +1261,13 @@ func (x *StageRecord) GetNondeterministic() bool {
 	return false
 }
 
+func (x *StageRecord) GetOutputs() []*OutputSize {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 func (x *StageRecord) GetReused() uint32 {
 	if x != nil {
 		return x.Reused
@@ -1295,6 +1304,8 @@ type TaskRecord struct {
 	// The task's next attempt looks for a checkpoint first, and so can be assigned
 	// although the task's input is gone.
 	TryCheckpoint bool `protobuf:"varint,8,opt,name=try_checkpoint,json=tryCheckpoint,proto3" json:"try_checkpoint,omitempty"`
+	// The stage's outputs count this task. They count only its first winner.
+	Measured      bool `protobuf:"varint,15,opt,name=measured,proto3" json:"measured,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1381,6 +1392,13 @@ func (x *TaskRecord) GetTimeouts() uint32 {
 func (x *TaskRecord) GetTryCheckpoint() bool {
 	if x != nil {
 		return x.TryCheckpoint
+	}
+	return false
+}
+
+func (x *TaskRecord) GetMeasured() bool {
+	if x != nil {
+		return x.Measured
 	}
 	return false
 }
@@ -1478,7 +1496,7 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\v\x10\fJ\x04\b\x12\x10\x13\"\xbe\x05\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\v\x10\fJ\x04\b\x12\x10\x13\"\xef\x05\n" +
 	"\vStageRecord\x12(\n" +
 	"\x04spec\x18\b \x01(\v2\x14.raftmr.v1.StageSpecR\x04spec\x12&\n" +
 	"\x04plan\x18\t \x01(\v2\x12.raftmr.v1.PlanRefR\x04plan\x12\x1a\n" +
@@ -1495,13 +1513,14 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\n" +
 	"has_output\x18\x0e \x01(\bR\thasOutput\x12'\n" +
 	"\x0fdeleted_through\x18\x0f \x01(\rR\x0edeletedThrough\x12*\n" +
-	"\x10nondeterministic\x18\x10 \x01(\bR\x10nondeterministic\x12\x16\n" +
+	"\x10nondeterministic\x18\x10 \x01(\bR\x10nondeterministic\x12/\n" +
+	"\aoutputs\x18\x14 \x03(\v2\x15.raftmr.v1.OutputSizeR\aoutputs\x12\x16\n" +
 	"\x06reused\x18\x1e \x01(\rR\x06reused\x12\"\n" +
 	"\fcheckpointed\x18\x1f \x01(\rR\fcheckpointed\x12#\n" +
 	"\rformat1_total\x18\x02 \x01(\rR\fformat1Total\x1aA\n" +
 	"\x13PooledCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8f\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xab\x02\n" +
 	"\n" +
 	"TaskRecord\x12\x16\n" +
 	"\x06winner\x18\x01 \x01(\rR\x06winner\x12.\n" +
@@ -1512,7 +1531,8 @@ const file_internal_wire_log_proto_rawDesc = "" +
 	"\rsystem_errors\x18\x05 \x01(\rR\fsystemErrors\x12\x16\n" +
 	"\x06failed\x18\x06 \x03(\rR\x06failed\x12\x1a\n" +
 	"\btimeouts\x18\a \x01(\rR\btimeouts\x12%\n" +
-	"\x0etry_checkpoint\x18\b \x01(\bR\rtryCheckpoint*q\n" +
+	"\x0etry_checkpoint\x18\b \x01(\bR\rtryCheckpoint\x12\x1a\n" +
+	"\bmeasured\x18\x0f \x01(\bR\bmeasured*q\n" +
 	"\vOutputState\x12\x15\n" +
 	"\x11OUTPUT_STATE_KEPT\x10\x00\x12\x15\n" +
 	"\x11OUTPUT_STATE_LOST\x10\x01\x12\x18\n" +
@@ -1563,6 +1583,7 @@ var file_internal_wire_log_proto_goTypes = []any{
 	(*StageSpec)(nil),     // 26: raftmr.v1.StageSpec
 	(*PlanRef)(nil),       // 27: raftmr.v1.PlanRef
 	(*Stats)(nil),         // 28: raftmr.v1.Stats
+	(*OutputSize)(nil),    // 29: raftmr.v1.OutputSize
 }
 var file_internal_wire_log_proto_depIdxs = []int32{
 	2,  // 0: raftmr.v1.Entry.commands:type_name -> raftmr.v1.Command
@@ -1598,12 +1619,13 @@ var file_internal_wire_log_proto_depIdxs = []int32{
 	12, // 30: raftmr.v1.StageRecord.tasks:type_name -> raftmr.v1.TaskRecord
 	28, // 31: raftmr.v1.StageRecord.stats:type_name -> raftmr.v1.Stats
 	15, // 32: raftmr.v1.StageRecord.pooled_counters:type_name -> raftmr.v1.StageRecord.PooledCountersEntry
-	0,  // 33: raftmr.v1.TaskRecord.output:type_name -> raftmr.v1.OutputState
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	29, // 33: raftmr.v1.StageRecord.outputs:type_name -> raftmr.v1.OutputSize
+	0,  // 34: raftmr.v1.TaskRecord.output:type_name -> raftmr.v1.OutputState
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_internal_wire_log_proto_init() }

@@ -40,7 +40,7 @@ func wireStats(s taskproto.Stats) (*wire.Stats, error) {
 		RecordsIn: s.RecordsIn, BytesIn: s.BytesIn, RecordsOut: s.RecordsOut, BytesOut: s.BytesOut,
 		Spills: s.Spills, SpilledBytes: s.SpilledBytes,
 		HotKey: s.HotKey[:min(len(s.HotKey), maxHotKeyBytes)], HotKeyBytes: s.HotKeyBytes,
-		Notes: clipNotes(s.Notes),
+		Notes: clipNotes(s.Notes), Outputs: outputSizes(s.Outputs),
 	}
 	if len(s.Counters) > taskproto.MaxCounters {
 		return nil, fatal(fmt.Errorf("a task used %d counters, past the limit of %d; emit such counts as records instead", len(s.Counters), taskproto.MaxCounters))

@@ -111,7 +111,7 @@ func failed(a *Attempt, err error) *wire.Result {
 	for _, attempt := range gone[:min(len(gone), maxMissing)] {
 		result.Missing = append(result.Missing, uint32(attempt))
 	}
-	message, room := clip.Text(strings.TrimSpace(err.Error()), maxCauseBytes), maxMessageBytes
+	message, room := clip.Middle(strings.TrimSpace(err.Error()), maxCauseBytes), maxMessageBytes
 	if result.Outcome == wire.Outcome_OUTCOME_STOPPED {
 		// The task table puts its reason for stopping the attempt first.
 		message, room = "", maxMessageBytes-maxStatusBytes

@@ -76,7 +76,7 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 		err = t.output.Finish()
 	}
 	if err == nil {
-		result.stats.SizeBytes = t.attempt.size.Load()
+		result.stats.SizeBytes, result.stats.InputName = t.attempt.size.Load(), t.slowInputName()
 		return result, nil
 	}
 	if t.output != nil {
