@@ -7,14 +7,20 @@ import (
 	"github.com/raftmr/raftmr/internal/engine/memory"
 )
 
-const batchSize = 256
+const (
+	batchSize = 256
+	// groupSize is how many keys have their slots fetched in one call. Go can't
+	// inline a prefetch, and a call for each key costs a word count a tenth of its time.
+	groupSize = 32
+)
 
 // batch delays keys until the processor has fetched their slots from memory.
 // It is not generic because generic code is compiled in the job's own package,
 // which can't inline this one's helpers.
 type batch struct {
-	keys    [batchSize]pendingKey
-	waiting int
+	keys [batchSize]pendingKey
+	// waiting counts the keys, and hashed those whose hash is set.
+	waiting, hashed int
 	// staged holds the long keys. It is at most half full between calls.
 	staged []byte
 	// bypass is how many more keys go to pass instead. The batch is empty meanwhile.
@@ -40,20 +46,29 @@ func (b *batch) add(key []byte) {
 		b.addUnusual(key)
 		return
 	}
-	packed := loadWide(key)
-	hash := keyhash.Pair(packed.low^b.salt, packed.high)
-	b.keys[b.waiting&(batchSize-1)] = pendingKey{packed, hash}
-	b.waiting++
-	memory.Prefetch(b.slotsOf(hash))
-	if b.waiting == batchSize {
+	b.keys[uint8(b.waiting)].packedKey = loadWide(key)
+	if b.waiting++; b.waiting%groupSize == 0 {
+		b.endGroup()
+	}
+}
+
+func (b *batch) endGroup() {
+	if b.fetchSlots(); b.waiting == batchSize {
 		b.full()
 	}
 }
 
-// slotsOf returns the start of a hash's first slot and the end of its second.
-func (b *batch) slotsOf(hash uint64) (start, end unsafe.Pointer) {
-	start = unsafe.Add(b.firstSlot, hash>>(b.shift&63)*b.slotBytes)
-	return start, unsafe.Add(start, 2*b.slotBytes-1)
+// fetchSlots hashes the keys of the current group, and starts to fetch their first slots.
+func (b *batch) fetchSlots() {
+	var starts [groupSize]unsafe.Pointer
+	keys := b.keys[b.hashed:b.waiting]
+	first, slotBytes, shift, salt := b.firstSlot, b.slotBytes, b.shift&63, b.salt
+	for i := range keys {
+		hash := keys[i].packedKey.hash(salt)
+		keys[i].hash, starts[i] = hash, unsafe.Add(first, hash>>shift*slotBytes)
+	}
+	memory.PrefetchEach(starts[:len(keys)], uintptr(slotBytes-1))
+	b.hashed = b.waiting
 }
 
 func (b *batch) addUnusual(key []byte) {
@@ -72,11 +87,11 @@ func (b *batch) addUnusual(key []byte) {
 		packed = longKey(keyhash.Pair(keyhash.Sum(key)^b.salt, 0), stagedTag, len(b.staged), len(key))
 		b.staged = append(b.staged, key...)
 	}
-	hash := packed.hash(b.salt)
-	b.keys[b.waiting] = pendingKey{packed, hash}
-	memory.Prefetch(b.slotsOf(hash))
-	if b.waiting++; b.waiting == batchSize || len(b.staged) > cap(b.staged)/2 {
+	b.keys[b.waiting].packedKey = packed
+	if b.waiting++; len(b.staged) > cap(b.staged)/2 {
 		b.full()
+	} else if b.waiting%groupSize == 0 {
+		b.endGroup()
 	}
 }
 
@@ -88,7 +103,7 @@ func (t *Table[V]) Add(key []byte, value V) {
 
 // drain moves the batch into the table.
 func (t *Table[V]) drain() {
-	if len(t.staged) > 0 && len(t.longKeys) > 0 {
+	if t.fetchSlots(); len(t.staged) > 0 && len(t.longKeys) > 0 {
 		t.fetchLongKeys()
 	}
 	for i := 0; i < t.waiting; i++ {
@@ -99,7 +114,7 @@ func (t *Table[V]) drain() {
 			t.insert(&t.keys[i], t.values[i])
 		}
 	}
-	t.waiting, t.staged = 0, t.staged[:0]
+	t.waiting, t.hashed, t.staged = 0, 0, t.staged[:0]
 	if t.bypass > 0 && t.count > 0 {
 		// What came after the overflow must go out before the pairs that will pass.
 		t.empty()

@@ -9,3 +9,8 @@ import "unsafe"
 //
 //go:noescape
 func Prefetch(first, second unsafe.Pointer)
+
+// PrefetchEach is Prefetch for each start, and for the address that is offset bytes after it.
+//
+//go:noescape
+func PrefetchEach(starts []unsafe.Pointer, offset uintptr)
