@@ -171,6 +171,7 @@ func openStageOutputs(t *Task) *stageOutputs {
 		end.buffers, end.partitionBytes = o.buffers, make([]int64, end.partitions)
 		if planned[i].Ordered && t.info.Kind == taskproto.Sample {
 			end.sampler = partition.NewSampler(r.budget.partitions() / 2 / len(planned))
+			end.sampler.LimitTo(end.partitions)
 		} else if planned[i].Ordered {
 			end.ranges = partition.NewRanges(planned[i].Boundaries)
 		}

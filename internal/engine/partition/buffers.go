@@ -13,7 +13,9 @@ import (
 	"github.com/raftmr/raftmr/internal/shuffle"
 )
 
-const maxBlockBytes = 256 << 10
+// maxBlockBytes lets the buffers of 64 partitions stay in the processor's cache, and is
+// still enough to hide the system call that a reader makes for each block.
+const maxBlockBytes = 64 << 10
 
 // Buffers writes one task's output. After an error it drops what it is given.
 type Buffers struct {

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"github.com/raftmr/raftmr/internal/engine/keyhash"
@@ -12,6 +13,11 @@ const (
 	sampleKeyBytes = 1 << 10
 	// sampleOverheadBytes is what a sampled key costs beyond its bytes.
 	sampleOverheadBytes = 64
+	// keysPerPartition makes parts even to within about a twentieth. No task can
+	// start until the keys are sorted, so more would cost more time than they save.
+	keysPerPartition = 512
+	// minKeys take only a few milliseconds to sort.
+	minKeys = 16 << 10
 )
 
 // Sampler finds boundaries that give partitions about equal numbers of bytes.
@@ -19,6 +25,7 @@ const (
 type Sampler struct {
 	samples     []sample
 	size, limit int
+	maxKeys     int
 	seen        uint64
 	// cutoff is the highest ticket that is kept.
 	cutoff uint64
@@ -31,7 +38,12 @@ type sample struct {
 }
 
 // NewSampler keeps about size bytes of keys.
-func NewSampler(size int) *Sampler { return &Sampler{limit: size, cutoff: ^uint64(0)} }
+func NewSampler(size int) *Sampler {
+	return &Sampler{limit: size, maxKeys: math.MaxInt, cutoff: ^uint64(0)}
+}
+
+// LimitTo makes the sampler keep no more keys than so many partitions need.
+func (s *Sampler) LimitTo(partitions int) { s.maxKeys = max(partitions*keysPerPartition, minKeys) }
 
 // Add offers the key of a pair of pairBytes.
 func (s *Sampler) Add(key []byte, pairBytes int) {
@@ -42,7 +54,7 @@ func (s *Sampler) Add(key []byte, pairBytes int) {
 	}
 	key = bytes.Clone(key[:min(len(key), sampleKeyBytes)])
 	s.samples = append(s.samples, sample{key, pairBytes + sampleOverheadBytes, ticket})
-	for s.size += len(key) + sampleOverheadBytes; s.size > s.limit; {
+	for s.size += len(key) + sampleOverheadBytes; s.size > s.limit || len(s.samples) > s.maxKeys; {
 		s.cutoff /= 2
 		s.samples = slices.DeleteFunc(s.samples, func(old sample) bool { return old.ticket > s.cutoff })
 		s.size = 0
