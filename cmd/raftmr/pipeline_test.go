@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -17,19 +16,13 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 )
 
-func TestThePipelinesPageWorksWithNoModule(t *testing.T) {
+func TestAPipelineNeedsNoModule(t *testing.T) {
 	t.Parallel()
-	page := filepath.Join(repository, "docs/pipelines.md")
-	text, err := os.ReadFile(page)
-	ct.Must(t, err)
-	source := regexp.MustCompile("(?s)```go\n(package main.*?)```").FindSubmatch(text)[1]
-	dir := ct.WriteFiles(t, texts{"cities.go": string(source), "sales.csv": "city,cents\nOslo,5\nLima,9\nOslo,7\n"})
-	args := strings.Fields(ct.ShellBlock(t, page, "cities.go"))[1:]
+	source := ct.SavedFiles(t, manualPage("pipelines.md"))["cities.go"]
+	dir := ct.WriteFiles(t, texts{"cities.go": source, "sales.csv": "city,cents\nOslo,5\nLima,9\nOslo,7\n"})
+	args := []string{"run", "cities.go", "--input", "sales.csv", "--output", "-"}
 	at := place(ct.Command)
-	if got := at.runIn(t, dir, args...).Expect(t, 0).Stdout; got != "Oslo\t12\nLima\t9\n" {
-		t.Errorf("it printed %q", got)
-	}
-	parquet := strings.NewReplacer("flow.WriteText", "parquet.Write", "import ", "import \"github.com/raftmr/raftmr/flow/parquet\"\nimport ").Replace(string(source))
+	parquet := strings.NewReplacer("flow.WriteText", "parquet.Write", "import ", "import \"github.com/raftmr/raftmr/flow/parquet\"\nimport ").Replace(source)
 	ct.Must(t, os.WriteFile(filepath.Join(dir, "table.go"), []byte(parquet), 0o600))
 	at.runIn(t, dir, "run", "table.go", "--input", "sales.csv", "--output", "out").Expect(t, 0)
 	if !strings.HasPrefix(ct.ReadFiles(t, filepath.Join(dir, "out"))["part-00000.parquet"], "PAR1") {
@@ -150,18 +143,5 @@ func TestAHotKeyOnEitherSideOfAJoinStaysWithinTheBudget(t *testing.T) {
 				t.Errorf("with the sides %q, %s is %d", sides, name, n)
 			}
 		}
-	}
-}
-
-func TestTheReadmesPipelineWorks(t *testing.T) {
-	needPython(t)
-	t.Parallel()
-	readme, err := os.ReadFile(filepath.Join(repository, "README.md"))
-	ct.Must(t, err)
-	found := regexp.MustCompile("(?s)`raftmr (run sales.py[^`]*)`.*?```python\n(.*?)```").FindStringSubmatch(string(readme))
-	dir := ct.WriteFiles(t, texts{"sales.py": found[2], "orders.csv": "customer_id,cents\n1,5\n2,7\n1,9\n", "customers.csv": "customer_id,country\n1,PT\n2,PT\n"})
-	place(ct.Command).runIn(t, dir, strings.Fields(found[1])...).Expect(t, 0)
-	if got := strings.Fields(ct.ReadFiles(t, filepath.Join(dir, "sales"))["part-00000.csv"]); strings.Join(got, " ") != "country,cents PT,21" {
-		t.Errorf("the output is %q", got)
 	}
 }

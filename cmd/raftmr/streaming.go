@@ -28,7 +28,7 @@ the same part files and the same exit status.
   -D NAME=VALUE        -conf FILE             -io text|keyonlytext
   -inputformat CLASS   -partitioner CLASS     -lazyOutput   -background
 
-docs/commands.md lists the properties, the classes and the differences.`,
+docs/hadoop.md lists the supported properties and classes, and the differences from Hadoop.`,
 		Example:            "  raftmr streaming -files map.py,reduce.py -mapper map.py -reducer reduce.py -input logs -output out",
 		DisableFlagParsing: true,
 		PersistentPreRunE: func(command *cobra.Command, args []string) error {

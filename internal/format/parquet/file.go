@@ -9,7 +9,17 @@
 // The package stands on parquet-go, which writes the files, and decodes their
 // metadata, packed bits and the rarer encodings. The loop over pages is this
 // package's own, because the libraries decompress each Snappy page whole, and DuckDB
-// writes pages of 100 MB. docs/parquet.md has the measurements.
+// writes pages of 100 MB. Tests compare that loop with the library's.
+//
+// These are the CPU time and the peak resident memory of one run of a program that
+// only decodes Snappy-compressed columns, on a busy two-core machine. Each reader was
+// given 64 MiB. The libraries got it as Go's memory limit, and arrow-go had its
+// buffered and streaming modes on.
+//
+//	                                                  parquet-go 0.32   arrow-go 18.9     this package
+//	4 numeric columns of 18 million rows, by DuckDB   0.56 s,  18 MiB   1.08 s,  34 MiB   0.51 s, 14 MiB
+//	250,000 strings of 2 KB, by DuckDB                1.26 s, 260 MiB   0.29 s, 232 MiB   0.13 s, 17 MiB
+//	1 column of 200 in 500 row groups, by pyarrow     0.43 s, 107 MiB   0.64 s, 102 MiB   0.13 s, 27 MiB
 package parquet
 
 import (
