@@ -3,10 +3,10 @@ package engine
 import (
 	"slices"
 
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/combine"
 	"github.com/raftmr/raftmr/internal/engine/memory"
 	"github.com/raftmr/raftmr/internal/engine/sorter"
-	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/taskproto"
 )
 
@@ -73,7 +73,7 @@ func Combine[V any](encoding Encoding[V], merge func(a, b V) V) Combiner {
 		if afterOthers {
 			table.FollowOthers()
 		}
-		return &hashCombiner[V]{table, coder}
+		return &hashCombiner[V]{table: table, coder: coder}
 	}}
 }
 
@@ -130,21 +130,28 @@ func addCombiners(t *Task, ends []*Sink) []*Sink {
 type hashCombiner[V any] struct {
 	table *combine.Table[V]
 	coder *Coder[V]
+	// These hold the part of a block that is being added.
+	keys, values column.Bytes
+	decoded      [column.MaxRows]V
 }
 
 func (c *hashCombiner[V]) add(key, value []byte) { c.table.Add(key, c.coder.Decode(value)) }
 func (c *hashCombiner[V]) flush()                { c.table.Flush() }
 
 func (c *hashCombiner[V]) addBlock(payload []byte) (pairs, bytes int64, err error) {
-	for at := 0; at < len(payload); pairs++ {
-		key, value, err := shuffle.PairAt(payload, at)
-		if err != nil {
-			return pairs, bytes, err
-		}
-		c.table.Add(key.In(payload), c.coder.Decode(value.In(payload)))
-		bytes, at = bytes+int64(key.Len()+value.Len()), value.End
+	return c.eachColumn(payload, c.table.AddAll)
+}
+
+// eachColumn decodes a block, and calls add with some of its pairs at a time.
+func (c *hashCombiner[V]) eachColumn(payload []byte, add func(keys *column.Bytes, values column.Of[V])) (pairs, bytes int64, err error) {
+	for at := 0; at < len(payload) && err == nil; {
+		at, err = column.SplitPairs(&c.keys, &c.values, payload, at)
+		decoded := column.Slice(c.decoded[:c.values.Len])
+		c.coder.decodeAll(decoded, &c.values)
+		pairs, bytes = pairs+int64(c.keys.Len), bytes+int64(c.keys.Size+c.values.Size)
+		add(&c.keys, decoded)
 	}
-	return pairs, bytes, nil
+	return pairs, bytes, err
 }
 
 // sortCombiner is the mode bySorting.

@@ -60,10 +60,6 @@ func (e *Emitter[V]) Emit(key []byte, value V) {
 	}
 }
 
-// TakeBypass returns how many pairs the sink's hash table would now pass straight
-// on, because keys aren't repeating. The caller sends those past the combiner.
-func (e *Emitter[V]) TakeBypass() int { return e.table.TakeBypass() }
-
 // emitEncoded is Emit for a value that is encoded already.
 func (e *Emitter[V]) emitEncoded(key, value []byte) {
 	if e.part != nil {

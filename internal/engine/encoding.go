@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/raftmr/raftmr/internal/engine/codec"
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/combine"
 	"github.com/raftmr/raftmr/internal/engine/memory"
 )
@@ -39,13 +40,6 @@ func NewEncoding[V any](custom *Codec[V]) (Encoding[V], error) {
 		return Encoding[V]{}, fmt.Errorf("%w; give the job a Codec", err)
 	}
 	return Encoding[V]{layout: layout}, nil
-}
-
-// HashableEncoding returns a pipeline's codec as an Encoding, if [Combine] can
-// keep its values in a hash table. The result serves only to combine and emit.
-func HashableEncoding[V any](plain codec.Codec[V]) (Encoding[V], bool) {
-	e := Encoding[V]{plain: &plain}
-	return e, e.suitsTable()
 }
 
 // suitsTable reports whether values can be kept in a hash table, which is off the Go heap.
@@ -124,6 +118,17 @@ func (c *Coder[V]) Decode(data []byte) V {
 		c.task.failWith(fmt.Errorf("decoding a value: %w", err))
 	}
 	return value
+}
+
+// decodeAll is Decode for each row of a column, for a type that holds no pointers.
+func (c *Coder[V]) decodeAll(values column.Of[V], data *column.Bytes) {
+	if c.plain != nil {
+		c.plain.DecodeAll(values, data, nil)
+		return
+	}
+	for row := range values.Len {
+		*values.At(row) = c.Decode(data.At(row))
+	}
 }
 
 // WriteLine writes a pair to the job's output, as the line key<TAB>value.

@@ -64,6 +64,8 @@ type InputSpec struct {
 
 // OutputSpec says how a stage writes one of its outputs.
 type OutputSpec struct {
+	// IntegerKeys means that the keys are a pipeline's integers, which have a hash of their own.
+	IntegerKeys bool
 	// Combiner shrinks the output. It keeps each key's values in order, but may
 	// change the order of different keys.
 	Combiner Combiner

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/raftmr/raftmr/internal/engine/codec"
 	"github.com/raftmr/raftmr/internal/engine/partition"
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/taskproto"
@@ -63,30 +64,6 @@ func (s *Sink) Emit(key, value []byte) {
 	}
 }
 
-// EmitPairs is Emit for each pair of a block's payload. It is faster, because
-// short pairs go to their partitions in the form that they have.
-func (s *Sink) EmitPairs(payload []byte) {
-	plain := s.combiner == nil && s.buffers != nil && s.ranges == nil && s.spec.Partition == nil && s.spec.PartitionKey == nil
-	for at := 0; at < len(payload); {
-		key, value, err := shuffle.PairAt(payload, at)
-		if err != nil {
-			s.task.failWith(err)
-			return
-		}
-		chosen := 0
-		if plain {
-			chosen = partition.Hash(key.In(payload), s.partitions)
-		}
-		if plain && s.buffers.AddShort(s.first+chosen, payload[at:value.End]) {
-			s.count(chosen, 1, key.Len()+value.Len())
-		} else {
-			s.Emit(key.In(payload), value.In(payload))
-		}
-		at = value.End
-	}
-	s.task.Progress()
-}
-
 // PastCombiner returns the sink to which this one's combiner sends its pairs.
 func (s *Sink) PastCombiner() *Sink { return cmp.Or(s.end, s) }
 
@@ -123,6 +100,8 @@ func (s *Sink) write(key, value []byte) (chosen int) {
 	case s.partitions == 1:
 	case s.ranges != nil:
 		chosen = s.ranges.Find(s.partitionKey(key))
+	case s.spec.IntegerKeys:
+		chosen = partition.Integer(codec.Integer(s.partitionKey(key)), s.partitions)
 	default:
 		chosen = partition.Hash(s.partitionKey(key), s.partitions)
 	}

@@ -55,8 +55,8 @@ func ReduceByKey[K comparable, V any](in Data[Pair[K, V]], step Step, merge func
 
 // combine makes the form merge values before the shuffle.
 func (f *pairForm[K, V]) combine(step Step, merge func(a, b V) V) {
-	if encoding, ok := engine.HashableEncoding(f.values); ok {
-		f.hashed, f.spec.Combiner = &encoding, engine.Combine(encoding, merge)
+	if hashed, ok := engine.CombineColumns(&f.keys, &f.values, merge); ok {
+		f.spec.Combiner = hashed
 		return
 	}
 	f.spec.Combiner = engine.CombineSorted(func(_ *engine.Task, in *engine.Pairs, out *engine.Sink) error {
@@ -199,7 +199,7 @@ const keyLengthBytes = 4
 func groupOf(key []byte) []byte { return key[keyLengthBytes:][:binary.BigEndian.Uint32(key)] }
 
 func (f *sortedPairForm[K, S, V]) outputSpec() engine.OutputSpec {
-	return engine.OutputSpec{PartitionKey: groupOf}
+	return engine.OutputSpec{PartitionKey: groupOf, IntegerKeys: f.spec.IntegerKeys}
 }
 
 func (f *sortedPairForm[K, S, V]) save(o *operator, sink *engine.Sink) any {

@@ -3,7 +3,7 @@ package pipeline
 import (
 	"github.com/raftmr/raftmr/internal/engine"
 	"github.com/raftmr/raftmr/internal/engine/codec"
-	"github.com/raftmr/raftmr/internal/shuffle"
+	"github.com/raftmr/raftmr/internal/engine/column"
 )
 
 // form is a way to store records of some type as pairs.
@@ -91,54 +91,28 @@ type pairForm[K comparable, V any] struct {
 	keys    codec.Codec[K]
 	values  codec.Codec[V]
 	spec    engine.OutputSpec
-	// hashed is set if the combiner takes values as they are, with no encoding.
-	hashed *engine.Encoding[V]
 }
 
 func newPairForm[K comparable, V any](g *Graph, step Step) *pairForm[K, V] {
-	return &pairForm[K, V]{records: valuesOf[Pair[K, V]](g, step), keys: keysOf[K](g, step, false), values: valuesOf[V](g, step)}
+	f := &pairForm[K, V]{records: valuesOf[Pair[K, V]](g, step), keys: keysOf[K](g, step, false), values: valuesOf[V](g, step)}
+	f.spec.IntegerKeys = f.keys.IsInteger()
+	return f
 }
 
 func (f *pairForm[K, V]) outputSpec() engine.OutputSpec { return f.spec }
 
 func (f *pairForm[K, V]) save(o *operator, sink *engine.Sink) any {
-	var emitter engine.Emitter[V]
-	if f.hashed != nil {
-		emitter = engine.NewEmitter(f.hashed.NewCoder(o.task), sink)
-	}
-	var key, block []byte
-	// bypass is how many more records the hash table has asked to be spared.
-	bypass := 0
+	emitter := engine.NewColumnEmitter(&f.keys, &f.values, sink)
 	s := &stepper[Pair[K, V]]{op: o, end: sink.Flush}
 	s.handle = func(records []Pair[K, V], _ []origin) error {
-		s.at = len(records)
-		switch {
-		case f.hashed == nil:
-			block = f.appendPairs(block[:0], records)
-			sink.EmitPairs(block)
-		case bypass > 0:
-			block, bypass = f.appendPairs(block[:0], records), bypass-len(records)
-			sink.PastCombiner().EmitPairs(block)
-		default:
-			for i := range records {
-				key = f.keys.Append(key[:0], &records[i].Key)
-				emitter.Emit(key, records[i].Value)
-			}
-			bypass = emitter.TakeBypass()
+		for s.at < len(records) {
+			part := records[s.at:min(s.at+column.MaxRows, len(records))]
+			s.at += len(part)
+			emitter.Emit(column.Field(part, &part[0].Key), column.Field(part, &part[0].Value))
 		}
 		return nil
 	}
 	return s
-}
-
-func (f *pairForm[K, V]) appendPairs(block []byte, records []Pair[K, V]) []byte {
-	for i := range records {
-		start := len(block)
-		block = shuffle.EndField(f.keys.Append(append(block, 0), &records[i].Key), start)
-		start = len(block)
-		block = shuffle.EndField(f.values.Append(append(block, 0), &records[i].Value), start)
-	}
-	return block
 }
 
 func (f *pairForm[K, V]) load(o *operator, next []any) {

@@ -1,9 +1,7 @@
 package shuffle
 
 import (
-	"encoding/binary"
 	"fmt"
-	"slices"
 )
 
 // Span is where a key or a value is in a block's payload.
@@ -24,19 +22,4 @@ func PairAt(payload []byte, at int) (key, value Span, err error) {
 		return Span{}, Span{}, errMalformed
 	}
 	return key, value, nil
-}
-
-// EndField completes a key or value that was encoded straight into a payload. It
-// is all that follows payload[at], which was left for its length.
-func EndField(payload []byte, at int) []byte {
-	if length := len(payload) - at - 1; length < 0x80 {
-		payload[at] = byte(length)
-		return payload
-	}
-	return endLongField(payload, at)
-}
-
-func endLongField(payload []byte, at int) []byte {
-	var length [binary.MaxVarintLen64]byte
-	return slices.Replace(payload, at, at+1, binary.AppendUvarint(length[:0], uint64(len(payload)-at-1))...)
 }

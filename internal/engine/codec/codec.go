@@ -25,6 +25,9 @@ type Codec[T any] struct {
 	// Mutable reports that T holds a slice, map, pointer or interface, so that a
 	// plain copy of a value shares memory with it.
 	Mutable bool
+
+	common  commonType
+	integer *field
 }
 
 // Values returns the codec for records of type T. Unexported fields are kept,
@@ -91,6 +94,7 @@ func Keys[K comparable](descending bool) (Codec[K], error) {
 		return c, nil
 	}
 	l.markTail()
+	c.integer = l.integerField()
 	if !c.specialize(l, forKey) {
 		c.Append = func(dst []byte, key *K) []byte { return l.appendKey(dst, unsafe.Pointer(key)) }
 		c.Decode = func(key *K, data []byte, heap *Heap) { l.decodeKey(unsafe.Pointer(key), data, heap) }

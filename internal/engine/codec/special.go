@@ -5,6 +5,15 @@ import (
 	"unsafe"
 )
 
+// commonType names the types that have loops of their own for whole columns. It is 0 for any other.
+type commonType uint8
+
+const (
+	commonInt64 commonType = iota + 1
+	commonFloat64
+	commonString
+)
+
 // specialize gives the codec functions of its own if T is one of the most
 // common types, or a struct of just that. They skip the loop over fields, which
 // would take as long as their work. It reports whether it did so.
@@ -14,6 +23,7 @@ func (c *Codec[T]) specialize(l *Layout, use purpose) bool {
 	}
 	switch f := l.fields[0]; {
 	case f.kind == signed && f.size == 8:
+		c.common = commonInt64
 		c.Append = func(dst []byte, value *T) []byte { return appendInt(dst, *as[int64](value)) }
 		c.Decode = func(value *T, data []byte, _ *Heap) { *as[int64](value), _ = readInt(data) }
 	case f.kind == signed && f.size == 4:
@@ -23,9 +33,11 @@ func (c *Codec[T]) specialize(l *Layout, use purpose) bool {
 			*as[int32](value) = int32(n)
 		}
 	case f.kind == float && f.size == 8 && use == forValue:
+		c.common = commonFloat64
 		c.Append = func(dst []byte, value *T) []byte { return binary.LittleEndian.AppendUint64(dst, *as[uint64](value)) }
 		c.Decode = func(value *T, data []byte, _ *Heap) { *as[uint64](value) = binary.LittleEndian.Uint64(data) }
 	case f.kind == tail:
+		c.common = commonString
 		c.Append = func(dst []byte, value *T) []byte { return append(dst, *as[string](value)...) }
 		c.Decode = func(value *T, data []byte, heap *Heap) { *as[string](value) = heap.String(data) }
 		c.Size = func(value *T) int { return len(*as[string](value)) }

@@ -43,6 +43,8 @@ type Table[V any] struct {
 	// KeysToJudge is how many keys the table must hold before it estimates, from
 	// the repeats so far, whether all the input's keys would fit in it.
 	KeysToJudge int
+	// MinRepeats, if set, also gives up on a table of that size unless one key in so many has come again.
+	MinRepeats int
 
 	batch
 	values [batchSize]V // Those of the batch's keys.
@@ -149,7 +151,7 @@ func (t *Table[V]) grow() {
 	// fit, the table empties now instead of growing. Keys may come in cycles, so
 	// the next time that it reaches this size, it grows once more before it estimates.
 	repeats, capacity := t.added-t.count, len(t.space)/8*3
-	if t.count >= t.KeysToJudge && t.judged != len(old) && 2*repeats*capacity < t.count*t.count {
+	if t.count >= t.KeysToJudge && t.judged != len(old) && (2*repeats*capacity < t.count*t.count || t.MinRepeats > 0 && repeats*t.MinRepeats < t.count) {
 		t.judged = len(old)
 		t.overflow()
 		return

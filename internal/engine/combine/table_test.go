@@ -2,13 +2,27 @@ package combine
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/memory"
+	"github.com/raftmr/raftmr/internal/shuffle"
 )
 
 // span is a key's values from first to last. Folding two checks that they are neighbours.
 type span struct{ first, last int }
+
+func addAsColumns(table *Table[span], keys [][]byte, value span) {
+	for part := range slices.Chunk(keys, column.MaxRows) {
+		encoded := &column.Bytes{Len: len(part)}
+		for row, key := range part {
+			encoded.Spans[row] = shuffle.Span{Start: len(encoded.Data), End: len(encoded.Data) + len(key)}
+			encoded.Data = append(encoded.Data, key...)
+		}
+		table.AddAll(encoded, column.Slice(slices.Repeat([]span{value}, len(part))))
+	}
+}
 
 func TestFoldingKeepsOrderAndGoesOnOnlyWhileItPays(t *testing.T) {
 	for name, c := range map[string]struct{ keys, rounds, width, memory, maxOut int }{
@@ -39,6 +53,10 @@ func TestFoldingKeepsOrderAndGoesOnOnlyWhileItPays(t *testing.T) {
 				keys[i] = fmt.Appendf(nil, "%*d", c.width, i)
 			}
 			for round := range c.rounds {
+				if round%2 == 0 {
+					addAsColumns(table, keys, span{round, round})
+					continue
+				}
 				for _, key := range keys {
 					table.Add(key, span{round, round})
 				}

@@ -49,28 +49,16 @@ func (b *Buffers) Add(partition int, key, value []byte) error {
 		}
 	}
 	*block = shuffle.AppendPair(*block, key, value)
-	// The processor can't follow this many streams of writes by itself.
-	if next := (*block)[len(*block):cap(*block)]; len(next) > 2*memory.CacheLineBytes {
-		memory.Prefetch(unsafe.Pointer(&next[memory.CacheLineBytes]), unsafe.Pointer(&next[2*memory.CacheLineBytes]))
-	}
+	prefetchEnd(*block)
 	return b.err
 }
 
-// shortPairBytes is a length that one pair of instructions can copy.
-const shortPairBytes = 32
-
-// AddShort is Add for a pair that is encoded already. It does nothing, and returns
-// false, unless both the pair and the partition's block leave room for a copy of a fixed length.
-func (b *Buffers) AddShort(partition int, pair []byte) bool {
-	block := &b.blocks[partition]
-	free := (*block)[len(*block):cap(*block)]
-	if len(pair) > shortPairBytes || cap(pair) < shortPairBytes || len(free) < shortPairBytes+shuffle.PairOverheadBytes {
-		return false
+// prefetchEnd fetches the memory into which a block will grow. The processor
+// can't follow so many streams of writes by itself.
+func prefetchEnd(block []byte) {
+	if next := block[len(block):cap(block)]; len(next) > 2*memory.CacheLineBytes {
+		memory.Prefetch(unsafe.Pointer(&next[memory.CacheLineBytes]), unsafe.Pointer(&next[2*memory.CacheLineBytes]))
 	}
-	short := [shortPairBytes]byte(pair[:shortPairBytes]) // Copying straight across would call memmove.
-	*(*[shortPairBytes]byte)(free) = short
-	*block = (*block)[:len(*block)+len(pair)]
-	return true
 }
 
 func (b *Buffers) flush(partition int) {
