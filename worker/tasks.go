@@ -7,6 +7,7 @@ import (
 
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/notify"
+	"github.com/raftmr/raftmr/internal/shuffle/transfer"
 	"github.com/raftmr/raftmr/internal/tasktable"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/worker/internal/job"
@@ -55,9 +56,14 @@ func (t *tasks) with(f func(*tasktable.Table)) {
 	t.metrics.Paused.Store(t.table.Paused() != "")
 }
 
-// update is like with, for a change that may allow a drain to finish.
+// update is like with, for a change that may move the queue or allow a drain to finish.
 func (t *tasks) update(f func(*tasktable.Table)) {
-	t.with(f)
+	t.with(func(table *tasktable.Table) {
+		f(table)
+		for kept, assignment := range table.Upcoming(transfer.PrefetchDepth) {
+			kept.(tableJob).job.Prefetch(assignment)
+		}
+	})
 	notify.Send(t.changed)
 }
 

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/backoff"
@@ -114,14 +113,8 @@ func (d *feed) open() error {
 	a.ctx, a.cancel = context.WithCancelCause(d.ctx)
 	a.watchdog = time.AfterFunc(d.silenceLimit(), func() { a.cancel(errors.New("it sent nothing for " + d.fetcher.patience.String())) })
 	d.response = a
-	body := d.host.request[d.next*outputIDBytes:]
-	address := url.URL{Scheme: "https", Host: d.host.address, Path: fmt.Sprintf("/shuffle/%s/%d/%d", d.Job, d.Partitions.First, d.Partitions.Count)}
-	request, err := http.NewRequestWithContext(a.ctx, http.MethodPost, address.String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
 	d.beginWait(a)
-	reply, err := d.fetcher.transport.RoundTrip(request) //nolint:bodyclose // by close
+	reply, err := d.fetcher.ask(a.ctx, d.Job, share{d.host, d.Partitions}, d.next) //nolint:bodyclose // by close
 	d.endWait(a)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -41,25 +42,36 @@ var ErrOutdated = errors.New("some of the task's input is being made again")
 type Fetcher struct {
 	transport *http.Transport
 	patience  time.Duration
+
+	mu         sync.Mutex
+	prefetched map[share]*prefetched
 }
 
 // NewFetcher returns a fetcher that gives up on a worker once it has tried for as
 // long as patience without getting a byte. It keeps a connection to each worker
-// for each slot.
+// for each slot, and for each prefetch.
 func NewFetcher(identity *certs.Identity, slots int, patience time.Duration) *Fetcher {
-	return &Fetcher{patience: patience, transport: &http.Transport{
+	return &Fetcher{patience: patience, prefetched: map[share]*prefetched{}, transport: &http.Transport{
 		DialContext:         dial.Dialer{Timeout: patience}.DialContext,
 		TLSClientConfig:     identity.ClientConfig(certs.Worker),
 		TLSHandshakeTimeout: patience,
 		DisableCompression:  true,
-		MaxIdleConns:        max(256, slots*hostsAtOnce),
-		MaxIdleConnsPerHost: slots,
+		MaxIdleConns:        max(256, (slots+PrefetchDepth)*hostsAtOnce),
+		MaxIdleConnsPerHost: slots + PrefetchDepth,
 		IdleConnTimeout:     time.Minute,
 	}}
 }
 
-// Close closes the kept connections.
-func (c *Fetcher) Close() { c.transport.CloseIdleConnections() }
+// Close calls off prefetches, and closes the kept connections.
+func (c *Fetcher) Close() {
+	c.mu.Lock()
+	shares := slices.Collect(maps.Keys(c.prefetched))
+	c.mu.Unlock()
+	for _, s := range shares {
+		c.takePrefetched(s).discard()
+	}
+	c.transport.CloseIdleConnections()
+}
 
 // Request describes one input of one task.
 type Request struct {

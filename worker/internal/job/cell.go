@@ -38,6 +38,17 @@ func (c *cell[T]) getFresh(ctx context.Context, fresh func(T) bool, load func() 
 	return value, err
 }
 
+// peek returns the value, unless that has not been loaded or would take a wait.
+func (c *cell[T]) peek() (value T, ok bool) {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+		return c.value, c.loaded
+	default:
+		return value, false
+	}
+}
+
 // cells is a set of cells that are made as they are asked for. Its zero value is empty.
 type cells[K comparable, T any] struct {
 	mu    sync.Mutex

@@ -60,7 +60,7 @@ type Job struct {
 	firstPlan cell[*input.Plan]
 	// laterPlans is keyed by the attempts that made them.
 	laterPlans cells[id.Attempt, *plan.Plan]
-	sources    cells[id.Stage, versionedSources]
+	sources    cells[firstTasks, versionedSources]
 }
 
 // New does no I/O.

@@ -66,6 +66,32 @@ type versionedSources struct {
 	version uint32
 }
 
+func (s versionedSources) suits(read *wire.StageRead) bool { return s.version >= read.GetVersion() }
+
+// firstTasks names so many tasks at the start of a stage.
+type firstTasks struct{ stage, tasks uint32 }
+
+// sharedSources returns the list that all the tasks here share if they read a whole
+// stage, which may be of one task. It returns nil for a read of one later task.
+func (j *Job) sharedSources(read *wire.StageRead) *cell[versionedSources] {
+	if read.GetFirstTask() > 0 {
+		return nil
+	}
+	return j.sources.at(firstTasks{read.GetStage(), read.GetTasks()})
+}
+
+// Prefetch asks other workers for the input of an attempt that is queued, if an
+// earlier attempt has found out where that is. It doesn't wait.
+func (j *Job) Prefetch(assignment *wire.Assignment) {
+	for _, read := range assignment.GetReads() {
+		if shared := j.sharedSources(read); shared != nil {
+			if s, ok := shared.peek(); ok && s.suits(read) {
+				j.site.Peers.Prefetch(j.id, s.Sources, stageInput{read: read}.partitions())
+			}
+		}
+	}
+}
+
 // stageInput is one input of a task.
 type stageInput struct {
 	versionedSources
@@ -82,12 +108,10 @@ func (j *Job) stageInputs(ctx context.Context, a *Attempt) (inputs []stageInput,
 	for _, read := range a.assignment.GetReads() {
 		load := func() (versionedSources, error) { return j.loadSources(ctx, read) }
 		input := stageInput{read: read}
-		if read.GetTasks() == 1 {
-			input.versionedSources, err = load()
+		if shared := j.sharedSources(read); shared != nil {
+			input.versionedSources, err = shared.getFresh(ctx, func(s versionedSources) bool { return s.suits(read) }, load)
 		} else {
-			// All the tasks here that read the whole stage share one list.
-			fresh := func(s versionedSources) bool { return s.version >= read.GetVersion() }
-			input.versionedSources, err = j.sources.at(id.Stage(read.GetStage())).getFresh(ctx, fresh, load)
+			input.versionedSources, err = load()
 		}
 		if err != nil {
 			return nil, err
