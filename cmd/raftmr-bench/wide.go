@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/raftmr/raftmr/cmd/internal/corpus"
-	"github.com/raftmr/raftmr/internal/id"
 )
 
 const manyJobs = 8
@@ -109,28 +108,6 @@ func atOnce(r race) race {
 				}
 				return group.Wait()
 			})
-		}
-	}
-	return r
-}
-
-// overS3 has raftmr's contenders read from and write to the bucket. Copying the
-// input there and the result back is not timed.
-func (b *bench) overS3(r race) race {
-	copyLines := b.raftmr("", "--mapper", "cat", "--reducers", "0", "--no-split", "--skip-if-done").run
-	prefix := b.s3 + "/" + id.Random(4)
-	r.contenders = slices.DeleteFunc(r.contenders, func(c contender) bool { return c.name == "DuckDB" })
-	for i, c := range r.contenders {
-		r.contenders[i].run = func(ctx context.Context, input, output string) (usage, error) {
-			if _, err := copyLines(ctx, input, prefix+"/input"); err != nil {
-				return usage{}, err
-			}
-			result := prefix + "/" + id.Random(4)
-			used, err := c.run(ctx, prefix+"/input/", result)
-			if err == nil {
-				_, err = copyLines(ctx, result+"/", output)
-			}
-			return used, err
 		}
 	}
 	return r
