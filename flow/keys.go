@@ -8,10 +8,7 @@ func KeyBy[T any, K comparable](c Collection[T], key func(T) K) Collection[Pair[
 }
 
 func keyBy[T any, K comparable](step pipeline.Step, c Collection[T], key func(T) K) Collection[Pair[K, T]] {
-	return project(step, c, func(pair *Pair[K, T], record *T) {
-		pair.Key = key(*record)
-		pair.Value = *record
-	})
+	return Collection[Pair[K, T]](pipeline.KeyBy(data(c), step, key))
 }
 
 // Keys gives the key of each pair.
@@ -29,7 +26,7 @@ func Values[K comparable, V any](c Collection[Pair[K, V]]) Collection[V] {
 }
 
 func values[K comparable, V any](step pipeline.Step, c Collection[Pair[K, V]]) Collection[V] {
-	return project(step, c, func(value *V, pair *Pair[K, V]) { *value = pair.Value })
+	return Collection[V](pipeline.Values(data(c), step))
 }
 
 // MapValues replaces the value of each pair. Prefer it to [Map] where the keys
@@ -39,9 +36,5 @@ func MapValues[K comparable, V, U any](c Collection[Pair[K, V]], f func(V) U) Co
 }
 
 func mapValues[K comparable, V, U any](step pipeline.Step, c Collection[Pair[K, V]], f func(V) U) Collection[Pair[K, U]] {
-	mapped := pipeline.Map(data(c), step, true, pipeline.Plain(func(result *Pair[K, U], pair *Pair[K, V]) {
-		result.Key = pair.Key
-		result.Value = f(pair.Value)
-	}))
-	return Collection[Pair[K, U]](pipeline.KeepKeys(mapped, step))
+	return Collection[Pair[K, U]](pipeline.MapValues(data(c), step, f))
 }

@@ -8,12 +8,12 @@ import (
 
 // Map replaces each record with what f returns for it.
 func Map[T, U any](c Collection[T], f func(T) U) Collection[U] {
-	return Collection[U](pipeline.Map(data(c), pipeline.Called("Map"), true, pipeline.Plain(func(result *U, record *T) { *result = f(*record) })))
+	return Collection[U](pipeline.Map(data(c), pipeline.Called("Map"), pipeline.Plain(f)))
 }
 
 // project is a Map whose results are made from parts of its records, and so are about as large.
 func project[T, U any](step pipeline.Step, c Collection[T], f func(result *U, record *T)) Collection[U] {
-	return Collection[U](pipeline.Map(data(c), step, false, pipeline.Plain(f)))
+	return Collection[U](pipeline.Project(data(c), step, f))
 }
 
 // TryMap is [Map] for a function that may fail. An error fails the task, or with

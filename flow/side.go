@@ -35,8 +35,8 @@ func AsMap[K comparable, V any](c Collection[Pair[K, V]]) Side[map[K]V] {
 
 // MapWith is [Map] with a side input.
 func MapWith[T, S, U any](c Collection[T], side Side[S], f func(T, S) U) Collection[U] {
-	return Collection[U](pipeline.Map(data(c), pipeline.Called("MapWith"), true, pipeline.With(pipeline.Side[S](side), func(value S) func(*U, *T) {
-		return func(result *U, record *T) { *result = f(*record, value) }
+	return Collection[U](pipeline.Map(data(c), pipeline.Called("MapWith"), pipeline.With(pipeline.Side[S](side), func(value S) func(T) U {
+		return func(record T) U { return f(record, value) }
 	})))
 }
 

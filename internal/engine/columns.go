@@ -74,6 +74,26 @@ func (s *Sink) emitAll(chosen *partition.Choices, keys, values *column.Bytes) {
 	}
 }
 
+// NextAll is Next for one or more pairs at once, which are valid until the next
+// call. A stream must be read by only one of the two methods.
+func (p *Pairs) NextAll(keys, values *column.Bytes) bool {
+	if !p.Next() {
+		return false
+	}
+	u := p.unsorted
+	if u == nil || p.counted || u.at == len(u.block.Bytes) {
+		keys.Set(p.Key())
+		values.Set(p.Value())
+		return true
+	}
+	// Next has fetched the block and counted its first pair.
+	var err error
+	u.at, err = column.SplitPairs(keys, values, u.block.Bytes, u.pairStart)
+	p.done += int64(keys.Len - 1)
+	p.bytes += int64(keys.Size + values.Size - len(p.Key()) - len(p.Value()))
+	return u.check("", err)
+}
+
 // CombineColumns is [Combine] for a pipeline's pairs. It returns false if the values can't be kept in a hash table.
 func CombineColumns[K, V any](keys *codec.Codec[K], values *codec.Codec[V], merge func(a, b V) V) (Combiner, bool) {
 	encoding := Encoding[V]{plain: values}

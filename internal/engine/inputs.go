@@ -124,8 +124,8 @@ func (f *fetcher) close() {
 type unsortedInput struct {
 	fetcher
 	block *Buffer
-	// at is where the next pair starts in block.
-	at int
+	// The current pair starts at pairStart in block, and the next one at at.
+	pairStart, at int
 	// lastKey holds a copy of the previous block's last key.
 	lastKey *Buffer
 	ended   bool
@@ -161,6 +161,6 @@ func (u *unsortedInput) next(c *sorter.Cursor) bool {
 		return u.check("", err)
 	}
 	c.NewKey = first || !bytes.Equal(key.In(u.block.Bytes), c.Key)
-	c.Key, c.Value, u.at = key.In(u.block.Bytes), value.In(u.block.Bytes), value.End
+	c.Key, c.Value, u.pairStart, u.at = key.In(u.block.Bytes), value.In(u.block.Bytes), u.at, value.End
 	return true
 }

@@ -70,10 +70,8 @@ func (out *output[T]) keep() {
 }
 
 func (out *output[T]) add(record T) {
-	out.records[out.count], out.origins[out.count] = record, out.origin
-	if out.count++; out.count == len(out.records) || out.size != nil {
-		out.checkSize()
-	}
+	*out.slot() = record
+	out.keep()
 }
 
 func (out *output[T]) checkSize() {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"github.com/raftmr/raftmr/internal/engine/codec"
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/pipeline/planner"
 )
 
@@ -43,9 +44,10 @@ type joiner[K comparable, S, O, U any] struct {
 	out    *output[Pair[K, U]]
 
 	// These are fields so that they need no allocation.
-	key    K
-	copied S
-	other  O
+	key     K
+	copied  S
+	other   O
+	encoded column.Bytes
 }
 
 func newJoiner[K comparable, S, O, U any](o *operator, kind JoinKind, streamed *pairForm[K, S], others codec.Codec[O], out *output[Pair[K, U]], pair func(*U, *S, *O)) receiver[Pair[K, S]] {
@@ -67,16 +69,14 @@ func (j *joiner[K, S, O, U]) match(record *Pair[K, S], other []byte, last bool) 
 		j.copies.detach(value)
 		j.out.bytes += len(j.copies.encoded)
 	}
-	j.decodeOther(other)
-	j.give(&record.Key, value, &j.other)
-}
-
-// decodeOther also counts the value toward the size of the batch. The pushed
-// records came in one batch, so what they point to is bounded already.
-func (j *joiner[K, S, O, U]) decodeOther(value []byte) {
-	j.others.Decode(&j.other, value, &j.op.heap)
-	if j.out.bytes += len(value); j.out.bytes >= batchBytes {
-		j.out.flush()
+	// The other value counts toward the size of the batch. The pushed records came
+	// in one batch, so what they point to is bounded already.
+	out, n := j.out, j.out.count
+	j.others.Decode(&j.other, other, &j.op.heap)
+	j.pair(&out.records[n].Value, value, &j.other)
+	out.records[n].Key, out.origins[n], out.count = record.Key, out.origin, n+1
+	if out.bytes += len(other); n+1 == len(out.records) || out.bytes >= batchBytes {
+		out.flush()
 	}
 }
 
@@ -84,7 +84,9 @@ func (j *joiner[K, S, O, U]) give(key *K, streamed *S, other *O) {
 	result := j.out.slot()
 	result.Key = *key
 	j.pair(&result.Value, streamed, other)
-	j.out.keep()
+	if j.out.keep(); j.out.bytes >= batchBytes {
+		j.out.flush()
+	}
 }
 
 func (j *joiner[K, S, O, U]) unmatched(record *Pair[K, S]) {
@@ -94,28 +96,37 @@ func (j *joiner[K, S, O, U]) unmatched(record *Pair[K, S]) {
 }
 
 func (j *joiner[K, S, O, U]) useTable() {
-	t, probe := openTable(j.op), new(probe)
+	t, probe, results := openTable(j.op, j.keys.IsInteger()), new(probe), make([]found, column.MaxRows)
 	j.handle = func(records []Pair[K, S], origins []origin) error {
 		for j.at < len(records) {
-			probe.reset()
-			for i := j.at; i < len(records) && !probe.full(); i++ {
-				probe.keys = j.keys.Append(probe.keys, &records[i].Key)
-				probe.add(t)
+			part := records[j.at:min(j.at+column.MaxRows, len(records))]
+			if keys := column.Field(part, &part[0].Key); t.dense != nil {
+				t.dense.findAll(j.keys.Integers(keys, &t.dense.integers), results[:len(part)])
+			} else {
+				j.keys.EncodeAll(&j.encoded, keys)
+				probe.findAll(t, &j.encoded, results[:len(part)])
 			}
-			for _, last := range probe.find(t) {
-				record := &records[j.at]
-				if j.out.origin = origins[j.at]; last == noEntry {
-					j.unmatched(record)
-				} else if j.kind.Matches {
-					for entry := t.next(last); entry != last && j.op.task.Err() == nil; entry = t.next(entry) {
-						j.match(record, t.value(entry), false)
-					}
-					j.match(record, t.value(last), true)
-				}
-				j.at++
-			}
+			j.matchAll(t, part, origins[j.at:], results)
+			j.at += len(part)
 		}
 		return nil
+	}
+}
+
+// matchAll gives the results of records that have been looked up in a table.
+func (j *joiner[K, S, O, U]) matchAll(t *table, records []Pair[K, S], origins []origin, results []found) {
+	for i := range records {
+		record, f := &records[i], results[i]
+		switch j.out.origin = origins[i]; {
+		case f.end == 0:
+			j.unmatched(record)
+		case j.kind.Matches:
+			for entry := f.last; f.last != noEntry && t.next(entry) != f.last && j.op.task.Err() == nil; entry = t.next(entry) {
+				value := t.value(t.next(entry))
+				j.match(record, t.space[value.Start:value.End], false)
+			}
+			j.match(record, t.space[f.start:f.end], true)
+		}
 	}
 }
 
@@ -124,7 +135,8 @@ func (j *joiner[K, S, O, U]) useMerge() {
 	if j.kind.Right {
 		onlyOther = func(key, value []byte) {
 			j.keys.Decode(&j.key, key, &j.op.heap)
-			j.decodeOther(value)
+			j.others.Decode(&j.other, value, &j.op.heap)
+			j.out.bytes += len(value)
 			j.give(&j.key, nil, &j.other)
 		}
 	}
@@ -135,9 +147,13 @@ func (j *joiner[K, S, O, U]) useMerge() {
 			record := &records[j.at]
 			key = j.keys.Append(key[:0], &record.Key)
 			matches := cursor.seek(key)
-			if matches.count == 0 {
+			switch {
+			case matches.count == 0:
 				j.unmatched(record)
-			} else if j.kind.Matches {
+			case !j.kind.Matches:
+			case matches.only != nil:
+				j.match(record, matches.only, true)
+			default:
 				matches.each(func(value []byte, last bool) { j.match(record, value, last) })
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/raftmr/raftmr/internal/engine"
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/pipeline/planner"
 	"github.com/raftmr/raftmr/internal/shuffle"
 	"github.com/raftmr/raftmr/internal/tempfile"
@@ -28,10 +29,13 @@ func (r *run) reserveMatches() {
 // mergeCursor finds keys, which come in order, in a stage input that is in order too.
 type mergeCursor struct {
 	in *engine.Pairs
-	// started means that key has been set. More means that in is at a pair after that key.
-	started, more bool
-	key           []byte
-	matches       valueList
+	// The next pair is in row at of the columns, once ready has returned true.
+	keys, values column.Bytes
+	at           int
+	// started means that key has been set, and ended that in has no more pairs.
+	started, ended bool
+	key            []byte
+	matches        valueList
 	// passed, if set, gets each pair whose key was never sought.
 	passed func(key, value []byte)
 }
@@ -42,23 +46,36 @@ func newMergeCursor(o *operator, passed func(key, value []byte)) *mergeCursor {
 	return c
 }
 
+// ready reports whether there is a next pair.
+func (c *mergeCursor) ready() bool { return c.at < c.keys.Len || c.refill() }
+
+func (c *mergeCursor) refill() bool {
+	if c.ended = c.ended || !c.in.NextAll(&c.keys, &c.values); c.ended {
+		c.keys.Len = 0
+	}
+	c.at = 0
+	return !c.ended
+}
+
 // seek returns a key's values, which are valid until the next call.
 func (c *mergeCursor) seek(key []byte) *valueList {
-	if !c.started {
-		c.started, c.more = true, c.in.Next()
-	} else if bytes.Equal(key, c.key) {
+	if c.started && bytes.Equal(key, c.key) {
 		return &c.matches
 	}
-	c.key = append(c.key[:0], key...)
+	c.started, c.key = true, append(c.key[:0], key...)
 	c.matches.reset()
-	for ; c.more; c.more = c.in.Next() {
-		switch order := bytes.Compare(c.in.Key(), key); {
+	for ; c.ready(); c.at++ {
+		switch order := bytes.Compare(c.keys.At(c.at), key); {
 		case order > 0:
 			return &c.matches
+		case order == 0 && c.matches.count == 0 && c.at+1 < c.keys.Len && !bytes.Equal(c.keys.At(c.at+1), key):
+			c.matches.count, c.matches.only = 1, c.values.At(c.at)
+			c.at++
+			return &c.matches
 		case order == 0:
-			c.matches.add(c.in.Value())
+			c.matches.add(c.values.At(c.at))
 		case c.passed != nil:
-			c.passed(c.in.Key(), c.in.Value())
+			c.passed(c.keys.At(c.at), c.values.At(c.at))
 		}
 	}
 	return &c.matches
@@ -66,14 +83,8 @@ func (c *mergeCursor) seek(key []byte) *valueList {
 
 // finish passes the remaining pairs.
 func (c *mergeCursor) finish() {
-	if c.passed == nil {
-		return
-	}
-	if !c.started {
-		c.more = c.in.Next()
-	}
-	for ; c.more; c.more = c.in.Next() {
-		c.passed(c.in.Key(), c.in.Value())
+	for ; c.passed != nil && c.ready(); c.at++ {
+		c.passed(c.keys.At(c.at), c.values.At(c.at))
 	}
 }
 
@@ -82,6 +93,8 @@ func (c *mergeCursor) finish() {
 type valueList struct {
 	task  *engine.Task
 	count int
+	// only, if set, is the single value, which has not been copied from the input. The rest is then unused.
+	only []byte
 	// held has the first values, each after its length.
 	held []byte
 	// The file has spilled more, each as a block, in fileBytes.
@@ -93,7 +106,9 @@ type valueList struct {
 	long      *engine.Buffer
 }
 
-func (l *valueList) reset() { l.count, l.held, l.spilled, l.fileBytes = 0, l.held[:0], 0, 0 }
+func (l *valueList) reset() {
+	l.count, l.only, l.held, l.spilled, l.fileBytes = 0, nil, l.held[:0], 0, 0
+}
 
 func (l *valueList) add(value []byte) {
 	l.count++

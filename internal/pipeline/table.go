@@ -3,23 +3,31 @@ package pipeline
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"unsafe"
 
+	"github.com/raftmr/raftmr/internal/engine/codec"
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/keyhash"
 	"github.com/raftmr/raftmr/internal/engine/memory"
 	"github.com/raftmr/raftmr/internal/pipeline/planner"
 	"github.com/raftmr/raftmr/internal/shuffle"
 )
 
-// table holds the broadcast side of a join, off the Go heap.
+// table holds the broadcast side of a join, off the Go heap. Its space has a
+// header, then the slots or the index, and then the entries.
 //
 // An entry is a link and a pair. The links join the entries of one key in a ring,
 // in the order of the input. A slot has the low half of a key's hash, and the
 // offset of the key's last entry, whose link is to the first.
+//
+// Integer keys that lie close together, as ids do, have an index in place of the
+// slots. See [denseIndex].
 type table struct {
-	slots   []uint64
-	entries []byte
+	space []byte
+	slots []uint64
+	dense *denseIndex
 }
 
 const (
@@ -28,9 +36,15 @@ const (
 	noEntry uint32 = 0
 )
 
+// tableHeader is what a later task must know to use a table. If isDense, the keys run from least to most.
+type tableHeader struct {
+	isDense     bool
+	least, most int64
+}
+
 // tableSpace returns the memory for a table, rounded up to keep the next one aligned.
 func tableSpace(size planner.Size) int {
-	return int(size.TableBytes())/memory.CacheLineBytes*memory.CacheLineBytes + 2*memory.CacheLineBytes
+	return int(size.TableBytes())/memory.CacheLineBytes*memory.CacheLineBytes + 3*memory.CacheLineBytes
 }
 
 // reserveTables takes the memory that lasts from task to task, so that a process
@@ -46,41 +60,76 @@ func (r *run) reserveTables() {
 	}
 }
 
-func openTable(o *operator) *table {
-	slotBytes := o.Table.TableSlots() * 8
-	t := &table{slots: memory.As[uint64](o.space[:slotBytes]), entries: o.space[slotBytes:]}
-	if o.intact {
-		return t
+// openTable returns the table of an operator's inputs. Integers says whether their keys are.
+func openTable(o *operator, integers bool) *table {
+	first := memory.CacheLineBytes + int(o.Table.TableSlots())*8
+	header, slots := &memory.As[tableHeader](o.space)[0], o.space[memory.CacheLineBytes:first]
+	t, end := &table{space: o.space, slots: memory.As[uint64](slots)}, first
+	if !o.intact {
+		end, header.least, header.most = t.load(o, first, integers)
+		header.isDense = integers && header.least <= header.most && uint64(header.most-header.least) < uint64(len(slots)/placeBytes)
 	}
-	clear(t.slots)
-	used := 1
-	for _, in := range o.inputs() {
-		for in.Next() {
-			entry := uint32(used)
-			used = len(shuffle.AppendPair(t.entries[:used+linkBytes], in.Key(), in.Value()))
-			t.insert(in.Key(), entry)
+	if header.isDense {
+		slots = slots[:(header.most-header.least+1)*placeBytes]
+		t.dense = &denseIndex{table: t, places: memory.As[uint32](slots), offset: memory.CacheLineBytes, least: header.least}
+	}
+	if !o.intact {
+		clear(slots)
+		if t.enterAll(first, end); t.dense != nil {
+			t.dense.inlineValues()
 		}
 	}
 	return t
 }
 
-func (t *table) insert(key []byte, entry uint32) {
-	hash := keyhash.Sum(key)
-	slot := &t.slots[t.search(key, hash, t.home(hash))]
-	first := entry
-	if last := uint32(*slot); last != noEntry {
-		first = t.next(last)
-		binary.LittleEndian.PutUint32(t.entries[last:], entry)
+// load copies the pairs of the operator's inputs to entries, from space[at]. It
+// returns where they end and, if their keys are integers, the range of those.
+func (t *table) load(o *operator, at int, integers bool) (end int, least, most int64) {
+	least, most = math.MaxInt64, math.MinInt64
+	keys, values := new(column.Bytes), new(column.Bytes)
+	for _, in := range o.inputs() {
+		for in.NextAll(keys, values) {
+			for row := range keys.Len {
+				if at = len(shuffle.AppendPair(t.space[:at+linkBytes], keys.At(row), values.At(row))); integers {
+					key := codec.Integer(keys.At(row))
+					least, most = min(least, key), max(most, key)
+				}
+			}
+		}
 	}
-	binary.LittleEndian.PutUint32(t.entries[entry:], first)
-	*slot = hash<<32 | uint64(entry)
+	return at, least, most
 }
 
-// home returns the first slot to try. Partitions are chosen by the same bits, so
-// the pairs of one partition fill one stretch of the slots.
-func (t *table) home(hash uint64) int {
-	slot, _ := bits.Mul64(hash, uint64(len(t.slots)))
-	return int(slot)
+// enterAll makes the entries between two offsets findable.
+func (t *table) enterAll(at, end int) {
+	var entries [column.MaxRows]uint32
+	keys, p := &column.Bytes{Data: t.space}, new(probe)
+	for at < end {
+		for keys.Len = 0; keys.Len < len(entries) && at < end; keys.Len++ {
+			entries[keys.Len], keys.Spans[keys.Len] = uint32(at), t.key(uint32(at))
+			_, at = shuffle.Field(t.space, keys.Spans[keys.Len].End)
+		}
+		if t.dense != nil {
+			t.dense.insertAll(keys, entries[:keys.Len])
+			continue
+		}
+		p.start(t, keys)
+		for row, entry := range entries[:keys.Len] {
+			slot := &t.slots[t.search(keys.At(row), p.hashes[row], p.slots[row])]
+			t.link(uint32(*slot), entry)
+			*slot = p.hashes[row]<<32 | uint64(entry)
+		}
+	}
+}
+
+// link adds an entry to the ring whose last entry is given, or with noEntry starts a ring.
+func (t *table) link(last, entry uint32) {
+	first := entry
+	if last != noEntry {
+		first = t.next(last)
+		binary.LittleEndian.PutUint32(t.space[last:], entry)
+	}
+	binary.LittleEndian.PutUint32(t.space[entry:], first)
 }
 
 // candidate returns the first slot from at onward that is empty or has this hash.
@@ -97,67 +146,74 @@ func (t *table) candidate(hash uint64, at int) int {
 func (t *table) search(key []byte, hash uint64, at int) int {
 	for ; ; at = (at + 1) % len(t.slots) {
 		at = t.candidate(hash, at)
-		entry := uint32(t.slots[at])
-		if entry == noEntry {
-			return at
-		}
-		if start, end := shuffle.Field(t.entries, int(entry)+linkBytes); bytes.Equal(t.entries[start:end], key) {
+		if entry := uint32(t.slots[at]); entry == noEntry || bytes.Equal(t.key(entry).In(t.space), key) {
 			return at
 		}
 	}
 }
 
-func (t *table) next(entry uint32) uint32 { return binary.LittleEndian.Uint32(t.entries[entry:]) }
+func (t *table) next(entry uint32) uint32 { return binary.LittleEndian.Uint32(t.space[entry:]) }
 
-func (t *table) value(entry uint32) []byte {
-	_, keyEnd := shuffle.Field(t.entries, int(entry)+linkBytes)
-	start, end := shuffle.Field(t.entries, keyEnd)
-	return t.entries[start:end]
+func (t *table) key(entry uint32) (key shuffle.Span) {
+	key.Start, key.End = shuffle.Field(t.space, int(entry)+linkBytes)
+	return key
 }
 
-// probeKeys is how many keys are looked up together, so that their cache misses overlap.
-const probeKeys = 64
+func (t *table) value(entry uint32) (value shuffle.Span) {
+	value.Start, value.End = shuffle.Field(t.space, t.key(entry).End)
+	return value
+}
 
-// probe is some keys on their way through a table.
+// prefetch starts to fetch an entry, or harmlessly the header for noEntry.
+func (t *table) prefetch(entry uint32) {
+	start := unsafe.Pointer(&t.space[entry])
+	memory.Prefetch(start, unsafe.Add(start, memory.CacheLineBytes/2)) // The space has that much to spare.
+}
+
+// found is what a table has for one key. It is zero if that is nothing.
+type found struct {
+	// start and end say where the key's last value is in the table's space.
+	start, end uint32
+	// last is the entry of that value if the key has others too, and otherwise noEntry.
+	last uint32
+}
+
+func (t *table) foundAt(last uint32) found {
+	if last == noEntry {
+		return found{}
+	}
+	value := t.value(last)
+	if t.next(last) == last {
+		last = noEntry
+	}
+	return found{uint32(value.Start), uint32(value.End), last}
+}
+
+// probe is a column of keys on its way through a table's slots. They are looked up together, so that their cache misses overlap.
 type probe struct {
-	// keys are one after another, and the ith ends at ends[i].
-	keys   []byte
-	count  int
-	ends   [probeKeys]int
-	hashes [probeKeys]uint64
-	slots  [probeKeys]int
-	found  [probeKeys]uint32
+	hashes [column.MaxRows]uint64
+	slots  [column.MaxRows]int
 }
 
-func (p *probe) reset()     { p.keys, p.count = p.keys[:0], 0 }
-func (p *probe) full() bool { return p.count == probeKeys || len(p.keys) >= batchBytes }
-
-func (p *probe) key(i int) []byte {
-	if i == 0 {
-		return p.keys[:p.ends[0]]
+// start finds each key's first slot, and starts to fetch it.
+func (p *probe) start(t *table, keys *column.Bytes) {
+	for row := range keys.Len {
+		p.hashes[row] = keyhash.Sum(keys.At(row))
+		home, _ := bits.Mul64(p.hashes[row], uint64(len(t.slots)))
+		p.slots[row] = int(home)
+		slot := unsafe.Pointer(&t.slots[home])
+		memory.Prefetch(slot, slot)
 	}
-	return p.keys[p.ends[i-1]:p.ends[i]]
 }
 
-// add takes the key that has just been appended to keys.
-func (p *probe) add(t *table) {
-	i := p.count
-	p.ends[i], p.count = len(p.keys), i+1
-	p.hashes[i] = keyhash.Sum(p.key(i))
-	p.slots[i] = t.home(p.hashes[i])
-	slot := unsafe.Pointer(&t.slots[p.slots[i]])
-	memory.Prefetch(slot, slot)
-}
-
-// find returns the last entry of each key, or noEntry.
-func (p *probe) find(t *table) []uint32 {
-	for i := range p.count {
-		p.slots[i] = t.candidate(p.hashes[i], p.slots[i])
-		entry := t.entries[uint32(t.slots[p.slots[i]]):]
-		memory.Prefetch(unsafe.Pointer(&entry[0]), unsafe.Pointer(&entry[min(memory.CacheLineBytes/2, len(entry)-1)]))
+// findAll looks up each key.
+func (p *probe) findAll(t *table, keys *column.Bytes, results []found) {
+	p.start(t, keys)
+	for row := range results {
+		p.slots[row] = t.candidate(p.hashes[row], p.slots[row])
+		t.prefetch(uint32(t.slots[p.slots[row]]))
 	}
-	for i := range p.count {
-		p.found[i] = uint32(t.slots[t.search(p.key(i), p.hashes[i], p.slots[i])])
+	for row := range results {
+		results[row] = t.foundAt(uint32(t.slots[t.search(keys.At(row), p.hashes[row], p.slots[row])]))
 	}
-	return p.found[:p.count]
 }

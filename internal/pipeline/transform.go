@@ -22,28 +22,6 @@ func addTransform[T, U, F any](in Data[T], step Step, f Func[F], start func(o *o
 	return result
 }
 
-// Map replaces each record with the result that f makes from it. Growing says that
-// a result may hold much more than its record did, so its size must be watched.
-func Map[T, U any](in Data[T], step Step, growing bool, f Func[func(result *U, record *T)]) Data[U] {
-	return addTransform(in, step, f, func(o *operator, f func(*U, *T), results codec.Codec[U], next []any) receiver[T] {
-		out := newOutput(o, results, next)
-		if !growing {
-			out.size = nil
-		}
-		s := &stepper[T]{op: o, skippable: true, flush: out.flush, end: out.Finish}
-		s.handle = func(records []T, origins []origin) error {
-			for task := o.task; s.at < len(records); s.at++ {
-				out.origin = origins[s.at]
-				f(out.slot(), &records[s.at])
-				out.keep()
-				task.Progress()
-			}
-			return nil
-		}
-		return s
-	})
-}
-
 // KeepKeys declares that the step which made d changed only values, and returns d.
 func KeepKeys[K comparable, V any](d Data[Pair[K, V]], step Step) Data[Pair[K, V]] {
 	d.node.KeepsKeys, d.node.Pairs = true, d.graph.addForm(newPairForm[K, V](d.graph, step))
@@ -100,7 +78,13 @@ func FlatMap[T, U any](in Data[T], step Step, f Func[func(T, func(U)) error]) Da
 // what the caller could still change, so the caller may reuse a slice.
 func newEmit[T any](o *operator, records codec.Codec[T], out *output[T]) func(T) {
 	if !records.Mutable {
-		return out.add
+		return func(record T) { // This is out.add, without two further calls for each record.
+			n := out.count
+			out.records[n], out.origins[n], out.count = record, out.origin, n+1
+			if n+1 == len(out.records) || out.size != nil {
+				out.checkSize()
+			}
+		}
 	}
 	copies := copier[T]{codec: records, heap: &o.heap}
 	return func(record T) {

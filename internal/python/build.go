@@ -117,7 +117,7 @@ func (b *builder) keep(item []byte) string {
 }
 
 func project[T, U any](in pipeline.Data[T], step pipeline.Step, f func(result *U, from *T)) pipeline.Data[U] {
-	return pipeline.Map(in, step, false, pipeline.Plain(f))
+	return pipeline.Project(in, step, f)
 }
 
 func dropKeys(in data, step pipeline.Step) data {

@@ -119,6 +119,11 @@ func (p *csvParser) Parse(block *format.Block, at int, row unsafe.Pointer) (next
 			if n, ok := digits.Int(cell); ok && c.value.SetInt(to, n) {
 				continue
 			}
+		case rowtype.Time:
+			if at, ok := csv.ISOTime(cell); ok {
+				*(*time.Time)(to) = at
+				continue
+			}
 		case rowtype.Float:
 			if x, ok := p.table.Float(i); ok && c.value.Size == 8 {
 				*(*float64)(to) = x

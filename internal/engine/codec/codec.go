@@ -105,7 +105,9 @@ func Keys[K comparable](descending bool) (Codec[K], error) {
 // newCodec returns a codec that still lacks Append and Decode.
 func newCodec[T any](l *Layout) Codec[T] {
 	c := Codec[T]{Mutable: l.mutable}
-	if l.HasPointers {
+	if offset, ok := l.onlyText(); ok {
+		c.Size = func(value *T) int { return len(*(*string)(unsafe.Add(unsafe.Pointer(value), offset))) }
+	} else if l.HasPointers {
 		c.Size = func(value *T) int { return l.sizeOf(unsafe.Pointer(value), trail{}) }
 	}
 	return c

@@ -17,8 +17,13 @@ const (
 )
 
 func (l *Layout) appendKey(dst []byte, p unsafe.Pointer) []byte {
-	for _, f := range l.fields {
+	for i := range l.fields {
+		f := &l.fields[i]
 		at := unsafe.Add(p, f.offset)
+		if f.kind == signed && f.size == wordBytes {
+			dst = appendInt(dst, *(*int64)(at))
+			continue
+		}
 		switch f.kind {
 		case signed:
 			dst = appendInt(dst, f.loadSigned(at))
@@ -94,6 +99,14 @@ func fromSortableBits(n uint64) float64 {
 }
 
 func appendEscaped(dst []byte, s string) []byte {
+	// For a few bytes, a loop is faster than the calls that search and copy.
+	const fewBytes = 4
+	for ; len(s) > 0 && len(s) <= fewBytes && s[0] != 0; s = s[1:] {
+		dst = append(dst, s[0])
+	}
+	if len(s) == 0 {
+		return append(dst, 0, endOfString)
+	}
 	for {
 		zero := strings.IndexByte(s, 0)
 		if zero < 0 {

@@ -40,7 +40,6 @@ func (c *Codec[T]) specialize(l *Layout, use purpose) bool {
 		c.common = commonString
 		c.Append = func(dst []byte, value *T) []byte { return append(dst, *as[string](value)...) }
 		c.Decode = func(value *T, data []byte, heap *Heap) { *as[string](value) = heap.String(data) }
-		c.Size = func(value *T) int { return len(*as[string](value)) }
 	case f.kind == slice && f.elem.dense:
 		elem := f.elem
 		c.Append = func(dst []byte, value *T) []byte { return elem.appendDense(dst, as[sliceHeader](value)) }
@@ -50,6 +49,17 @@ func (c *Codec[T]) specialize(l *Layout, use purpose) bool {
 		return false
 	}
 	return true
+}
+
+// onlyText returns the offset of a type's string, if it has one and points to nothing else.
+func (l *Layout) onlyText() (offset uintptr, ok bool) {
+	count := 0
+	for _, f := range l.fields {
+		if f.kind == text || f.kind == tail {
+			offset, count = f.offset, count+1
+		}
+	}
+	return offset, count == 1 && !l.mutable
 }
 
 func as[To, From any](p *From) *To { return (*To)(unsafe.Pointer(p)) }

@@ -51,6 +51,11 @@ type Bytes struct {
 // At returns a row.
 func (c *Bytes) At(row int) []byte { return c.Spans[row].In(c.Data) }
 
+// Set makes the column a single row, which it does not copy.
+func (c *Bytes) Set(row []byte) {
+	c.Data, c.Spans[0], c.Len, c.Size = row, shuffle.Span{End: len(row)}, 1, len(row)
+}
+
 // Short returns the ShortBytes that start with a row, or nil if they don't hold
 // all of it, or would run past the memory of Data.
 func (c *Bytes) Short(span shuffle.Span) *[ShortBytes]byte {

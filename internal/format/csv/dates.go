@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 	"strings"
 	"time"
@@ -56,7 +57,7 @@ func ParseTime(text []byte) (time.Time, bool) {
 // only one of those fits, it returns that result twice, and says which it was.
 func parseBothWays(text []byte) (asDay, asMonth time.Time, only DateOrder, ok bool) {
 	text = bytes.TrimSpace(text)
-	if at, ok := isoTime(text); ok {
+	if at, ok := ISOTime(text); ok {
 		return at, at, 0, true
 	}
 	asDay, dayFits := parseTime(text, DayFirst)
@@ -73,37 +74,59 @@ func parseBothWays(text []byte) (asDay, asMonth time.Time, only DateOrder, ok bo
 	return asMonth, asMonth, MonthFirst, true
 }
 
-// isoTime reads what most programs write: 2026-03-31, or that and a time of day in
+// ISOTime reads what most programs write: 2026-03-31, or that and a time of day in
 // UTC, as in 2026-03-31 12:00:00 or 2026-03-31T12:00:00.5Z. It is several times
 // as fast as time.Parse, and allocates nothing.
-func isoTime(text []byte) (time.Time, bool) {
-	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+func ISOTime(text []byte) (time.Time, bool) {
+	days, ok := isoDays(text)
+	if !ok || len(text) == len(time.DateOnly) {
+		return time.Unix(days*secondsPerDay, 0).UTC(), ok
+	}
+	number := func(part []byte, most int64) int64 {
+		n, isNumber := digits.Int(part)
+		ok = ok && isNumber && n <= most
+		return n
+	}
+	clock := bytes.TrimSuffix(text[len(time.DateOnly):], []byte{'Z'})
+	if len(clock) < len(" 15:04:05") || clock[0] != 'T' && clock[0] != ' ' || clock[3] != ':' || clock[6] != ':' {
 		return time.Time{}, false
 	}
-	ok := true
-	number := func(part []byte, least, most int64) int {
-		n, isNumber := digits.Int(part)
-		ok = ok && isNumber && n >= least && n <= most
-		return int(n)
-	}
-	year, month, day := number(text[:4], 0, 9999), number(text[5:7], 1, 12), number(text[8:10], 1, 31)
-	var hour, minute, second, nanos int
-	if clock := text[len(time.DateOnly):]; len(clock) > 0 {
-		if clock = bytes.TrimSuffix(clock, []byte{'Z'}); len(clock) < len(" 15:04:05") || clock[0] != 'T' && clock[0] != ' ' || clock[3] != ':' || clock[6] != ':' {
-			return time.Time{}, false
-		}
-		hour, minute, second = number(clock[1:3], 0, 23), number(clock[4:6], 0, 59), number(clock[7:9], 0, 59)
-		if fraction := clock[9:]; len(fraction) > 0 {
-			ok = ok && fraction[0] == '.' && len(fraction) <= 10
-			nanos = number(fraction[1:], 0, 1e9)
-			for range 10 - len(fraction) {
-				nanos *= 10
-			}
+	seconds, nanos := number(clock[1:3], 23)*3600+number(clock[4:6], 59)*60+number(clock[7:9], 59), int64(0)
+	if fraction := clock[9:]; len(fraction) > 0 {
+		ok = ok && fraction[0] == '.' && len(fraction) <= 10
+		nanos = number(fraction[1:], 1e9)
+		for range 10 - len(fraction) {
+			nanos *= 10
 		}
 	}
-	at := time.Date(year, time.Month(month), day, hour, minute, second, nanos, time.UTC)
-	return at, ok && (day <= 28 || at.Day() == day)
+	return time.Unix(days*secondsPerDay+seconds, nanos).UTC(), ok
 }
+
+const secondsPerDay = 24 * 60 * 60
+
+// daysBefore has the days of a common year before each month, and then all of them.
+var daysBefore = [...]uint32{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
+
+// isoDays reads the date at the start of text, as days since 1970. It leaves the year 0 to time.Parse.
+func isoDays(text []byte) (days int64, ok bool) {
+	if len(text) < len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return 0, false
+	}
+	le := binary.LittleEndian
+	n, ok := digits.Eight(uint64(le.Uint32(text)) | uint64(le.Uint16(text[5:]))<<32 | uint64(le.Uint16(text[8:]))<<48)
+	year, month, day := n/10000, n/100%100, n%100
+	if !ok || year == 0 || month-1 >= 12 || day == 0 {
+		return 0, false
+	}
+	if day > daysBefore[month]-daysBefore[month-1] && (month != 2 || day != 29 || leapYearsThrough(year) == leapYearsThrough(year-1)) {
+		return 0, false
+	}
+	// From March on, the year's own leap day has passed.
+	const daysBefore1970 = 719162
+	return int64((year-1)*365+leapYearsThrough(year-1+(month+13)/16)+daysBefore[month-1]+day-1) - daysBefore1970, true
+}
+
+func leapYearsThrough(year uint32) uint32 { return year/4 - year/100 + year/400 }
 
 // These are layouts for time.Parse. A year of two digits is accepted only
 // beside a month's name, where spreadsheets write it and it can't be the day.

@@ -1,7 +1,7 @@
 package csv
 
-// Nearly every row is regular: it is one line, it has as many cells as the header,
-// and its quotes stand only around cells. Such a row is read 64 bytes at a time,
+// Nearly every row is regular: it has as many cells as the header, and its quotes
+// stand only around cells. Such a row is read 64 bytes at a time,
 // as a word with one bit for each separator. Counting those bits finds the wanted
 // cells, with no work for the others. Any other row takes the general path.
 
@@ -50,18 +50,22 @@ func newRegularRows(d dialect, places []int, width int) regularRows {
 // next one starts. It returns nil unless the row is regular and surely not empty.
 func (r *regularRows) cut(data []byte, at int) (row []byte, next int) {
 	size := bytes.IndexByte(data[at:], r.rowEnd)
+	if r.nextQuote < at {
+		r.nextQuote = indexFrom(data, at, '"')
+	}
+	hasQuotes, borders, ends := r.nextQuote < at+size, r.borders, r.ends[1:]
+	if hasQuotes {
+		size = r.pastQuotedLines(data[at:], size)
+	}
 	if next = at + size + 1; size > 0 && data[at+size-1] == '\r' {
 		size--
 	}
 	if size <= 0 || at+size+chunkBytes > len(data) || r.mayBeEmpty(data[at], data[at+size-1]) {
 		return nil, 0
 	}
-	if r.nextQuote < at {
-		r.nextQuote = indexFrom(data, at, '"')
-	}
-	hasQuotes, borders, ends := r.nextQuote < next, r.borders, r.ends[1:]
-	// Seen counts separators. Inside is all ones within quotes, and mayOpen is 1 where a quote may open.
-	seen, found, inside, mayOpen := 0, 0, uint64(0), uint64(1)
+	// Seen counts separators. Inside is all ones within quotes. MayOpen is 1 where a
+	// quote may open, and closed is 1 just after one has closed.
+	seen, found, inside, mayOpen, closed := 0, 0, uint64(0), uint64(1), uint64(0)
 	for from := 0; from < size; from += chunkBytes {
 		chunk, inRow := (*[chunkBytes]byte)(data[at+from:]), ^uint64(0)>>(uint(max(from+chunkBytes-size, 0))&63)
 		separators := bitsOf(chunk, r.separator) & inRow
@@ -69,10 +73,11 @@ func (r *regularRows) cut(data []byte, at int) (row []byte, next int) {
 			quotes := bitsOf(chunk, '"') & inRow
 			quoted := runningParity(quotes) ^ inside
 			separators &^= quoted
-			if quotes&quoted&^((separators|quotes)<<1|mayOpen) != 0 {
+			marks, closing := separators|quotes, quotes&^quoted
+			if quotes&quoted&^(marks<<1|mayOpen)|(closing<<1|closed)&inRow&^marks != 0 {
 				return nil, 0
 			}
-			inside, mayOpen = uint64(int64(quoted)>>63), (separators|quotes)>>63
+			inside, mayOpen, closed = uint64(int64(quoted)>>63), marks>>63, closing>>63
 		}
 		total := seen + bits.OnesCount64(separators)
 		for ; borders[found] < total; found++ {
@@ -88,6 +93,18 @@ func (r *regularRows) cut(data []byte, at int) (row []byte, next int) {
 	}
 	ends[found] = size
 	return data[at : at+size], next
+}
+
+// pastQuotedLines returns the index of the first line end, from data[end] on, that
+// has an even number of quotes before it. It returns len(data) if there is none.
+func (r *regularRows) pastQuotedLines(data []byte, end int) int {
+	quote := []byte{'"'}
+	for quotes := bytes.Count(data[:end], quote); quotes%2 == 1 && end < len(data); {
+		start := end + 1
+		end = indexFrom(data, start, r.rowEnd)
+		quotes += bytes.Count(data[start:end], quote)
+	}
+	return end
 }
 
 // mayBeEmpty judges a row by its first and last bytes.

@@ -28,16 +28,20 @@ func Count(text []byte) (n int) {
 	return n
 }
 
+// Eight reads a word of eight digits, whose lowest byte is the first. It joins them in twos, fours and eights.
+func Eight(word uint64) (n uint32, ok bool) {
+	twos := (word ^ zeros) * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	return uint32((twos * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff) * (10000<<32 + 1) >> 32), others(word) == 0
+}
+
 // Int reads the usual whole number: only digits, and too few to overflow. It is
 // fastest if text has a capacity of eight bytes.
 func Int(text []byte) (n int64, ok bool) {
 	if uint(len(text)-1) < 8 && cap(text) >= 8 {
-		// Move the digits to the word's end, then join them in twos, fours and eights.
-		word, unused := binary.LittleEndian.Uint64(text[:8]), uint(64-8*len(text))&63
-		ok, word = others(word)<<unused == 0, (word^zeros)<<unused
-		word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
-		word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-		return int64(word * (10000<<32 + 1) >> 32), ok
+		// Move the digits to the word's end, and put zeros before them.
+		unused := uint(64-8*len(text)) & 63
+		value, ok := Eight((binary.LittleEndian.Uint64(text[:8])^zeros)<<unused ^ zeros)
+		return int64(value), ok
 	}
 	for _, b := range text {
 		if b-'0' >= 10 {

@@ -91,9 +91,12 @@ func (v *Vector) IsNull(row int) bool { return v.indexes[row] < 0 }
 
 // Ints returns a value for each row of a column of these kinds: KindBoolean (0 or 1),
 // KindInt, KindUint (convert it to uint64), KindDate (days since 1970) and KindTime.
+// The caller must not change them.
 func (v *Vector) Ints() []int64 {
 	out, data := v.numberSpace[:v.rows], v.values.data
 	switch {
+	case v.field.width == 8 && v.dictionary == 0 && !v.hasNulls:
+		return unsafecast.Slice[int64](data)[v.indexes[0]:][:v.rows] // They are stored just so.
 	case v.field.width == 8:
 		widen(out, unsafecast.Slice[int64](data), v.indexes)
 	case v.field.width == 1:

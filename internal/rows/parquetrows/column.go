@@ -125,6 +125,11 @@ func (c *column) fillQuickly(b batch) (n int, ok bool) {
 				return i + 1 - b.first, true
 			}
 		}
+	case c.Kind == parquet.KindDate && t.Kind == rowtype.Time:
+		const secondsPerDay = 24 * 60 * 60
+		for i, days := b.first, c.vector.Ints(); i < b.end; i++ {
+			*(*time.Time)(b.row(i)) = time.Unix(days[i]*secondsPerDay, 0).UTC()
+		}
 	case c.dates != nil:
 		for i, days := b.first, c.vector.Ints(); i < b.end; i++ {
 			d := &c.dates[uint64(days[i])%uint64(len(c.dates))]
