@@ -80,7 +80,7 @@ func (p *pass) backUp(stages []*stageView) {
 			if lastFailed(s, task).GetBackup() || !s.job.HasInput(s.Stage, task) || p.atLimit(s) {
 				continue
 			}
-			if to := emptiest(p.workersFor(s), s.Kind(), 0, func(w *workerView) bool { return w.Info.GetId() != slow.GetWorker() }); to != nil {
+			if to := emptiest(p.workersFor(s), s, 0, func(w *workerView) bool { return w.Info.GetId() != slow.GetWorker() }); to != nil {
 				p.assign(s, task, to, true)
 			}
 		}

@@ -34,6 +34,8 @@ type jobMemory struct {
 	// servedMS is when the job last gave up a slot, and turnEndsMS when its
 	// latest turn is over. Both are 0 until it has had a slot.
 	servedMS, turnEndsMS int64
+	// yieldsTo is the job for which the last decision held room that this one could have used.
+	yieldsTo *fsm.Job
 }
 
 // standing is how one worker has done in one job.

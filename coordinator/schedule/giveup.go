@@ -81,7 +81,7 @@ func mismatch(job *fsm.Job, worker *wire.WorkerInfo) string {
 	case spec.GetProtocol() != worker.GetProtocol():
 		return fmt.Sprintf("speaks task protocol %d, and the job %d; use the same release of raftmr for both", worker.GetProtocol(), spec.GetProtocol())
 	default:
-		return ""
+		return worker.Shortfall(spec.GetRequired())
 	}
 }
 

@@ -19,6 +19,8 @@ type pass struct {
 	// workers are the connected workers that are not draining.
 	workers   []*workerView
 	freeSlots int
+	// total adds up those workers' capacities, and largest is the most that one has of each resource.
+	total, largest wire.Resources
 	// conditions holds every connected worker's condition.
 	conditions map[id.Worker]*Condition
 	// finishing holds the attempts whose results will precede the decision in its entry.
@@ -34,12 +36,18 @@ type pass struct {
 type workerView struct {
 	*fsm.Worker
 	*Condition
-	// load and controlLoad count its attempts in slots and outside them, less
-	// those that are finishing or stalled.
-	load, controlLoad int
+	// used is the cost of its attempts in slots, and controlLoad counts those outside
+	// them. Both leave out attempts that are finishing or stalled.
+	used        wire.Resources
+	controlLoad int
+	// free is the room that it had when the pass began.
+	free wire.Resources
+	// holds keep its room for tasks that are waiting.
+	holds []hold
 }
 
 func (w *workerView) slots() int { return int(w.Info.GetSlots()) }
+func (w *workerView) load() int  { return int(w.used.Slots) }
 
 // jobView is a job during one pass.
 type jobView struct {
@@ -51,6 +59,10 @@ type jobView struct {
 	unneeded []*fsm.Stage
 	// load counts its attempts that are neither finishing nor stalled.
 	load int
+	// assigned holds the worker of each slot that this pass has given it.
+	assigned []id.Worker
+	// taskShare is the fraction of the cluster that one of its tasks takes.
+	taskShare float64
 	// servedMS is when it last had a slot, or else was submitted.
 	servedMS int64
 }
@@ -60,6 +72,7 @@ type stageView struct {
 	fsm.Work
 	job    *jobView
 	limits fsm.Limits
+	needs  *wire.Needs
 	// next holds the first of its ready tasks that this pass has not yet looked
 	// at. displaced holds those that it has passed over because the worker with
 	// their input is busy.
@@ -127,25 +140,25 @@ func (p *pass) stalledFor(job *jobView, worker id.Worker) bool {
 }
 
 func (p *pass) addWorker(worker *fsm.Worker, condition *Condition, idle []fsm.Change) {
-	w := &workerView{Worker: worker, Condition: condition, load: worker.Load(), controlLoad: worker.ControlLoad()}
+	w := &workerView{Worker: worker, Condition: condition, used: worker.Reserved(), controlLoad: worker.ControlLoad()}
 	for _, live := range idle {
-		if live.Attempt.GetKind().TakesSlot() {
-			w.load--
-		} else {
+		if w.used = w.used.Minus(w.Cost(live)); !live.Attempt.GetKind().TakesSlot() {
 			w.controlLoad--
 		}
 	}
+	capacity := w.Info.Capacity()
+	w.free, p.total, p.largest = capacity.Minus(w.used), p.total.Plus(capacity), p.largest.Max(capacity)
 	if p.workers = append(p.workers, w); w.Paused == "" {
-		p.freeSlots += max(0, w.slots()-w.load)
+		p.freeSlots += max(0, w.slots()-w.load())
 	}
 }
 
 // occupy adds one attempt to a worker's slots.
-func (p *pass) occupy(w *workerView) {
-	if w.Paused == "" && w.load < w.slots() {
+func (p *pass) occupy(w *workerView, needs *wire.Needs) {
+	if w.Paused == "" && w.load() < w.slots() {
 		p.freeSlots--
 	}
-	w.load++
+	w.used = w.used.Plus(w.Info.Cost(needs))
 }
 
 // findWorker returns nil if the worker is not among the given ones.
@@ -171,8 +184,8 @@ func (p *pass) newJobView(job *fsm.Job) *jobView {
 		view.servedMS = p.nowMS
 	}
 	for _, work := range demand.Work {
-		s := &stageView{Work: work, job: view, limits: job.Limits(work.Stage)}
-		view.work = append(view.work, s)
+		s := &stageView{Work: work, job: view, limits: job.Limits(work.Stage), needs: job.Needs(work.Stage)}
+		view.work, view.taskShare = append(view.work, s), max(view.taskShare, p.shareOf(s.needs))
 		s.rescues = p.rescues(s)
 		s.unplaced = work.Ready.Len() + len(s.rescues)
 	}

@@ -22,7 +22,7 @@ const (
 // A task that reads the same partition of an earlier stage goes to the worker
 // that has it. It goes elsewhere only to use a slot that would otherwise be idle.
 func (p *pass) placeOne(s *stageView, depth int) bool {
-	best := emptiest(p.workersFor(s), s.Kind(), depth, anyWorker)
+	best := emptiest(p.workersFor(s), s, depth, anyWorker)
 	if best == nil || p.atLimit(s) {
 		return false
 	}
@@ -49,7 +49,7 @@ func (p *pass) placeOne(s *stageView, depth int) bool {
 			if p.place(s, task, p.workerFor(s, task, depth)) {
 				return true
 			}
-		case hasRoom(home, s.Kind(), depth):
+		case hasRoom(home, s, depth):
 			return p.place(s, task, home)
 		default:
 			s.displaced = append(s.displaced, task)
@@ -85,19 +85,27 @@ func (p *pass) home(s *stageView, task id.Task) *workerView {
 
 func anyWorker(*workerView) bool { return true }
 
-func hasRoom(w *workerView, kind wire.StageKind, depth int) bool {
-	if kind.TakesSlot() {
-		return w.load < w.slots()*(1+depth)
+func hasRoom(w *workerView, s *stageView, depth int) bool {
+	if s.Kind().TakesSlot() {
+		return w.fits(s, depth) && w.heldAgainst(s.job) == nil
 	}
 	return w.controlLoad < max(minControlTasks, w.slots())
 }
 
-// emptiest returns the suitable worker with room for a task of the kind that has
+// fits reports whether the worker has the slot, cores and memory for one more of the stage's tasks.
+func (w *workerView) fits(s *stageView, depth int) bool {
+	return w.with(s).Within(w.Info.Capacity().Times(1 + depth))
+}
+
+// with is what the worker would use with one more of the stage's tasks.
+func (w *workerView) with(s *stageView) wire.Resources { return w.used.Plus(w.Info.Cost(s.needs)) }
+
+// emptiest returns the suitable worker with room for a task of the stage that has
 // the fewest attempts for each slot.
-func emptiest(workers []*workerView, kind wire.StageKind, depth int, suitable func(*workerView) bool) *workerView {
+func emptiest(workers []*workerView, s *stageView, depth int, suitable func(*workerView) bool) *workerView {
 	var best *workerView
 	for _, w := range workers {
-		if hasRoom(w, kind, depth) && (best == nil || (w.load+w.controlLoad)*best.slots() < (best.load+best.controlLoad)*w.slots()) && suitable(w) {
+		if (best == nil || (w.load()+w.controlLoad)*best.slots() < (best.load()+best.controlLoad)*w.slots()) && hasRoom(w, s, depth) && suitable(w) {
 			best = w
 		}
 	}
@@ -110,11 +118,20 @@ func emptiest(workers []*workerView, kind wire.StageKind, depth int, suitable fu
 func (p *pass) workerFor(s *stageView, task id.Task, depth int) *workerView {
 	workers, preferred := p.workersFor(s), preference(s, task)
 	if preferred != nil && slices.ContainsFunc(workers, preferred) {
-		if to := emptiest(workers, s.Kind(), depth, preferred); to != nil || !p.mayGoBack(s, task) {
+		if to := emptiest(workers, s, depth, preferred); to != nil || !p.mayGoBack(s, task) {
 			return to
 		}
 	}
-	return emptiest(workers, s.Kind(), depth, anyWorker)
+	return emptiest(workers, s, depth, anyWorker)
+}
+
+// candidates returns the workers for which a task waits: those that it prefers, if there are any.
+func (p *pass) candidates(s *stageView, task id.Task) []*workerView {
+	workers := slices.Clone(p.workersFor(s))
+	if preferred := preference(s, task); preferred != nil && slices.ContainsFunc(workers, preferred) {
+		return slices.DeleteFunc(workers, func(w *workerView) bool { return !preferred(w) })
+	}
+	return workers
 }
 
 // preference returns nil for a task that is equally likely to succeed anywhere.
@@ -151,7 +168,7 @@ func (p *pass) worthTrying(s *stageView) func(*workerView) bool {
 }
 
 // workersFor returns the workers that can run the stage, less those that it
-// avoids unless there is no other.
+// avoids unless there is no other. It avoids those that are smaller than its tasks too.
 func (p *pass) workersFor(s *stageView) []*workerView {
 	if s.workers != nil {
 		return s.workers
@@ -168,7 +185,7 @@ func (p *pass) workersFor(s *stageView) []*workerView {
 			if p.nowMS >= s.job.memory.of(w.ID()).askMS {
 				askAgain = append(askAgain, w)
 			}
-		case p.avoids(s, w.ID()):
+		case p.avoids(s, w.ID()) || s.Kind().TakesSlot() && !w.Info.Has(s.needs):
 			avoided = append(avoided, w)
 		default:
 			trusted = append(trusted, w)

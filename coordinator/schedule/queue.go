@@ -1,9 +1,12 @@
 package schedule
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/wire"
 )
 
 const (
@@ -25,19 +28,33 @@ func (p *pass) queueDepth(s *stageView) int {
 	return int(min(maxQueueDepth, done, max(1, queuedWorkMS*done/max(1, totalMS))))
 }
 
-// contested reports whether more than one job is waiting for slots.
-func (p *pass) contested(stages []*stageView) bool {
-	first := slices.IndexFunc(stages, p.wantsSlot)
-	return first >= 0 && slices.ContainsFunc(stages, func(s *stageView) bool { return p.wantsSlot(s) && s.job != stages[first].job })
+// waitingJobs holds the two jobs of highest priority among those that want a slot,
+// or fewer. That is enough to know every job's strongest rival.
+type waitingJobs []*jobView
+
+func (p *pass) firstWaiting(stages []*stageView) (waiting waitingJobs) {
+	for _, s := range stages {
+		if p.wantsSlot(s) && !slices.Contains(waiting, s.job) {
+			waiting = append(waiting, s.job)
+			slices.SortFunc(waiting, byPriority)
+			waiting = waiting[:min(2, len(waiting))]
+		}
+	}
+	return waiting
+}
+
+// rivals reports whether another job, of no lower priority, wants a slot.
+func (w waitingJobs) rivals(job *jobView) bool {
+	return slices.ContainsFunc(w, func(other *jobView) bool { return other != job && other.priority() >= job.priority() })
 }
 
 // queueAhead queues short tasks on busy workers. It does so only for a job that
-// is alone in wanting slots, because a queue kept full would shut out the others.
-func (p *pass) queueAhead(stages []*stageView) {
-	if p.contested(stages) {
-		return
-	}
+// has no rival, because a queue kept full would shut out the others.
+func (p *pass) queueAhead(stages []*stageView, waiting waitingJobs) {
 	for _, s := range stages {
+		if waiting.rivals(s.job) {
+			continue
+		}
 		// A task whose home had no free slot may fit in its queue.
 		if len(s.displaced) > 0 {
 			s.next, s.displaced = append(s.displaced, s.next...), nil
@@ -50,30 +67,59 @@ func (p *pass) queueAhead(stages []*stageView) {
 	}
 }
 
-// recall asks for queued attempts back when a slot that could run them is idle,
-// or when they stand in another job's way.
-func (p *pass) recall(stages []*stageView) {
+// recall asks for queued attempts back when they stand in a rival's way, or when
+// another worker has room for them.
+func (p *pass) recall(stages []*stageView, waiting waitingJobs) {
+	contested := slices.ContainsFunc(stages, func(s *stageView) bool { return waiting.rivals(s.job) })
+	if p.freeSlots == 0 && !contested {
+		return
+	}
+	for s, queued := range p.queued(stages) {
+		if waiting.rivals(s.job) {
+			p.Recalls = append(p.Recalls, queued)
+		} else if p.freeSlots > 0 {
+			if to := p.workerFor(s, queued.Task(), 0); to != nil {
+				p.Recalls = append(p.Recalls, queued)
+				p.occupy(to, s.needs)
+			}
+		}
+	}
+}
+
+// queued yields the stages' attempts that wait on a worker for room, each worker's last first.
+func (p *pass) queued(stages []*stageView) iter.Seq2[*stageView, fsm.Change] {
 	views := map[*fsm.Stage]*stageView{}
 	for _, s := range stages {
 		views[s.Stage] = s
 	}
-	idle, contested := p.freeSlots, p.contested(stages)
-	for _, w := range p.workers {
-		if w.load <= w.slots() || (idle == 0 && !contested) {
-			continue
-		}
-		attempts := slices.DeleteFunc(w.Attempts(), func(live fsm.Change) bool {
-			return p.finishing[live.Ref()] || !live.Attempt.GetKind().TakesSlot() || slices.Contains(p.stalled[live.Job], live.Attempt)
-		})
-		for _, queued := range slices.Backward(attempts[min(len(attempts), w.slots()):]) {
-			switch s := views[queued.Stage()]; {
-			case s == nil || queued.Attempt.GetStartedMs() != 0:
-			case contested:
-				p.Recalls = append(p.Recalls, queued)
-			case idle > 0 && p.workerFor(s, queued.Task(), 0) != nil:
-				p.Recalls = append(p.Recalls, queued)
-				idle--
+	return func(yield func(*stageView, fsm.Change) bool) {
+		for _, w := range p.workers {
+			for _, live := range slices.Backward(p.beyondCapacity(w)) {
+				if s := views[live.Stage()]; s != nil && live.Attempt.GetStartedMs() == 0 && !yield(s, live) {
+					return
+				}
 			}
 		}
 	}
+}
+
+// beyondCapacity returns a worker's attempts from the first that doesn't fit beside the earlier ones.
+func (p *pass) beyondCapacity(w *workerView) []fsm.Change {
+	capacity := w.Info.Capacity()
+	if w.used.Within(capacity) {
+		return nil
+	}
+	attempts := slices.DeleteFunc(w.Attempts(), func(live fsm.Change) bool {
+		return p.finishing[live.Ref()] || !live.Attempt.GetKind().TakesSlot() || slices.Contains(p.stalled[live.Job], live.Attempt)
+	})
+	// Attempts that one entry assigned are not listed in the order in which the worker got them.
+	notStarted := func(live fsm.Change) int64 { return 1 - min(1, live.Attempt.GetStartedMs()) }
+	slices.SortStableFunc(attempts, func(a, b fsm.Change) int { return cmp.Compare(notStarted(a), notStarted(b)) })
+	var used wire.Resources
+	for i, live := range attempts {
+		if used = used.Plus(w.Cost(live)); !used.Within(capacity) {
+			return attempts[i:]
+		}
+	}
+	return nil
 }

@@ -68,3 +68,14 @@ func (p *pass) backingOff(s *stageView, task id.Task) bool {
 	}
 	return p.within(last.GetEndedMs(), pauseMS)
 }
+
+// firstReady returns the first of a stage's ready tasks that is not backing off.
+// If all of them are, it returns one of those, and false.
+func (p *pass) firstReady(s *stageView) (task id.Task, ok bool) {
+	for task = range s.Ready.All {
+		if !p.backingOff(s, task) {
+			return task, true
+		}
+	}
+	return task, false
+}

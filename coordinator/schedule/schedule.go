@@ -8,7 +8,6 @@
 package schedule
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -18,14 +17,6 @@ import (
 
 // MaxAssignments bounds the assignments in one decision, and so an entry's size.
 const MaxAssignments = 2000
-
-const (
-	// turnMS is how long a job goes before its equals. Passing a slot on after
-	// each short task would start a process for each.
-	turnMS = 250
-	// firstTurnMS is longer, so that a small job ends in the first slot that it gets.
-	firstTurnMS = 2000
-)
 
 // Scheduler belongs to one leader's term.
 type Scheduler struct {
@@ -80,6 +71,7 @@ func (s *Scheduler) Decide(state *fsm.State, situation Situation) Decision {
 	var computing []*stageView
 	for _, live := range state.LiveJobs() {
 		job := p.newJobView(live)
+		job.memory.yieldsTo = nil
 		if p.giveUp(job) || p.discardUnreachableOutput(job) || p.endStalledReader(job) {
 			continue
 		}
@@ -94,8 +86,9 @@ func (s *Scheduler) Decide(state *fsm.State, situation Situation) Decision {
 		}
 	}
 	p.fillSlots(computing)
-	p.queueAhead(computing)
-	p.recall(computing)
+	waiting := p.firstWaiting(computing)
+	p.queueAhead(computing, waiting)
+	p.recall(computing, waiting)
 	p.backUp(computing)
 	return p.Decision
 }
@@ -118,33 +111,9 @@ func (p *pass) keepSlotsForNextStage(job *jobView) {
 	}
 	for attempt := range job.Live {
 		if w := findWorker(p.workers, id.Worker(attempt.GetWorker())); w != nil && attempt.GetKind().TakesSlot() {
-			p.occupy(w)
+			p.occupy(w, job.Needs(job.StageOf(attempt)))
 		}
 	}
-}
-
-// fillSlots gives each free slot to the job that has the least running, and
-// within that job to its earliest stage.
-func (p *pass) fillSlots(stages []*stageView) {
-	waiting := slices.DeleteFunc(slices.Clone(stages), func(s *stageView) bool { return !p.wantsSlot(s) })
-	for p.freeSlots > 0 && len(waiting) > 0 && len(p.Commands) < MaxAssignments {
-		next := slices.MinFunc(waiting, func(a, b *stageView) int {
-			return cmp.Or(cmp.Compare(a.job.load, b.job.load), cmp.Compare(p.waitingSinceMS(a.job), p.waitingSinceMS(b.job)))
-		})
-		if !p.placeOne(next, 0) {
-			waiting = slices.DeleteFunc(waiting, func(s *stageView) bool { return s == next })
-		}
-	}
-}
-
-func (p *pass) hasTurn(job *jobView) bool { return p.nowMS < job.memory.turnEndsMS }
-
-// waitingSinceMS is a job's place in line, which is the front during its turn.
-func (p *pass) waitingSinceMS(job *jobView) int64 {
-	if p.hasTurn(job) {
-		return 0
-	}
-	return job.servedMS
 }
 
 func (p *pass) assign(s *stageView, task id.Task, to *workerView, backup bool) {
@@ -164,8 +133,8 @@ func (p *pass) assign(s *stageView, task id.Task, to *workerView, backup bool) {
 		to.controlLoad++
 		return
 	}
-	p.occupy(to)
-	job.load++
+	p.occupy(to, s.needs)
+	job.load, job.assigned = job.load+1, append(job.assigned, to.ID())
 	job.servedMS = p.nowMS
 	if job.memory.turnEndsMS == 0 {
 		job.memory.turnEndsMS = p.nowMS + firstTurnMS
