@@ -18,13 +18,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"runtime"
 	"sync"
 
 	"github.com/raftmr/raftmr/client/internal/embedded"
 	coordinators "github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/access"
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/machine"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -66,7 +66,7 @@ func (config Config) privateSlots() (int, error) {
 	if config.Slots < 0 {
 		return 0, &UsageError{errors.New("--slots must be at least 1")}
 	}
-	return cmp.Or(config.Slots, runtime.GOMAXPROCS(0)), nil
+	return cmp.Or(config.Slots, machine.Measure().CPUs), nil
 }
 
 // Client runs jobs in the place that its Config names. It is safe for concurrent use.

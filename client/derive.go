@@ -1,7 +1,7 @@
 package client
 
 // This file derives, from a Spec, what workers and coordinators are told of a
-// job. It is the only place that applies defaults.
+// job. Only it and needs.go apply defaults.
 
 import (
 	"cmp"
@@ -51,7 +51,7 @@ func (s Spec) builtinName() string {
 // taskOptions derives what a task process is told.
 func (s Spec) taskOptions() taskproto.Options {
 	options := taskproto.Options{
-		Params: s.Params, MemoryBytes: cmp.Or(s.MemoryBytes, DefaultMemoryBytes),
+		Params: s.Params, MemoryBytes: s.engineMemoryBytes(),
 		Delimiter: s.Delimiter, LoneCR: s.LoneCR, Header: taskproto.Header(s.Header), SkipBadRecords: s.SkipBadRecords,
 		SampleRecords: s.Sample, KeyFields: s.KeyFields, PartitionFields: s.PartitionFields, Format: format.Name(s.Format),
 		Profile: s.Profile != "", Compressed: s.Compress != "", Printed: s.Output == Stdio,
@@ -145,6 +145,7 @@ func (s Spec) jobSpec(output string) *wire.JobSpec {
 	spec.MaxMapAttempts, spec.NoMapBackups = s.policy(StageMap)
 	spec.MaxReduceAttempts, spec.NoReduceBackups = s.policy(StageReduce)
 	spec.MaxRunningMaps, spec.MaxRunningReduces = s.maxRunning(StageMap), s.maxRunning(StageReduce)
+	spec.Priority, spec.Required, spec.MapNeeds, spec.ReduceNeeds = s.Priority, s.required(), s.needs(StageMap), s.needs(StageReduce)
 	// Rounding up keeps a tiny limit from becoming 0, which means none.
 	if spec.TimeoutMs = s.Timeout.Milliseconds(); s.Timeout%time.Millisecond != 0 {
 		spec.TimeoutMs++

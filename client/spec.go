@@ -16,8 +16,11 @@ const (
 	DefaultTaskTimeout = 10 * time.Minute
 )
 
-// MinMemoryBytes is the least that Spec.MemoryBytes may be.
-const MinMemoryBytes = 16 << 20
+// These are the least that Spec.MemoryBytes and Spec.TaskMemoryBytes may be.
+const (
+	MinMemoryBytes     = 16 << 20
+	MinTaskMemoryBytes = 2 * MinMemoryBytes
+)
 
 // Unlimited lifts the limit when it is a MaxAttempts or a TaskTimeout.
 const Unlimited = math.MaxInt64
@@ -140,8 +143,18 @@ type Spec struct {
 	// job's tasks, as [ProfileName] for Go or [PythonProfileName] for Python.
 	Profile string
 
-	// MemoryBytes bounds the engine's memory in one task.
+	// MemoryBytes bounds the engine's memory in one task. It defaults to
+	// DefaultMemoryBytes, or to half of TaskMemoryBytes if that is less.
 	MemoryBytes int64
+	// TaskCPUs and TaskMemoryBytes are what one task needs in all, the job's own code
+	// and the programs that it starts included. Workers set that much aside, and those
+	// that have less get none of the job. A task that uses more memory is stopped.
+	// By default a task counts as one slot and MemoryBytes, and has no limit.
+	TaskCPUs        int
+	TaskMemoryBytes int64
+	// Priority orders jobs that want the same slots: the highest gets free ones first.
+	// It may be negative. No running task is stopped to make room.
+	Priority int32
 	// MaxAttempts is how many failures of one task fail the job. It is also how many
 	// times Each is tried on one file.
 	MaxAttempts int
@@ -198,6 +211,11 @@ type StageSpec struct {
 	MaxAttempts int
 	NoBackups   bool
 	MaxRunning  int
+	// ReserveCPUs and ReserveMemoryBytes are set aside for each task, unless the Spec has
+	// TaskCPUs or TaskMemoryBytes. Unlike those they never fail a job: a task may
+	// use more, and runs alone on a worker that has less.
+	ReserveCPUs        int
+	ReserveMemoryBytes int64
 }
 
 // These are the names of a job's stages.

@@ -142,6 +142,9 @@ func (c *Client) send(ctx context.Context, conn *connection, job *submission, re
 	if job.logged.After, err = wholeIDs(ctx, conn, job.logged.GetAfter()); err != nil {
 		return Status{}, fmt.Errorf("--after: %w", err)
 	}
+	if err := c.checkFit(ctx, conn, job.logged.GetRequired()); err != nil {
+		return Status{}, err
+	}
 	platform := ownPlatform
 	if !c.private() && request.Manifest.Builtin == "" {
 		if platform, err = conn.platform(ctx); err != nil {

@@ -23,7 +23,7 @@ func (e *UsageError) Unwrap() error { return e.Err }
 // Validate returns a *UsageError for what is wrong with the Spec itself. It
 // looks at no file and no cluster. Submit calls it first.
 func (s Spec) Validate() error {
-	if err := errors.Join(s.checkOptions(), s.checkEach(), s.checkStdio(), s.checkParquet(), s.checkEnvironment(), s.checkProgram()); err != nil {
+	if err := errors.Join(s.checkOptions(), s.checkNeeds(), s.checkEach(), s.checkStdio(), s.checkParquet(), s.checkEnvironment(), s.checkProgram()); err != nil {
 		return &UsageError{err}
 	}
 	return nil

@@ -20,7 +20,7 @@ func DryRun(ctx context.Context, config Config, spec *wire.JobSpec) (*input.Plan
 	defer data.Close()
 	j := job.New(&job.Site{
 		Scratch: data.Scratch(), Builtin: config.Builtin,
-		Code: job.NewCodeCache(data.Scratch(), maxCodeBytes), Processes: process.NewPool[*job.Job](1),
+		Code: job.NewCodeCache(data.Scratch(), maxCodeBytes), Processes: process.NewPool[*job.Job](1, 0),
 		CheckDisk: func() datadir.Space {
 			space, _ := data.Space() // This only serves to explain another error.
 			return space

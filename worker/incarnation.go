@@ -56,11 +56,13 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 		Name:           w.dataDir.Name(),
 		Address:        w.address,
 		Slots:          uint32(w.Slots),
+		Cpus:           uint32(w.CPUs),
+		MemoryBytes:    w.MemoryBytes,
 		Platform:       job.Platform,
 		Protocol:       taskproto.Version,
 		ManifestFormat: manifest.Format,
 	}}
-	inc.tasks = w.newTasks(&job.Site{
+	inc.tasks = w.newTasks(inc.info, &job.Site{
 		Self:      id.Worker(inc.info.GetId()),
 		Slots:     w.Slots,
 		Scratch:   w.dataDir.Scratch(),
@@ -72,7 +74,7 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 		Echo:      w.Echo,
 		// The pool keeps a few more processes than there are slots, so that jobs can take
 		// turns in a slot without restarting theirs.
-		Processes: process.NewPool[*job.Job](w.Slots + 2),
+		Processes: process.NewPool[*job.Job](w.Slots+2, w.MemoryBytes),
 	})
 	w.current.Store(inc.tasks)
 	inc.checkDisk()

@@ -39,10 +39,10 @@ type tasks struct {
 	table *tasktable.Table
 }
 
-func (w *worker) newTasks(site *job.Site) *tasks {
+func (w *worker) newTasks(info *wire.WorkerInfo, site *job.Site) *tasks {
 	t := &tasks{site: site, logs: w.logs, metrics: w.Metrics, logger: w.Logger, reportDue: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
 	t.flush = time.AfterFunc(batchDelay, func() { notify.Send(t.reportDue) })
-	t.table = tasktable.New(t, w.Slots)
+	t.table = tasktable.New(t, info)
 	return t
 }
 

@@ -17,12 +17,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/machine"
 	"github.com/raftmr/raftmr/internal/shuffle/transfer"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/worker/internal/datadir"
@@ -43,8 +43,11 @@ type Config struct {
 	Identity *certs.Identity
 	// Dir is the data folder, which no other worker may be using.
 	Dir string
-	// Slots is how many tasks run at once; 0 means one for each CPU.
+	// Slots is how many tasks may run at once; 0 means one for each of CPUs.
 	Slots int
+	// CPUs and MemoryBytes are what those tasks share. Each is measured if it is 0.
+	CPUs        int
+	MemoryBytes int64
 	// Listen is the HOST:PORT on which to serve map output and logs. By default
 	// it is any port of the local address that routes to the cluster.
 	Listen string
@@ -66,6 +69,14 @@ type Config struct {
 	// Metrics, if set, is kept up to date.
 	Metrics *Metrics
 	Logger  *slog.Logger
+}
+
+// Sized returns the Config with the defaults of Slots, CPUs and MemoryBytes filled in.
+func (c Config) Sized() Config {
+	size := machine.Measure()
+	c.CPUs, c.MemoryBytes = cmp.Or(c.CPUs, size.CPUs), cmp.Or(c.MemoryBytes, size.MemoryBytes)
+	c.Slots = cmp.Or(c.Slots, c.CPUs)
+	return c
 }
 
 // Metrics describes a running worker, for monitoring.
@@ -98,7 +109,7 @@ func Run(ctx context.Context, drain <-chan struct{}, config Config) (err error) 
 	if config.Slots < 0 {
 		return fmt.Errorf("a worker can't have %d slots; give it at least one", config.Slots)
 	}
-	config.Slots = cmp.Or(config.Slots, runtime.GOMAXPROCS(0))
+	config = config.Sized()
 	config.Linger = cmp.Or(config.Linger, 20*time.Second)
 	config.PeerPatience = cmp.Or(config.PeerPatience, 15*time.Second)
 	config.Metrics = cmp.Or(config.Metrics, new(Metrics))

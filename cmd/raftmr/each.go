@@ -5,17 +5,17 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // eachFlags names the flags of "raftmr run" that "raftmr each" has too.
 var eachFlags = []string{
 	"input", "output", "overwrite", "file", "workdir", "param", "env", "dry-run", "sse", "sse-kms-key-id",
-	"max-attempts", "task-timeout", "no-backups", "max-running", "name", "timeout", "after", "skip-if-done", "detach", "slots",
+	"max-attempts", "task-timeout", "no-backups", "task-memory", "task-cpus", "priority", "max-running",
+	"name", "timeout", "after", "skip-if-done", "detach", "slots",
 }
 
 func (a *app) eachCommand() *cobra.Command {
-	options := newRunOptions()
+	options := new(runOptions)
 	command := &cobra.Command{
 		Use:   "each COMMAND --input PATH --output DIR",
 		Short: "Run a command once for each file",
@@ -40,9 +40,8 @@ path in the output. A file that fails doesn't stop the others: the job fails at 
 			return a.runJob(command, options)
 		},
 	}
-	flags, all := command.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags, all := command.Flags(), options.allFlags()
 	flags.SortFlags = false
-	options.addFlags(all)
 	all.Lookup("output").Usage = "`folder` or s3:// prefix to create"
 	all.Lookup("max-attempts").Usage = "`number` of times that the command is tried on one file; 0 for no limit"
 	all.Lookup("name").Usage = "`name` to show in lists (default: the command)"

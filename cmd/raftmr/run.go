@@ -21,12 +21,8 @@ type runOptions struct {
 	dryRun               bool
 }
 
-func newRunOptions() *runOptions {
-	return &runOptions{spec: client.Spec{MemoryBytes: client.DefaultMemoryBytes}}
-}
-
 func (a *app) runCommand() *cobra.Command {
-	options := newRunOptions()
+	options := new(runOptions)
 	command := &cobra.Command{
 		Use:   "run {JOB | --mapper CMD} --input PATH --output DIR",
 		Short: "Run a job, on this machine or on a cluster",
@@ -117,7 +113,10 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&spec.Encryption.KMSKey, "sse-kms-key-id", "", "`key` in KMS for --sse aws:kms (default: the account's)")
 	flags.Var((*byteSize)(&spec.SplitBytes), "split-size", "input `size` of one map task, such as 64MiB (default: by the input's size)")
 	flags.BoolVar(&spec.NoSplit, "no-split", false, "never cut a file between tasks")
-	flags.Var((*byteSize)(&spec.MemoryBytes), "memory", "`size` of the engine's memory in one task")
+	flags.Var((*byteSize)(&spec.MemoryBytes), "memory", "`size` of the engine's memory in one task (default 256MiB, or half of --task-memory if that is less)")
+	flags.Var((*byteSize)(&spec.TaskMemoryBytes), "task-memory", "`size` of all the memory that one task needs, its own programs included; a task that uses more is stopped")
+	flags.IntVar(&spec.TaskCPUs, "task-cpus", 0, "`number` of cores that one task needs (default: one slot's share)")
+	flags.Int32Var(&spec.Priority, "priority", 0, "jobs with a higher `number` get free slots first; it may be negative")
 	flags.BoolVar(&spec.SkipBadFiles, "skip-bad-files", false, "leave out, and list, files that are cut short or corrupt")
 	flags.Int64Var(&spec.SkipBadRecords, "skip-bad-records", 0, "move up to this `number` of records in each task to _rejected/, if they can't be parsed or a function in Go or Python fails on them")
 	flags.Uint32Var(&o.maxAttempts, "max-attempts", client.DefaultMaxAttempts, "`number` of failures of one task that fail the job; 0 for no limit")
@@ -130,6 +129,13 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&spec.SkipIfDone, "skip-if-done", false, "succeed at once if the output has its _SUCCESS file; if a job of the cluster is writing it, use that job")
 	flags.BoolVar(&o.how.detach, "detach", false, "print the job's id and leave it running")
 	flags.IntVar(&o.how.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")
+}
+
+// allFlags returns the flags of "raftmr run", for a command that has some of them too.
+func (o *runOptions) allFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	o.addFlags(flags)
+	return flags
 }
 
 // namedInputs reads the values of --named-input. A name may have several paths.

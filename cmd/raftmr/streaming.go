@@ -11,10 +11,11 @@ import (
 	"github.com/raftmr/raftmr/cmd/internal/hadoop"
 )
 
+// streamingFlags names the flags of "raftmr run" that "raftmr streaming" has too.
+var streamingFlags = []string{"memory", "task-memory", "task-cpus", "priority", "max-running", "workdir", "slots"}
+
 func (a *app) streamingCommand() *cobra.Command {
-	var how launchOptions
-	memory := byteSize(client.DefaultMemoryBytes)
-	var workDir string
+	var options runOptions
 	var line *hadoop.CommandLine
 	command := &cobra.Command{
 		Use:   "streaming -input PATH -output DIR [-mapper CMD] [-reducer CMD] ...",
@@ -40,7 +41,7 @@ docs/hadoop.md lists the supported properties and classes, and the differences f
 			if help, _ := command.Flags().GetBool("help"); help {
 				return pflag.ErrHelp
 			}
-			if err == nil && memory < client.MinMemoryBytes {
+			if memory := options.spec.MemoryBytes; err == nil && memory != 0 && memory < client.MinMemoryBytes {
 				err = errors.New("--memory must be at least 16MiB")
 			}
 			if err == nil {
@@ -52,7 +53,8 @@ docs/hadoop.md lists the supported properties and classes, and the differences f
 			return withHadoopStatus(err, hadoop.ExitFailed)
 		},
 		RunE: func(command *cobra.Command, _ []string) error {
-			line.MemoryBytes, line.WorkDir, how.notes = int64(memory), workDir, line.Notes
+			overrideProperties(&line.Spec, options.spec, command.Flags())
+			how := launchOptions{slots: options.how.slots, notes: line.Notes}
 			if how.detach = line.Background && len(a.cluster) > 0; line.Background && !how.detach {
 				how.notes = append(how.notes, "-background needs --cluster, so this command waits for the job")
 			}
@@ -63,10 +65,25 @@ docs/hadoop.md lists the supported properties and classes, and the differences f
 			return withHadoopStatus(err, hadoop.ExitNotLaunched)
 		},
 	}
-	command.Flags().Var(&memory, "memory", "`size` of the engine's memory in one task")
-	command.Flags().StringVar(&workDir, "workdir", "", workDirHelp)
-	command.Flags().IntVar(&how.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")
+	all := options.allFlags()
+	for _, name := range streamingFlags {
+		command.Flags().AddFlag(all.Lookup(name))
+	}
 	return command
+}
+
+// overrideProperties puts the values of streamingFlags in a job. They outrank Hadoop's properties.
+func overrideProperties(job *client.Spec, given client.Spec, flags *pflag.FlagSet) {
+	job.MemoryBytes, job.TaskMemoryBytes, job.TaskCPUs, job.WorkDir = given.MemoryBytes, given.TaskMemoryBytes, given.TaskCPUs, given.WorkDir
+	if flags.Changed("priority") {
+		job.Priority = given.Priority
+	}
+	if flags.Changed("max-running") {
+		for name, stage := range job.Stages {
+			stage.MaxRunning = given.MaxRunning
+			job.Stages[name] = stage
+		}
+	}
 }
 
 // ownFlags separates raftmr's flags, with their values, from Hadoop's arguments.

@@ -3,13 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"runtime"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/raftmr/raftmr/client"
 	"github.com/raftmr/raftmr/cmd/internal/monitor"
 	"github.com/raftmr/raftmr/internal/builtin"
 	"github.com/raftmr/raftmr/internal/certs"
+	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/worker"
 )
 
@@ -31,6 +33,8 @@ Every flag can also come from a variable: --data from RAFTMR_DATA, and so on.`,
 	flags := command.Flags()
 	flags.StringVar(&config.Dir, "data", "", "`folder` for map output, spills, cached code and task logs")
 	flags.IntVar(&config.Slots, "slots", 0, "`number` of tasks to run at once (default: one for each core)")
+	flags.IntVar(&config.CPUs, "cpus", 0, "`number` of cores that tasks share (default: the machine's, or its container's limit)")
+	flags.Var((*byteSize)(&config.MemoryBytes), "memory", "`size` of the memory that tasks share (default: nine tenths of the machine's, or of its container's limit)")
 	flags.StringVar(&config.Listen, "listen", "", "`HOST:PORT` to serve map output on (default: the address that reaches the cluster, any port)")
 	flags.StringVar(&config.Advertise, "advertise", "", "`HOST:PORT` at which others reach it, if not that of --listen")
 	f.declare(command)
@@ -42,9 +46,15 @@ func (a *app) work(ctx context.Context, config worker.Config, f daemonFlags) (er
 	if len(a.cluster) == 0 {
 		return errNoCluster
 	}
-	if config.Slots, err = slotCount(config.Slots); err != nil {
-		return err
+	switch {
+	case config.Slots < 0:
+		return usageError{errors.New("--slots must be at least 1")}
+	case config.CPUs < 0 || config.CPUs > wire.MaxCPUs:
+		return usageError{fmt.Errorf("--cpus must be from 1 to %d", wire.MaxCPUs)}
+	case config.MemoryBytes != 0 && config.MemoryBytes < client.MinTaskMemoryBytes || config.MemoryBytes > wire.MaxMemoryBytes:
+		return usageError{errors.New("--memory must be from 32MiB to 1PiB")}
 	}
+	config = config.Sized()
 	d, err := a.prepareDaemon(f, certs.Worker, a.cluster)
 	if err != nil {
 		return err
@@ -64,15 +74,4 @@ func (a *app) work(ctx context.Context, config worker.Config, f daemonFlags) (er
 		stop()
 	}()
 	return worker.Run(ctx, drain, config)
-}
-
-func slotCount(flag int) (int, error) {
-	switch {
-	case flag < 0:
-		return 0, usageError{errors.New("--slots must be at least 1")}
-	case flag == 0:
-		return runtime.GOMAXPROCS(0), nil
-	default:
-		return flag, nil
-	}
 }

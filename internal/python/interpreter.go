@@ -204,7 +204,11 @@ func (p *interpreter) receive(t *engine.Task) (kind, string, error) {
 // explainExit returns the error for a process whose socket has closed.
 func (p *interpreter) explainExit() error {
 	p.stop()
-	return fmt.Errorf("the Python process ended without warning (%v); its last words are in the task's log", p.process.ProcessState)
+	hint := "; its last words are in the task's log"
+	if p.process.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
+		hint = taskproto.KilledHint
+	}
+	return fmt.Errorf("the Python process ended without warning (%v)%s", p.process.ProcessState, hint)
 }
 
 // stop ends the process, if it has not ended by itself.

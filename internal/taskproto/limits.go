@@ -16,3 +16,6 @@ const (
 	MaxNotes     = 100
 	MaxLineBytes = 1 << 10
 )
+
+// KilledHint is a line to add to the error of a program that SIGKILL ended.
+const KilledHint = "\nThe likely cause is that the worker ran out of memory, and the kernel killed the task. Give --task-memory, so that a worker runs only as many tasks as fit, or use workers with more memory."

@@ -56,8 +56,8 @@ type Execution interface {
 
 // Table is everything that a worker holds for one cluster.
 type Table struct {
-	host  Host
-	slots int
+	host   Host
+	worker *wire.WorkerInfo
 
 	jobs     map[id.Job]*job
 	attempts map[key]*Attempt
@@ -66,8 +66,9 @@ type Table struct {
 	waiting int
 	// running has the attempts whose code has not returned, dropped ones included.
 	running []*Attempt
-	// inSlots and storing count the attempts whose place is inSlot and storing.
-	inSlots, storing int
+	// used is the cost of the attempts whose place is inSlot, and storing counts those whose place is storing.
+	used    wire.Resources
+	storing int64
 	// unsent has the attempts whose results have not been reported on this connection.
 	unsent []*Attempt
 
@@ -126,20 +127,30 @@ const (
 
 func (a *Attempt) waits() bool { return a.execution == nil && a.result == nil && !a.dropped }
 
-// New returns an empty table for a worker that runs up to slots compute tasks at once.
-func New(host Host, slots int) *Table {
-	return &Table{host: host, slots: slots, jobs: map[id.Job]*job{}, attempts: map[key]*Attempt{}}
+// New returns an empty table for a worker. It runs only as many compute tasks at
+// once as fit that worker's slots, cores and memory.
+func New(host Host, worker *wire.WorkerInfo) *Table {
+	return &Table{host: host, worker: worker, jobs: map[id.Job]*job{}, attempts: map[key]*Attempt{}}
 }
 
-// fillSlots starts as many waiting attempts as there is room for.
+// fillSlots starts waiting attempts for as long as there is room. It keeps their
+// order, so that small tasks can't keep a large one waiting.
 func (t *Table) fillSlots() {
-	for len(t.queue) > 0 && t.inSlots < t.slots && t.inSlots+t.storing < 2*t.slots {
+	for len(t.queue) > 0 {
 		a := t.queue[0]
+		if a.waits() && !t.hasRoom(a) {
+			return
+		}
 		if t.queue[0], t.queue = nil, t.queue[1:]; a.waits() {
 			t.move(a, inSlot)
 			t.start(a)
 		}
 	}
+}
+
+func (t *Table) hasRoom(a *Attempt) bool {
+	capacity := t.worker.Capacity()
+	return t.used.Plus(t.worker.Cost(a.GetNeeds())).Within(capacity) && t.used.Slots+t.storing < 2*capacity.Slots
 }
 
 func (t *Table) start(a *Attempt) {
@@ -150,10 +161,18 @@ func (t *Table) start(a *Attempt) {
 }
 
 func (t *Table) move(a *Attempt, to place) {
-	counts := [...]*int{nowhere: new(int), inSlot: &t.inSlots, storing: &t.storing}
-	*counts[a.place]--
-	*counts[to]++
+	t.count(a, -1)
 	a.place = to
+	t.count(a, +1)
+}
+
+func (t *Table) count(a *Attempt, sign int) {
+	switch a.place {
+	case inSlot:
+		t.used = t.used.Plus(t.worker.Cost(a.GetNeeds()).Times(sign))
+	case storing:
+		t.storing += int64(sign)
+	}
 }
 
 // OnlyStoring frees the slot of an attempt whose code is done, so that the slot

@@ -48,7 +48,7 @@ func (r *rig) Start(attempt *tasktable.Attempt) tasktable.Execution {
 
 func newRig(t *testing.T, assignments ...*wire.Assignment) *rig {
 	r := &rig{T: t, started: map[uint32]*execution{}, results: map[uint32]*wire.Result{}}
-	r.Table = tasktable.New(r, 1)
+	r.Table = tasktable.New(r, &wire.WorkerInfo{Slots: 1})
 	r.assign(assignments...)
 	return r
 }
@@ -167,5 +167,22 @@ func TestSilentCodeOnAHungDiskIsStalledAndNotBlamed(t *testing.T) {
 	r.started[1].activity.Timeout, r.diskHung = 5*time.Second, true
 	if r.wait(10 * time.Second); r.started[1].stopped || !strings.Contains(r.last.GetProgress()[0].GetStalled(), "data folder") {
 		t.Errorf("the report is %v", r.last)
+	}
+}
+
+func TestAttemptsStartInOrderAsTheirMemoryComesFree(t *testing.T) {
+	r, tasks := newRig(t), maps(1, 2, 3, 4)
+	r.Table = tasktable.New(r, &wire.WorkerInfo{Slots: 4, MemoryBytes: 4})
+	for i, bytes := range []int64{2, 3, 1, 1} {
+		tasks[i].Needs = &wire.Needs{MemoryBytes: bytes}
+	}
+	if r.assign(tasks...); len(r.started) != 1 {
+		t.Fatalf("%d attempts started, although the second does not fit beside the first", len(r.started))
+	}
+	if r.OnlyStoring(r.started[1].attempt); len(r.started) != 3 {
+		t.Fatalf("%d attempts have started, want all but the last", len(r.started))
+	}
+	if r.Finish(r.started[3].attempt, &wire.Result{}); r.started[4] == nil {
+		t.Error("the last attempt did not start in the memory that came free")
 	}
 }

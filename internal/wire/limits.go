@@ -44,6 +44,9 @@ const (
 	// one task writes. Their sum bounds the tasks of one job.
 	MaxMaps    = 1_000_000
 	MaxReduces = 100_000
+	// MaxCPUs and MaxMemoryBytes bound a worker and a task, so that their sums can't overflow.
+	MaxCPUs        = 1 << 16
+	MaxMemoryBytes = 1 << 50
 	// MaxStages bounds the stages of one job, its planning stages included.
 	MaxStages = 10_000
 	// MaxStageNameBytes bounds a stage's name, which each of its attempts repeats, and a loop's.

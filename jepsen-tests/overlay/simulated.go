@@ -43,6 +43,9 @@ var simulatedBugs = []Bug{
 	{Name: "deletion-not-repeated", Checker: "leftovers", Test: simulation, Edits: []Edit{{
 		File: "coordinator/dispatch/session.go", Old: "stage.GetDeletedThrough() > 0 {", New: "false {",
 	}}},
+	{Name: "worker-overcommitted", Checker: "fits", Test: simulation, Edits: []Edit{{
+		File: "internal/tasktable/table.go", Old: "t.used.Plus(t.worker.Cost(a.GetNeeds())).Within(capacity)", New: "t.used.Slots < capacity.Slots",
+	}}},
 	{Name: "one-prerequisite-awaited", Checker: "after", Test: simulation, Edits: []Edit{{
 		File: "fsm/submit.go", Old: "for _, name := range job.Spec.GetAfter() {", New: "for _, name := range job.Spec.GetAfter()[max(0, len(job.Spec.GetAfter())-1):] {",
 	}}},

@@ -41,6 +41,8 @@ type job struct {
 	// mapBytes is what each map's output takes of a disk. Only oversized jobs take any.
 	mapBytes    int64
 	taskTimeout time.Duration
+	// mapNeeds and reduceNeeds are as in its spec.
+	mapNeeds, reduceNeeds, required *wire.Needs
 	// mayFail means that there is a reason why it might.
 	mayFail bool
 	// acknowledged and cancelled are what its client was told.
@@ -104,6 +106,7 @@ func (w *world) submit(live []*fsm.Job) {
 		// Stalled attempts count toward the limit, so only their deadline lets the job go on.
 		spec.MaxRunningMaps, spec.MaxRunningReduces, j.taskTimeout = 2, 2, 5*time.Second
 	}
+	w.drawNeeds(j, spec)
 	if len(live) > 0 && w.unlucky(10) {
 		spec.After, j.mayFail = []string{string(pick(w, live).ID()), string(pick(w, live).ID())}, true
 	}

@@ -20,6 +20,8 @@ type execution struct {
 	startedMS int64
 	// hung means that it is in a system call that doesn't return, even when stopped.
 	hung, stopped, returned bool
+	// mayHaveLeftSlot means that it only stores its output, or has hung and may count as stalled.
+	mayHaveLeftSlot bool
 	// waitedMS is how long a reader has waited for each worker that is out of reach.
 	waitedMS map[string]int64
 }
@@ -29,6 +31,7 @@ func (j *kept) Start(attempt *tasktable.Attempt) tasktable.Execution {
 	w.require(!w.ran[ref], "durable: attempt %v ran twice", ref)
 	w.ran[ref] = true
 	e := &execution{kept: j, attempt: attempt, startedMS: w.nowMS}
+	k.checkRoom(e)
 	duration := w.between(1, j.job.paceMS)
 	if e.fetches() {
 		duration *= w.between(1, 8)
@@ -53,6 +56,7 @@ func (j *kept) Start(attempt *tasktable.Attempt) tasktable.Execution {
 			k.after(retryMS, work)
 		case result != nil:
 			if e.stage().GetPublishes() && !e.returned {
+				e.mayHaveLeftSlot = true
 				k.table.OnlyStoring(attempt)
 			}
 			e.step(duration-before+w.latency(), func() { e.finish(result) })
@@ -86,7 +90,7 @@ func (e *execution) step(delayMS int64, next func()) {
 		return
 	}
 	w.Seen["hang in "+e.attempt.GetKind().Word()]++
-	if e.hung = true; delayMS != never {
+	if e.hung, e.mayHaveLeftSlot = true, true; delayMS != never {
 		k.after(delayMS, func() {
 			e.hung = false
 			if next(); e.stopped && !e.hung {

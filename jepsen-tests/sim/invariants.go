@@ -159,6 +159,9 @@ func (w *world) checkEnd() {
 			w.Seen["job out of scratch"]++
 			w.require(j.mapBytes > 0, "outcome: job %s failed for the scratch that another job took", j.id)
 		}
+		if strings.Contains(logged.GetFailure(), "the job's --task-") {
+			w.Seen["job too large"]++
+		}
 		if strings.Contains(logged.GetFailure(), "no worker could get past") {
 			w.Seen["job that no worker could write"]++
 		}

@@ -37,6 +37,8 @@ type worker struct {
 	frozenMS, cutOffMS, aloneMS, fullMS int64
 	// usedBytes is the part of diskBytes that is taken.
 	usedBytes int64
+	// computing holds the attempts that may still be using its slots.
+	computing []*execution
 }
 
 // kept is what a worker keeps for a job.
@@ -51,9 +53,9 @@ type kept struct {
 
 func (w *world) newWorker(name string) *worker {
 	w.Seen["worker"]++
-	info := &wire.WorkerInfo{Id: fmt.Sprint("w", w.Seen["worker"]), Name: name, Slots: uint32(w.between(1, 3))}
+	info := &wire.WorkerInfo{Id: fmt.Sprint("w", w.Seen["worker"]), Name: name, Slots: uint32(w.between(1, 3)), Cpus: uint32(w.between(leastCPUs, 4)), MemoryBytes: w.between(leastMemory, 12)}
 	k := &worker{world: w, info: info}
-	k.table = tasktable.New(k, int(info.GetSlots()))
+	k.table = tasktable.New(k, info)
 	k.after(w.between(0, 2000), func() {
 		k.connect()
 		k.tick()

@@ -76,6 +76,9 @@ func Parse(arguments []string) (*CommandLine, error) {
 	p.splits()
 	p.compression()
 	p.policy()
+	p.priority()
+	p.reserve(client.StageMap, "mapreduce.map.cpu.vcores", propMapMemory)
+	p.reserve(client.StageReduce, "mapreduce.reduce.cpu.vcores", propReduceMemory)
 	p.environment()
 	p.noteRepeats()
 	for _, flag := range []string{"libjars", "mapdebug", "reducedebug"} {

@@ -123,6 +123,19 @@ func TestEachStageHasItsOwnVariablesAndLimit(t *testing.T) {
 	expect(t, "limits", []int{job.Stages["map"].MaxRunning, job.Stages["reduce"].MaxRunning}, []int{3, 0})
 }
 
+func TestPriorityAndNeedsNeverFailAJob(t *testing.T) {
+	for value, want := range map[string]int32{"VERY_HIGH": 2, "NORMAL": 0, "low": -1, "7": 7} {
+		job := mustParse(t, "-D mapred.job.priority="+value)
+		expect(t, "priority and notes for "+value, []int{int(job.Priority), len(job.Notes)}, []int{int(want), 0})
+	}
+	job := mustParse(t, "-D mapred.job.map.memory.mb=4096 -D mapreduce.map.cpu.vcores=1 -D mapreduce.reduce.memory.mb=-1 -D mapreduce.reduce.cpu.vcores=4")
+	maps, reduces := job.Stages["map"], job.Stages["reduce"]
+	expect(t, "memory", []int64{maps.ReserveMemoryBytes, reduces.ReserveMemoryBytes, job.TaskMemoryBytes}, []int64{4 << 30, 0, 0})
+	expect(t, "cores", []int{maps.ReserveCPUs, reduces.ReserveCPUs, job.TaskCPUs}, []int{0, 4, 0})
+	job = mustParse(t, "-D mapreduce.job.priority=URGENT -D mapreduce.map.memory.mb=4g")
+	expect(t, "notes for bad values", len(job.Notes), 2)
+}
+
 func TestShippedFiles(t *testing.T) {
 	enterFolder(t, map[string]string{"src/map.py": "", "src/Reduce.Rscript": "", "words": "", "d.zip": ""})
 	job := mustParse(t, "-files words#w,src -archives d.zip#d -file src/map.py src/Reduce.Rscript -file src/map.py -mapper src/map.py~-v -reducer Reduce.Rscript")
@@ -136,7 +149,7 @@ func TestShippedFiles(t *testing.T) {
 }
 
 func TestTuningIsAccepted(t *testing.T) {
-	tuned := mustParse(t, `-fs file:/// -jt local -verbose -D mapreduce.map.memory.mb=4096 -D io.sort.mb=500 -D mapreduce.map.failures.maxpercent=0
+	tuned := mustParse(t, `-fs file:/// -jt local -verbose -D mapreduce.map.java.opts=-Xmx3g -D io.sort.mb=500 -D mapreduce.map.failures.maxpercent=0
 		-D mapreduce.map.output.compress=true -D mapreduce.map.output.compress.codec=org.apache.hadoop.io.compress.SnappyCodec
 		-D my.model.class=forest -inputformat TextInputFormat -partitioner org.apache.hadoop.mapred.lib.HashPartitioner
 		-mapper org.apache.hadoop.mapred.lib.IdentityMapper -reducer org.apache.hadoop.mapred.lib.IdentityReducer`).Spec

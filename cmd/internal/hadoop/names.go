@@ -26,6 +26,9 @@ const (
 	propCacheArchives     = "mapreduce.job.cache.archives"
 	propMapEnv            = "mapreduce.map.env"
 	propReduceEnv         = "mapreduce.reduce.env"
+	propPriority          = "mapreduce.job.priority"
+	propMapMemory         = "mapreduce.map.memory.mb"
+	propReduceMemory      = "mapreduce.reduce.memory.mb"
 	propFileSystem        = "fs.defaultFS"
 )
 
@@ -55,7 +58,9 @@ var newNames = map[string]string{
 	"mapred.cache.archives":                     propCacheArchives,
 	"fs.default.name":                           propFileSystem,
 	"mapred.job.queue.name":                     "mapreduce.job.queuename",
-	"mapred.job.priority":                       "mapreduce.job.priority",
+	"mapred.job.priority":                       propPriority,
+	"mapred.job.map.memory.mb":                  propMapMemory,
+	"mapred.job.reduce.memory.mb":               propReduceMemory,
 	"mapred.max.split.size":                     "mapreduce.input.fileinputformat.split.maxsize",
 	"mapred.input.dir.recursive":                "mapreduce.input.fileinputformat.input.dir.recursive",
 	"mapred.max.map.failures.percent":           "mapreduce.map.failures.maxpercent",

@@ -161,7 +161,7 @@ func (r *fileRunner) run(segment engine.Segment, inPath, outPath string) (err er
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		// With 126 and 127 a shell says that it could not start a program.
 		status := exit.ExitCode()
-		return &fileFailure{exit.Error() + r.stderrTail() + r.hint(status, seen), status == 126 || status == 127}
+		return &fileFailure{exit.Error() + r.stderrTail() + r.hint(exit, seen), status == 126 || status == 127}
 	} else if seen.binaryInput {
 		return &fileFailure{"grep held back lines that aren't UTF-8 text; use grep -a", true}
 	}

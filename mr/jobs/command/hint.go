@@ -1,19 +1,26 @@
 package command
 
 import (
+	"os/exec"
 	"regexp"
 	"strings"
 	"syscall"
+
+	"github.com/raftmr/raftmr/internal/taskproto"
 )
 
 var grepCommand = regexp.MustCompile(`\b([efz]?grep|rg)\b`)
 
 // hint returns a line to add to the error of a failed command, if it failed in
 // one of the ways that most often surprise people.
-func (a *attempt) hint(status int, seen symptoms) string {
+func (a *attempt) hint(exit *exec.ExitError, seen symptoms) string {
+	status := exit.ExitCode()
 	switch hint := a.startHint(); {
 	case hint != "":
 		return hint
+	// A shell reports its program's death by a signal as an exit status.
+	case status == 128+int(syscall.SIGKILL) || exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL:
+		return taskproto.KilledHint
 	case seen.brokenPipe:
 		return "\nPython fails when the next program in a pipeline stops reading. To end quietly instead, start with: import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)"
 	case status == 1 && grepCommand.MatchString(a.text) && a.hadoop != nil:

@@ -95,7 +95,7 @@ func (a *attempt) run(file string, env environment, feed func(stdin io.Writer) e
 		if a.hadoop != nil && a.hadoop.IgnoreExitStatus {
 			return nil
 		}
-		return fmt.Errorf("%s failed with %w: %s%s", who, exit, a.text, a.hint(exit.ExitCode(), seen))
+		return fmt.Errorf("%s failed with %w: %s%s", who, exit, a.text, a.hint(exit, seen))
 	}
 	if seen.binaryInput && a.hadoop == nil {
 		return mr.BadInput(fmt.Errorf("%s lost lines: grep holds back input that isn't UTF-8 text. Use grep -a, or name the input's --encoding", who))

@@ -100,9 +100,9 @@ func (t *task) run(ctx context.Context) (result taskResult, err error) {
 func (t *task) execute(ctx context.Context) (result taskproto.Result, err error) {
 	printed, flush := t.printed()
 	defer flush()
-	p := t.job.site.Processes.Take(t.job)
+	p, release := t.job.site.Processes.Take(t.job, t.attempt.assignment.GetNeeds().GetMemoryBytes())
 	var reusable *process.Process
-	defer func() { t.job.site.Processes.Return(t.job, reusable) }()
+	defer func() { release(reusable) }()
 	if p == nil {
 		if p, err = t.startProcess(ctx, printed); err != nil {
 			return result, t.blameFullDisk(err)
@@ -177,7 +177,7 @@ func (t *task) startProcess(ctx context.Context, printed io.Writer) (*process.Pr
 	defer t.attempt.setInJobCode(false)
 	p, err := process.Start(ctx, process.Spec{
 		Argv: argv,
-		Env:  m.Env, Zone: m.Zone, TaskTimeout: m.TaskTimeout,
+		Env:  m.Env, Zone: m.Zone, TaskTimeout: m.TaskTimeout, MemoryLimit: j.spec.GetRequired().GetMemoryBytes(),
 		Dir: filepath.Join(j.dir, "process-"+strconv.FormatInt(j.spawned.Add(1), 10)),
 		Job: taskproto.Job{ID: j.id, Name: j.spec.GetName(), Output: j.spec.GetOutput(), Options: m.Options},
 		Prepare: func(dir string) error {

@@ -65,32 +65,19 @@ func (p *Process) usage() usage {
 	return u
 }
 
-// processInfo describes one process of this machine.
-type processInfo struct {
-	pid, parent int
-	// ownCPU is the time that it has used, and reapedCPU that of its children that have ended.
-	ownCPU, reapedCPU time.Duration
-}
-
 // programsCPU adds up the CPU time of all that runs below a supervisor, except
 // for the task process itself. That one reports its own progress, and an endless
 // loop in it must still time out. So must one in its child, if that is the job's interpreter.
 func programsCPU(all []processInfo, supervisor, task int, interpreted bool) (total time.Duration) {
-	children := map[int][]processInfo{}
 	for _, p := range all {
-		children[p.parent] = append(children[p.parent], p)
 		if p.pid == supervisor {
 			total += p.reapedCPU
 		}
 	}
-	for parents := []int{supervisor}; len(parents) > 0; parents = parents[1:] {
-		for _, p := range children[parents[0]] {
-			if total += p.reapedCPU; p.pid != task && (!interpreted || p.parent != task) {
-				total += p.ownCPU
-			}
-			parents = append(parents, p.pid)
+	for _, p := range descendants(all, supervisor) {
+		if total += p.reapedCPU; p.pid != task && (!interpreted || p.parent != task) {
+			total += p.ownCPU
 		}
-		delete(children, parents[0]) // The list is no snapshot, so a reused id could make a cycle.
 	}
 	return total
 }

@@ -31,6 +31,8 @@ type Spec struct {
 	Zone timezone.Zone
 	// TaskTimeout is how long a task may go without progress; 0 means for ever.
 	TaskTimeout time.Duration
+	// MemoryLimit bounds the bytes that it and its programs use together; 0 means no limit.
+	MemoryLimit int64
 	// Dir is a folder that doesn't exist yet, for all of the process's files.
 	Dir string
 	// Prepare puts the shipped files in the working directory.
@@ -39,7 +41,7 @@ type Spec struct {
 	Job taskproto.Job
 }
 
-// ExitError says that a process ended, or broke the protocol, while it had a task.
+// ExitError says that a process ended, broke the protocol or passed its limit of memory while it had a task.
 type ExitError struct{ reason string }
 
 func (e *ExitError) Error() string { return e.reason }
@@ -53,6 +55,7 @@ type Process struct {
 	output      *output
 	shipped     shippedFiles
 	taskTimeout time.Duration
+	memoryLimit int64
 	// interpreted means that the job's code runs in a child of the process.
 	interpreted bool
 	// retired means that the process was killed after a task that succeeded.
@@ -62,7 +65,7 @@ type Process struct {
 // Start runs a process and waits for it to take the job. What it prints
 // meanwhile goes to log.
 func Start(ctx context.Context, spec Spec, log io.Writer) (_ *Process, err error) {
-	p := &Process{dir: spec.Dir, taskTimeout: spec.TaskTimeout, interpreted: spec.Job.Options.Python != nil}
+	p := &Process{dir: spec.Dir, taskTimeout: spec.TaskTimeout, memoryLimit: spec.MemoryLimit, interpreted: spec.Job.Options.Python != nil}
 	defer func() {
 		if err != nil {
 			p.Close()
@@ -194,6 +197,12 @@ const exitWait = 2 * time.Second
 func (p *Process) converse(ctx context.Context, log io.Writer, when string, talk func() error) error {
 	p.output.attach(log)
 	defer p.output.detach()
+	if p.memoryLimit > 0 {
+		var stop context.CancelCauseFunc
+		ctx, stop = context.WithCancelCause(ctx)
+		defer stop(nil)
+		go p.watchMemory(ctx, stop)
+	}
 	cancelKill := context.AfterFunc(ctx, p.kill)
 	err := talk()
 	if !cancelKill() {
@@ -219,7 +228,7 @@ func (p *Process) converse(ctx context.Context, log io.Writer, when string, talk
 func describeExit(status syscall.WaitStatus, when string) string {
 	switch {
 	case status.Signaled() && status.Signal() == syscall.SIGKILL:
-		return "the task process was killed (SIGKILL), perhaps for lack of memory"
+		return "the task process was killed (SIGKILL)" + taskproto.KilledHint
 	case status.Signaled():
 		return fmt.Sprintf("the task process died of a signal (%v)", status.Signal())
 	default:

@@ -19,7 +19,7 @@ func listProcesses() (all []processInfo) {
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat") // The process may have ended.
 		// Field 2 is the program's name in parentheses, and may hold any character.
 		rest := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-		if len(rest) < 15 {
+		if len(rest) < 22 {
 			continue
 		}
 		field := func(number int) int {
@@ -28,9 +28,26 @@ func listProcesses() (all []processInfo) {
 		}
 		const tick = 10 * time.Millisecond
 		all = append(all, processInfo{
-			pid: pid, parent: field(4),
+			pid: pid, parent: field(4), residentBytes: int64(field(24)) * int64(os.Getpagesize()),
 			ownCPU: time.Duration(field(14)+field(15)) * tick, reapedCPU: time.Duration(field(16)+field(17)) * tick,
 		})
 	}
 	return all
+}
+
+// ownedBytes is the process's memory that the kernel can't take back. It leaves out
+// mapped files, and divides a page that several processes share among them. If the
+// kernel doesn't tell, as before Linux 5.3, it is all the resident memory.
+func (p processInfo) ownedBytes() (owned int64) {
+	rollup, _ := os.ReadFile("/proc/" + strconv.Itoa(p.pid) + "/smaps_rollup")
+	if !bytes.Contains(rollup, []byte("Pss_Anon:")) {
+		return p.residentBytes
+	}
+	for line := range strings.Lines(string(rollup)) {
+		if fields := strings.Fields(line); fields[0] == "Pss_Anon:" || fields[0] == "Pss_Shmem:" {
+			kib, _ := strconv.ParseInt(fields[1], 10, 64)
+			owned += kib << 10
+		}
+	}
+	return owned
 }

@@ -88,6 +88,7 @@ func (t *tree) start(argv []string) (err error) {
 		return err
 	}
 	defer syscall.Close(taskDescriptor)
+	defer offerToOOMKiller()()
 	// A process group of its own keeps a command's "kill 0" away from the supervisor.
 	attributes := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2, taskDescriptor}, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	// A fork in the worker may hold newly written code open until its exec:

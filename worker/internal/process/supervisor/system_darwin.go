@@ -37,3 +37,5 @@ func members() (pids []int) {
 	}
 	return pids
 }
+
+func offerToOOMKiller() (undo func()) { return func() {} }

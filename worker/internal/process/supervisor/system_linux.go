@@ -45,3 +45,14 @@ func members() (pids []int) {
 	}
 	return pids
 }
+
+// offerToOOMKiller makes the processes that are started before undo the kernel's
+// first choice when memory runs out, ahead of the worker and this supervisor. They
+// inherit the setting, and pass it on. It needs no privilege, and a sandbox that
+// refuses it only leaves the choice to the kernel.
+func offerToOOMKiller() (undo func()) {
+	const file = "/proc/self/oom_score_adj"
+	own, _ := os.ReadFile(file)
+	_ = os.WriteFile(file, []byte("1000"), 0)
+	return func() { _ = os.WriteFile(file, own, 0) }
+}
