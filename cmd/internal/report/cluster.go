@@ -45,6 +45,9 @@ type Worker struct {
 	Platform string    `json:"platform"`
 	Slots    uint32    `json:"slots"`
 	Running  uint32    `json:"running"`
+	// CPUs and MemoryBytes are what its tasks share.
+	CPUs        uint32 `json:"cpus"`
+	MemoryBytes int64  `json:"memory_bytes"`
 	// State is "ready", "paused", "stuck" or "disconnected".
 	State string `json:"state"`
 	// Problem says why it is paused or stuck.
@@ -88,7 +91,7 @@ func Inspect(ctx context.Context, c *client.Client) Cluster {
 		}
 		cluster.Workers = append(cluster.Workers, Worker{
 			ID: id.Worker(info.GetId()), Address: info.GetAddress(), Platform: info.GetPlatform(),
-			Slots: info.GetSlots(), Running: worker.GetRunning(), State: state, Problem: problem,
+			Slots: info.GetSlots(), Running: worker.GetRunning(), CPUs: info.GetCpus(), MemoryBytes: info.GetMemoryBytes(), State: state, Problem: problem,
 		})
 	}
 	return cluster
@@ -116,12 +119,13 @@ func (c Cluster) Print(w io.Writer) {
 		fmt.Fprintln(w, "No workers. Start one with `raftmr worker`.")
 		return
 	}
-	workers := [][]string{{"WORKER", "ADDRESS", "STATE", "BUSY", "PLATFORM", ""}}
+	workers := [][]string{{"WORKER", "ADDRESS", "STATE", "BUSY", "PLATFORM", "CORES", "MEMORY", ""}}
 	var slots, running uint32
 	for _, worker := range c.Workers {
 		slots, running = slots+worker.Slots, running+worker.Running
 		workers = append(workers, []string{
-			string(worker.ID), worker.Address, worker.State, fmt.Sprintf("%d/%d", worker.Running, worker.Slots), cmp.Or(worker.Platform, "-"), worker.Problem,
+			string(worker.ID), worker.Address, worker.State, fmt.Sprintf("%d/%d", worker.Running, worker.Slots), cmp.Or(worker.Platform, "-"),
+			fmt.Sprint(worker.CPUs), words.Bytes(worker.MemoryBytes), worker.Problem,
 		})
 	}
 	table(w, workers)

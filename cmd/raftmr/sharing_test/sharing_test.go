@@ -35,6 +35,15 @@ func TestAWorkerRunsOnlyWhatFitsAndTheJobSaysWhy(t *testing.T) {
 	}
 }
 
+func TestStatusShowsWhatAWorkerHas(t *testing.T) {
+	s := newSite(t)
+	for args, want := range map[string]string{"status": `0/4 +\S+ +4 +4.0 GiB`, "status --json": `"cpus": ?4,\s*"memory_bytes": ?4294967296,`} {
+		if got := s.run(strings.Fields(args)...).Expect(t, 0).Stdout; !regexp.MustCompile(want).MatchString(got) {
+			t.Errorf("%s doesn't match %s:\n%s", args, want, got)
+		}
+	}
+}
+
 func TestHigherPriorityGetsFreeSlotsFirst(t *testing.T) {
 	s := newSite(t)
 	first := s.submit("first", 2, "--task-cpus", "2")
