@@ -142,7 +142,7 @@ func (c container) inPod(pod string) deployed {
 	if len(p.Args) == 0 {
 		p.Args = []string{"status"} // the idle client
 	}
-	supplied := map[string]string{"metadata.name": pod, "status.podIP": "127.0.0.1", "requests.cpu": "2"}
+	supplied := map[string]string{"metadata.name": pod, "status.podIP": "127.0.0.1", "requests.cpu": "2", "requests.memory": "2147483648"}
 	for _, v := range c.Env {
 		p.Env[v.Name] = v.Value + supplied[v.From.Field.Path+v.From.Resource.Resource]
 	}

@@ -32,9 +32,11 @@ spec:
               value: raftmr-0.raftmr:7100,raftmr-1.raftmr:7100,raftmr-2.raftmr:7100
             - name: RAFTMR_ADVERTISE
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
-            # One task for each core requested, however large the node is.
-            - name: RAFTMR_SLOTS
+            # Tasks get the cores and memory that the pod requests, however large the node is.
+            - name: RAFTMR_CPUS
               valueFrom: { resourceFieldRef: { resource: requests.cpu } }
+            - name: RAFTMR_MEMORY
+              valueFrom: { resourceFieldRef: { resource: requests.memory } }
             - { name: RAFTMR_LISTEN, value: ":7200" }
             - { name: RAFTMR_METRICS, value: ":7201" }
             - { name: RAFTMR_DATA, value: /var/lib/raftmr/data }
