@@ -8,10 +8,12 @@ import (
 )
 
 // Sending a column straight to its partitions costs about a fifth of what a hash
-// table does for a new key. So a table is judged early, and must show repeats.
+// table does for a new key. So a table is judged early, must show repeats,
+// and is bypassed for longer than usual if it does not.
 const (
-	columnKeysToJudge = 8 << 10
-	columnMinRepeats  = 32
+	columnKeysToJudge  = 8 << 10
+	columnMinRepeats   = 32
+	columnBypassFactor = 4
 )
 
 // ColumnEmitter is an [Emitter] for whole columns of a pipeline's keys and values.
@@ -23,6 +25,8 @@ type ColumnEmitter[K, V any] struct {
 	// to be spared the next bypass pairs, because keys aren't repeating.
 	table  *combine.Table[V]
 	bypass int
+	// packer, if set, takes the pairs that bypass the table.
+	packer *packer[V]
 
 	encodedKeys, encodedValues column.Bytes
 	integers                   [column.MaxRows]int64
@@ -33,8 +37,14 @@ type ColumnEmitter[K, V any] struct {
 // If its combiner came from [CombineColumns], that must be for the same types.
 func NewColumnEmitter[K, V any](keys *codec.Codec[K], values *codec.Codec[V], sink *Sink) *ColumnEmitter[K, V] {
 	e := &ColumnEmitter[K, V]{keys: keys, values: values, sink: sink}
-	if c, ok := sink.combiner.(*hashCombiner[V]); ok {
-		e.table, e.sink = c.table, sink.PastCombiner()
+	switch c := sink.combiner.(type) {
+	case *hashCombiner[V]:
+		e.table = c.table
+	case *packer[V]:
+		e.table, e.packer = c.table, c
+	}
+	if e.table != nil {
+		e.sink = sink.PastCombiner()
 		e.table.KeysToJudge, e.table.MinRepeats = columnKeysToJudge, columnMinRepeats
 	}
 	return e
@@ -42,19 +52,23 @@ func NewColumnEmitter[K, V any](keys *codec.Codec[K], values *codec.Codec[V], si
 
 // Emit takes a copy of a pair from each row.
 func (e *ColumnEmitter[K, V]) Emit(keys column.Of[K], values column.Of[V]) {
-	if e.keys.EncodeAll(&e.encodedKeys, keys); e.table != nil && e.bypass <= 0 {
+	if e.table != nil && e.bypass <= 0 {
+		e.keys.EncodeAll(&e.encodedKeys, keys)
 		e.table.AddAll(&e.encodedKeys, values)
-		e.bypass = e.table.TakeBypass()
+		e.bypass = columnBypassFactor * e.table.TakeBypass()
 		return
 	}
-	e.bypass -= keys.Len
+	if e.bypass -= keys.Len; e.sink.spec.IntegerKeys {
+		integers := e.keys.Integers(keys, &e.integers)
+		if e.chosen.ByInteger(integers, e.sink.partitions); e.packer != nil {
+			e.packer.putAll(&e.chosen, integers, values)
+			return
+		}
+	}
+	e.keys.EncodeAll(&e.encodedKeys, keys)
 	e.values.EncodeAll(&e.encodedValues, values)
-	switch n := e.sink.partitions; {
-	case n <= 1:
-	case e.sink.spec.IntegerKeys:
-		e.chosen.ByInteger(e.keys.Integers(keys, &e.integers), n)
-	default:
-		e.chosen.ByHash(&e.encodedKeys, n)
+	if !e.sink.spec.IntegerKeys && e.sink.partitions > 1 {
+		e.chosen.ByHash(&e.encodedKeys, e.sink.partitions)
 	}
 	e.sink.emitAll(&e.chosen, &e.encodedKeys, &e.encodedValues)
 }
@@ -69,9 +83,7 @@ func (s *Sink) emitAll(chosen *partition.Choices, keys, values *column.Bytes) {
 	}
 	s.task.Progress()
 	s.records += int64(keys.Len)
-	if err := s.buffers.AddAll(s.first, s.partitionBytes, chosen, keys, values); err != nil && s.task.Err() == nil {
-		s.task.failWriting(err)
-	}
+	s.checkWrite(s.buffers.AddAll(s.first, s.partitionBytes, chosen, keys, values))
 }
 
 // NextAll is Next for one or more pairs at once, which are valid until the next
@@ -101,50 +113,8 @@ func CombineColumns[K, V any](keys *codec.Codec[K], values *codec.Codec[V], merg
 		return Combiner{}, false
 	}
 	c := Combine(encoding, merge)
-	if newTable := c.newHashed; keys.IsInteger() {
-		c.newHashed = func(t *Task, space []byte, afterOthers bool, out func(key, value []byte)) blockCombiner {
-			if !afterOthers {
-				return newTable(t, space, false, out)
-			}
-			arrayBytes := alignDown(len(space) / 4)
-			return &arrayCombiner[V]{
-				hashCombiner: newTable(t, space[arrayBytes:], true, out).(*hashCombiner[V]),
-				array:        combine.NewArray(space[:arrayBytes], t.info.Stage.Tasks, merge), out: out,
-			}
-		}
+	if keys.IsInteger() && values.Dense {
+		c = packing(c, merge)
 	}
 	return c, true
-}
-
-// arrayCombiner merges the blocks of a stage input whose keys are integers. Those
-// that have no place in its array go to a hash table.
-type arrayCombiner[V any] struct {
-	*hashCombiner[V]
-	array    *combine.Array[V]
-	out      func(key, value []byte)
-	integers [column.MaxRows]int64
-	left     [column.MaxRows]uint8
-}
-
-func (c *arrayCombiner[V]) addBlock(payload []byte) (pairs, bytes int64, err error) {
-	return c.eachColumn(payload, func(keys *column.Bytes, values column.Of[V]) {
-		integers := c.integers[:keys.Len]
-		codec.Int64s.DecodeAll(column.Slice(integers), keys, nil)
-		left := c.array.AddAll(integers, values, c.left[:0])
-		for i, row := range left {
-			keys.Spans[i], *values.At(i) = keys.Spans[row], *values.At(int(row))
-		}
-		keys.Len, values.Len = len(left), len(left)
-		c.table.AddAll(keys, values)
-	})
-}
-
-func (c *arrayCombiner[V]) flush() {
-	var key []byte
-	c.array.Flush(func(n int64, value V) {
-		c.integers[0] = n
-		key = codec.Int64s.Append(key[:0], &c.integers[0])
-		c.out(key, c.coder.encode(value))
-	})
-	c.hashCombiner.flush()
 }

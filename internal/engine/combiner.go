@@ -17,6 +17,8 @@ type Combiner struct {
 	mode combineMode
 	// newHashed is set for byHash. With afterOthers, the pairs come from other combiners.
 	newHashed func(t *Task, space []byte, afterOthers bool, out func(key, value []byte)) blockCombiner
+	// newPacker, if set, makes the writer's combiner instead. Only the one from newHashed can then read the pairs.
+	newPacker func(space []byte, end *Sink) combiner
 	// combineSorted is set for bySorting.
 	combineSorted func(t *Task, in *Pairs, out *Sink) error
 }
@@ -114,10 +116,12 @@ func addCombiners(t *Task, ends []*Sink) []*Sink {
 	for _, i := range combining {
 		end, space := ends[i], t.runner.arena.Take(share)
 		sinks[i] = &Sink{task: t, maxPairBytes: end.maxPairBytes, end: end}
-		switch c := end.spec.Combiner; c.mode {
-		case byHash:
+		switch c := end.spec.Combiner; {
+		case c.newPacker != nil:
+			sinks[i].combiner = c.newPacker(space, end)
+		case c.mode == byHash:
 			sinks[i].combiner = c.newHashed(t, space, false, end.Emit)
-		case bySorting:
+		case c.mode == bySorting:
 			sinks[i].combiner = &sortCombiner{run: sorter.NewBuffer(space), combine: c.combineSorted, out: end}
 		default:
 			sinks[i].combiner = newRepeatCombiner(space, c.mode == countingRepeats, end)
@@ -139,17 +143,12 @@ func (c *hashCombiner[V]) add(key, value []byte) { c.table.Add(key, c.coder.Deco
 func (c *hashCombiner[V]) flush()                { c.table.Flush() }
 
 func (c *hashCombiner[V]) addBlock(payload []byte) (pairs, bytes int64, err error) {
-	return c.eachColumn(payload, c.table.AddAll)
-}
-
-// eachColumn decodes a block, and calls add with some of its pairs at a time.
-func (c *hashCombiner[V]) eachColumn(payload []byte, add func(keys *column.Bytes, values column.Of[V])) (pairs, bytes int64, err error) {
 	for at := 0; at < len(payload) && err == nil; {
 		at, err = column.SplitPairs(&c.keys, &c.values, payload, at)
 		decoded := column.Slice(c.decoded[:c.values.Len])
 		c.coder.decodeAll(decoded, &c.values)
 		pairs, bytes = pairs+int64(c.keys.Len), bytes+int64(c.keys.Size+c.values.Size)
-		add(&c.keys, decoded)
+		c.table.AddAll(&c.keys, decoded)
 	}
 	return pairs, bytes, err
 }

@@ -105,10 +105,14 @@ func (s *Sink) write(key, value []byte) (chosen int) {
 	default:
 		chosen = partition.Hash(s.partitionKey(key), s.partitions)
 	}
-	if err := s.buffers.Add(s.first+chosen, key, value); err != nil && s.task.Err() == nil {
+	s.checkWrite(s.buffers.Add(s.first+chosen, key, value))
+	return chosen
+}
+
+func (s *Sink) checkWrite(err error) {
+	if err != nil && s.task.Err() == nil {
 		s.task.failWriting(err)
 	}
-	return chosen
 }
 
 func (s *Sink) partitionKey(key []byte) []byte {

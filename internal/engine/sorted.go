@@ -70,6 +70,8 @@ type inputSorter struct {
 	// If combiner is set, each block that fits in block goes through it.
 	combiner blockCombiner
 	block    []byte
+	// packed means that every block must. None is then larger than a partition's buffer.
+	packed bool
 	// These count what went into the combiner, less what came out.
 	combinedPairs, combinedBytes int64
 	// err is the first error in sorting what came out of the combiner.
@@ -79,10 +81,13 @@ type inputSorter struct {
 func newInputSorter(t *Task, input int, space []byte) *inputSorter {
 	s, lent := &inputSorter{fetcher: fetcher{task: t, input: input}}, 0
 	blockBytes := alignDown(t.runner.budget.ioBuffer())
-	if c := t.code.Inputs[input].Combiner; c.mode == byHash && t.info.SourceTasks[input] >= minSourcesToCombine && len(space) >= 4*blockBytes {
-		lent = blockBytes + alignDown(len(space)/4)
-		s.block = space[:blockBytes]
-		s.combiner = c.newHashed(t, space[blockBytes:lent], true, s.addCombined)
+	c, roomy := t.code.Inputs[input].Combiner, len(space) >= 4*blockBytes
+	if s.packed = c.newPacker != nil; s.packed || c.mode == byHash && t.info.SourceTasks[input] >= minSourcesToCombine && roomy {
+		if roomy {
+			s.block = space[:blockBytes]
+		}
+		lent = len(s.block) + alignDown(len(space)/4)
+		s.combiner = c.newHashed(t, space[len(s.block):lent], true, s.addCombined)
 	}
 	s.Sorter = sorter.New(space, lent, t.runner.job.ScratchDir, t.Progress)
 	return s
@@ -112,7 +117,9 @@ func (s *inputSorter) fetchAll(progress func(fraction float64)) bool {
 
 func (s *inputSorter) addBlock(size int, read func([]byte) error) error {
 	s.largestBlock = max(s.largestBlock, size)
-	if size > len(s.block) {
+	if size > len(s.block) && s.packed {
+		s.block = make([]byte, size)
+	} else if size > len(s.block) {
 		// The combiner may hold earlier values of this block's keys.
 		if err := s.flush(); err != nil {
 			return err

@@ -141,12 +141,18 @@ func (j *joiner[K, S, O, U]) useMerge() {
 		}
 	}
 	cursor := newMergeCursor(j.op, onlyOther)
-	var key []byte
+	// Matches has the values of the key that was last sought.
+	var matches *valueList
+	sought := new(K)
 	j.handle = func(records []Pair[K, S], _ []origin) error {
 		for ; j.at < len(records); j.at++ {
-			record := &records[j.at]
-			key = j.keys.Append(key[:0], &record.Key)
-			matches := cursor.seek(key)
+			record, row := &records[j.at], j.at%column.MaxRows
+			if row == 0 {
+				j.keys.EncodeAll(&j.encoded, column.Field(records[j.at:min(j.at+column.MaxRows, len(records))], &record.Key))
+			}
+			if span := j.encoded.Spans[row]; matches == nil || !sameKey(&j.keys, sought, &record.Key) {
+				matches, *sought = cursor.seek(j.encoded.Data[span.Start:span.End]), record.Key
+			}
 			switch {
 			case matches.count == 0:
 				j.unmatched(record)

@@ -32,10 +32,9 @@ type mergeCursor struct {
 	// The next pair is in row at of the columns, once ready has returned true.
 	keys, values column.Bytes
 	at           int
-	// started means that key has been set, and ended that in has no more pairs.
-	started, ended bool
-	key            []byte
-	matches        valueList
+	// ended means that in has no more pairs.
+	ended   bool
+	matches valueList
 	// passed, if set, gets each pair whose key was never sought.
 	passed func(key, value []byte)
 }
@@ -57,12 +56,8 @@ func (c *mergeCursor) refill() bool {
 	return !c.ended
 }
 
-// seek returns a key's values, which are valid until the next call.
+// seek returns the values of a key that is greater than the last. They are valid until the next call.
 func (c *mergeCursor) seek(key []byte) *valueList {
-	if c.started && bytes.Equal(key, c.key) {
-		return &c.matches
-	}
-	c.started, c.key = true, append(c.key[:0], key...)
 	c.matches.reset()
 	for ; c.ready(); c.at++ {
 		switch order := bytes.Compare(c.keys.At(c.at), key); {

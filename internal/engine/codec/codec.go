@@ -25,6 +25,8 @@ type Codec[T any] struct {
 	// Mutable reports that T holds a slice, map, pointer or interface, so that a
 	// plain copy of a value shares memory with it.
 	Mutable bool
+	// Dense reports that T has neither pointers nor padding, so that its memory can be sent as it is.
+	Dense bool
 
 	common  commonType
 	integer *field
@@ -104,7 +106,7 @@ func Keys[K comparable](descending bool) (Codec[K], error) {
 
 // newCodec returns a codec that still lacks Append and Decode.
 func newCodec[T any](l *Layout) Codec[T] {
-	c := Codec[T]{Mutable: l.mutable}
+	c := Codec[T]{Mutable: l.mutable, Dense: l.dense}
 	if offset, ok := l.onlyText(); ok {
 		c.Size = func(value *T) int { return len(*(*string)(unsafe.Add(unsafe.Pointer(value), offset))) }
 	} else if l.HasPointers {

@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/memory"
 )
 
@@ -43,7 +42,7 @@ func NewArray[V any](space []byte, tasks int, merge func(a, b V) V) *Array[V] {
 
 // AddAll merges the rows whose keys have a place, and appends the others' numbers
 // to left. Until the next Flush, all the rows of one key fall on the same side.
-func (a *Array[V]) AddAll(keys []int64, values column.Of[V], left []uint8) []uint8 {
+func (a *Array[V]) AddAll(keys []int64, values []V, left []uint8) []uint8 {
 	if !a.started && len(keys) > 0 {
 		// The places lie around the first key. Few ids are negative.
 		if a.base = keys[0]>>a.shift - int64(len(a.tags)/2); keys[0] >= 0 {
@@ -58,10 +57,10 @@ func (a *Array[V]) AddAll(keys []int64, values column.Of[V], left []uint8) []uin
 		switch {
 		case place < uint64(len(tags)) && tags[place] == tag:
 			if merge != nil {
-				held[place] = merge(held[place], *values.At(row))
+				held[place] = merge(held[place], values[row])
 			}
 		case place < uint64(len(tags)) && tags[place] == 0:
-			tags[place], held[place] = tag, *values.At(row)
+			tags[place], held[place] = tag, values[row]
 		default:
 			left = append(left, uint8(row))
 		}

@@ -27,7 +27,7 @@ func TestAnArrayMergesEachKeyInOrderOrLeavesAllOfIt(t *testing.T) {
 					keys[row], values[row] = key, span{sent[key], sent[key]}
 					sent[key]++
 				}
-				for _, row := range array.AddAll(keys, column.Slice(values), nil) {
+				for _, row := range array.AddAll(keys, values, nil) {
 					got[keys[row]]++
 				}
 			}

@@ -18,9 +18,14 @@ func Hash(key []byte, n int) int {
 // If a power of two of tasks share the partitions, each task gets exactly one key
 // from every run of that many. So a task can use its keys as indexes of an array.
 func Integer(key int64, n int) int {
-	// The run's hash shuffles the key's low bits. The lowest becomes the highest of the partition.
-	run := key >> (bits.Len(uint(n-1)) & 63)
-	return int(uint64(bits.Reverse32(uint32(key)^uint32(keyhash.Pair(uint64(run), 0)>>32))) * uint64(n) >> 32)
+	return integerIn(key, runBits(n), n)
+}
+
+func runBits(n int) int { return bits.Len(uint(n - 1)) }
+
+// integerIn takes the partition's highest bits from the key's lowest, shuffled by a hash of the key's run.
+func integerIn(key int64, runBits, n int) int {
+	return int((uint64(bits.Reverse16(uint16(key)))<<16 ^ keyhash.Pair(uint64(key>>(runBits&63)), 0)>>32) * uint64(n) >> 32)
 }
 
 // Fields returns the first n tab-separated fields of key.

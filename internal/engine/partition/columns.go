@@ -20,8 +20,9 @@ func (c *Choices) ByHash(keys *column.Bytes, n int) {
 
 // ByInteger chooses as [Integer] does.
 func (c *Choices) ByInteger(keys column.Of[int64], n int) {
+	runBits := runBits(n)
 	for row := range c[:keys.Len] {
-		c[row] = int32(Integer(*keys.At(row), n))
+		c[row] = int32(integerIn(*keys.At(row), runBits, n))
 	}
 }
 
