@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/raftmr/raftmr/internal/bundle"
 	"github.com/raftmr/raftmr/internal/clip"
@@ -28,6 +29,8 @@ import (
 const (
 	shownInputs = 8
 	shownBytes  = 512
+	// A longer command line is left out whole, since part of one would run another job.
+	shownCommandBytes = 4 << 10
 )
 
 func (s Spec) hasCommands() bool { return s.Mapper+s.Combiner+s.Reducer != "" || s.Streaming != nil }
@@ -161,6 +164,14 @@ func (s Spec) jobSpec(output string) *wire.JobSpec {
 		spec.Inputs = append(spec.Inputs, fmt.Sprintf("and %d more", len(patterns)-shownInputs))
 	}
 	return spec
+}
+
+// commandLine returns what the log keeps of s.CommandLine, which ran in dir. It may be nil.
+func (s Spec) commandLine(dir string) *wire.CommandLine {
+	if all := dir + " " + strings.Join(s.CommandLine, " "); len(s.CommandLine) == 0 || len(all) > shownCommandBytes || !utf8.ValidString(all) {
+		return nil
+	}
+	return &wire.CommandLine{Dir: dir, Words: s.CommandLine}
 }
 
 // policy returns a stage's settings as the log holds them, where 0 attempts means no limit.

@@ -176,6 +176,10 @@ type Spec struct {
 	// the job is skipped and its id is DoneID. If another job of the cluster is
 	// writing the output, that job is adopted in place of this one.
 	SkipIfDone bool
+	// CommandLine is the command that submits the job, word by word. The cluster
+	// records it, with the working directory, to show how to resume the job. It must
+	// hold no secret. One of more than 4 KiB is not recorded.
+	CommandLine []string
 }
 
 // File is a local file or folder that is sent to the tasks.

@@ -70,6 +70,7 @@ func (c *Client) Submit(ctx context.Context, spec Spec) (Status, error) {
 		return Status{}, fmt.Errorf("the output's path %q is not valid UTF-8; choose another", output)
 	}
 	job := &submission{spec: spec, logged: spec.jobSpec(output)}
+	job.logged.Command = spec.commandLine(dir)
 	if skipped, err := job.skippable(ctx); err != nil {
 		return Status{}, err
 	} else if skipped {

@@ -45,8 +45,29 @@ func (j jobs) ListAttempts(ctx context.Context, request *wire.ListAttemptsReques
 				list.LeaderChanges = append(list.LeaderChanges, change)
 			}
 		}
+		if !list.More {
+			list.Partitions, list.Slots = partitionSizes(job), slots(state)
+		}
 		return list, nil
 	})
+}
+
+func partitionSizes(job *fsm.Job) map[uint32]*wire.PartitionSizes {
+	byStage := map[uint32]*wire.PartitionSizes{}
+	for _, stage := range job.ComputeStages() {
+		if sizes := job.PartitionSizes(stage); sizes != nil {
+			byStage[uint32(stage.ID)] = &wire.PartitionSizes{Bytes: sizes}
+		}
+	}
+	return byStage
+}
+
+func slots(state *fsm.State) map[string]uint32 {
+	byWorker := map[string]uint32{}
+	for worker := range state.Workers() {
+		byWorker[string(worker.ID())] = worker.Info.GetSlots()
+	}
+	return byWorker
 }
 
 // GetLog relays an attempt's log or profile, so that clients need no route to workers.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -114,18 +113,6 @@ func (j jobs) Cancel(ctx context.Context, request *wire.JobRequest) (*wire.JobSt
 func (j jobs) GetJob(ctx context.Context, request *wire.JobRequest) (*wire.JobStatus, error) {
 	return queryJob(ctx, j.Coordinator, request.GetJob(), func(l *leader, state *fsm.State, job *fsm.Job) (*wire.JobStatus, error) {
 		return l.status(state, job), nil
-	})
-}
-
-func (j jobs) ListJobs(ctx context.Context, request *wire.ListJobsRequest) (*wire.JobList, error) {
-	return query(ctx, j.Coordinator, func(l *leader, state *fsm.State) (*wire.JobList, error) {
-		list := &wire.JobList{}
-		for _, job := range slices.Backward(state.Jobs()) {
-			if list.Jobs = append(list.Jobs, l.summary(job)); len(list.Jobs) == int(request.GetLimit()) {
-				break
-			}
-		}
-		return list, nil
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/raftmr/raftmr/coordinator/schedule"
 	"github.com/raftmr/raftmr/fsm"
 	"github.com/raftmr/raftmr/internal/id"
@@ -52,7 +54,7 @@ func (l *leader) status(state *fsm.State, job *fsm.Job) *wire.JobStatus {
 func (l *leader) stages(job *fsm.Job) (stages []*wire.StageStatus) {
 	for _, stage := range job.ComputeStages() {
 		status, done := stage.Status(), float64(stage.GetDone())
-		if stage.Active() {
+		if status.Inputs = job.Edges(stage); stage.Active() {
 			done += l.countRunning(job, status)
 		}
 		status.Fraction = min(1, done/float64(max(1, stage.Total())))
@@ -68,7 +70,7 @@ func (l *leader) countRunning(job *fsm.Job, status *wire.StageStatus) (done floa
 	for attempt := range job.Live {
 		if attempt.GetStage() == status.GetId() && attempt.GetStartedMs() != 0 {
 			status.Running++
-			furthest[attempt.GetTask()] = max(furthest[attempt.GetTask()], min(1, l.progress(job, attempt).GetFraction()))
+			furthest[attempt.GetTask()] = max(furthest[attempt.GetTask()], l.progress(job, attempt).GetFraction())
 		}
 	}
 	// A fixed order gives the same sum each time, so an unchanged status is not sent again.
@@ -78,12 +80,29 @@ func (l *leader) countRunning(job *fsm.Job, status *wire.StageStatus) (done floa
 	return done
 }
 
+// mostBeforeEnd is the most that a running attempt is said to have done.
+const mostBeforeEnd = 0.95
+
 // progress is nil until the attempt's worker has reported some to this leader.
+//
+// A task reports how much of its input it has read. One that reads it all at once
+// may still have all its work to do. So an attempt is also taken to be no further
+// than the stage's finished tasks were, on average, after the same time.
 func (l *leader) progress(job *fsm.Job, attempt *wire.Attempt) *wire.Progress {
-	if s := l.dispatcher.Session(id.Worker(attempt.GetWorker())); s != nil {
-		return s.Progress[fsm.Change{Job: job, Attempt: attempt}.Ref()]
+	s := l.dispatcher.Session(id.Worker(attempt.GetWorker()))
+	if s == nil {
+		return nil
 	}
-	return nil
+	progress := proto.CloneOf(s.Progress[fsm.Change{Job: job, Attempt: attempt}.Ref()])
+	if progress == nil {
+		return nil
+	}
+	progress.Fraction = min(progress.Fraction, mostBeforeEnd)
+	if stage := job.StageOf(attempt); stage.GetWinnersMs() > 0 && stage.GetDone() > 0 {
+		ranMS := max(0, l.nowMS()-attempt.GetStartedMs())
+		progress.Fraction = min(progress.Fraction, float64(ranMS)*float64(stage.GetDone())/float64(stage.GetWinnersMs()))
+	}
+	return progress
 }
 
 func (j jobs) ListWorkers(ctx context.Context, _ *wire.ListWorkersRequest) (*wire.WorkerList, error) {

@@ -21,7 +21,7 @@ const diagnosisTimeout = 3 * time.Second
 // cancels the job and goes on until that is done. The job's own failure is no error here.
 func (a *app) follow(ctx, wanted context.Context, c *client.Client, job string) (client.Status, error) {
 	cluster, progress := clientwire.Connection(c), a.progress
-	progress.Start(func() error { return cluster.Survey(ctx).Problem })
+	progress.Start(a.hintFlags(), func() error { return cluster.Survey(ctx).Problem })
 	defer progress.Close()
 	defer context.AfterFunc(wanted, func() {
 		progress.Notice("Cancelling the job. Interrupt again to leave without waiting.")

@@ -59,7 +59,7 @@ func (a *app) jobListCommand() *cobra.Command {
 			case a.json:
 				return report.JSON(a.stdout, report.NewJobList(jobs))
 			case len(jobs) == 0:
-				fmt.Fprintln(a.stderr, "No jobs yet. Start one with `raftmr run`.")
+				fmt.Fprintln(a.stderr, a.hintFlags().Complete("No jobs yet. Start one with `raftmr run`."))
 			default:
 				report.Jobs(a.stdout, jobs)
 			}
@@ -90,7 +90,7 @@ func (a *app) jobShowCommand() *cobra.Command {
 			if a.json {
 				return report.JSON(a.stdout, details)
 			}
-			details.Print(a.stdout)
+			details.Print(a.stdout, a.hintFlags())
 			return nil
 		})),
 	}

@@ -53,6 +53,8 @@ func (a *app) launch(ctx context.Context, spec client.Spec, how launchOptions) (
 	if spec.Output == client.Stdio {
 		// The summary moves to stderr, so that stdout holds only the job's result.
 		spec.Stdout, a.stdout = resultPrinter{wanted, a.stdout}, a.stderr
+	} else {
+		spec.CommandLine = a.commandLine()
 	}
 	c := client.New(client.Config{Cluster: a.cluster, Certs: a.certsDir, Slots: how.slots, OnTaskLog: a.progress.TaskLog})
 	slow := time.AfterFunc(slowSubmission, func() {

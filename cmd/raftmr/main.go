@@ -28,7 +28,7 @@ func main() {
 }
 
 func execute(args []string) int {
-	a := &app{stdout: os.Stdout, stderr: os.Stderr, progress: report.NewProgress(os.Stderr)}
+	a := &app{args: args, stdout: os.Stdout, stderr: os.Stderr, progress: report.NewProgress(os.Stderr)}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(context.Background())
@@ -36,7 +36,7 @@ func execute(args []string) int {
 		return 0
 	}
 	a.printErrorAsJSON(err, args)
-	fmt.Fprintf(a.stderr, "raftmr: %s\n", report.Text(err.Error()))
+	fmt.Fprintf(a.stderr, "raftmr: %s\n", a.hintFlags().Complete(report.Text(err.Error())))
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.status
 	}

@@ -16,9 +16,11 @@ import (
 // app holds what all commands share.
 type app struct {
 	stdout, stderr io.Writer
-	cluster        []string
-	certsDir       string
-	json           bool
+	// args are the words of the command line, less the program's name.
+	args     []string
+	cluster  []string
+	certsDir string
+	json     bool
 	// progress shows, on stderr, the one job that a command may follow.
 	progress *report.Progress
 	// parsed is set once the command line is known to be well formed.

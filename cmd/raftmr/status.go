@@ -25,7 +25,7 @@ Without a leader it shows what the coordinators that answer know, says what is m
 		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
 			cluster := report.Inspect(ctx, c)
 			if !a.json {
-				cluster.Print(a.stdout)
+				cluster.Print(a.stdout, a.hintFlags())
 			} else if err := report.JSON(a.stdout, cluster); err != nil {
 				return err
 			}

@@ -67,10 +67,13 @@ func (c *Client) Cancel(ctx context.Context, job id.Job) (*wire.JobStatus, error
 
 // Jobs returns the newest jobs, or all of them if limit is 0.
 func (c *Client) Jobs(ctx context.Context, limit uint32) ([]*wire.JobStatus, error) {
-	list, err := call(ctx, c, func(ctx context.Context, l *Leader) (*wire.JobList, error) {
-		return l.Jobs.ListJobs(ctx, &wire.ListJobsRequest{Limit: limit})
-	})
+	list, err := c.FindJobs(ctx, &wire.ListJobsRequest{Limit: limit})
 	return list.GetJobs(), err
+}
+
+// FindJobs returns the jobs that a request chooses, newest first.
+func (c *Client) FindJobs(ctx context.Context, request *wire.ListJobsRequest) (*wire.JobList, error) {
+	return call(ctx, c, func(ctx context.Context, l *Leader) (*wire.JobList, error) { return l.Jobs.ListJobs(ctx, request) })
 }
 
 // Workers returns the workers that the log knows.

@@ -16,8 +16,10 @@ type Attempt struct {
 	Task   string     `json:"task"`
 	Worker id.Worker  `json:"worker"`
 	// State is "held", "running", or the attempt's outcome.
-	State    string    `json:"state"`
-	Backup   bool      `json:"backup"`
+	State  string `json:"state"`
+	Backup bool   `json:"backup"`
+	// Restored means that the result came from a checkpoint, and no code ran.
+	Restored bool      `json:"restored,omitempty"`
 	Started  time.Time `json:"started,omitzero"`
 	RanMS    int64     `json:"ran_ms"`
 	BytesIn  int64     `json:"bytes_in"`
@@ -29,7 +31,7 @@ type Attempt struct {
 func NewAttempt(attempt *wire.Attempt, nowMS int64) Attempt {
 	shown := Attempt{
 		ID: id.Attempt(attempt.GetId()), Task: attempt.TaskName(), Worker: id.Worker(attempt.GetWorker()),
-		State: AttemptState(attempt), Backup: attempt.GetBackup(), Started: instant(attempt.GetStartedMs()),
+		State: AttemptState(attempt), Backup: attempt.GetBackup(), Restored: attempt.GetCheckpoint().GetRestored(), Started: instant(attempt.GetStartedMs()),
 		BytesIn: attempt.GetStats().GetBytesIn(), BytesOut: attempt.GetStats().GetBytesOut(), Message: attempt.GetMessage(),
 	}
 	if attempt.GetOutcome() != wire.Outcome_OUTCOME_UNSPECIFIED {
@@ -64,13 +66,16 @@ func attemptTable(w io.Writer, attempts []Attempt) {
 		if attempt.BytesIn > 0 {
 			read = words.Bytes(attempt.BytesIn)
 		}
-		rows = append(rows, []string{fmt.Sprint(attempt.ID), attempt.title(), string(attempt.Worker), attempt.State, ran, read, words.Clip(attempt.Message, 60)})
+		rows = append(rows, []string{fmt.Sprint(attempt.ID), attempt.title(), string(attempt.Worker), attempt.State, ran, read, words.Clip(words.Cause(attempt.Message), 60)})
 	}
 	table(w, rows)
 }
 
 func (a Attempt) title() string {
-	if a.Backup {
+	switch {
+	case a.Restored:
+		return a.Task + " (from a checkpoint)"
+	case a.Backup:
 		return a.Task + " (backup)"
 	}
 	return a.Task

@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// A rate is measured over the last rateWindowMS, and shown once it covers rateLeastMS.
-	rateWindowMS = 20_000
-	rateLeastMS  = 500
 	// besideBar is the width of everything in a row except its bar.
 	besideBar      = 58
 	minBar, maxBar = 8, 40
@@ -35,34 +32,6 @@ type row struct {
 	fraction float64
 	// details is empty for a line, which has no bar.
 	details []string
-}
-
-// meter measures how fast a stage has lately advanced.
-type meter struct {
-	stage   uint32
-	samples []sample
-}
-
-type sample struct {
-	atMS     int64
-	fraction float64
-}
-
-// speed takes a sample and returns the fraction done per second, or 0 if unknown.
-func (m *meter) speed(now sample) float64 {
-	// Lost work, or a new leader that has yet to hear of progress, sets a stage back.
-	if n := len(m.samples); n > 0 && now.fraction < m.samples[n-1].fraction {
-		m.samples = nil
-	}
-	m.samples = append(m.samples, now)
-	for len(m.samples) > 2 && now.atMS-m.samples[1].atMS >= rateWindowMS {
-		m.samples = m.samples[1:]
-	}
-	oldest := m.samples[0]
-	if now.atMS-oldest.atMS < rateLeastMS {
-		return 0
-	}
-	return (now.fraction - oldest.fraction) * 1000 / float64(now.atMS-oldest.atMS)
 }
 
 func (p *Progress) rows(status *wire.JobStatus) []row {

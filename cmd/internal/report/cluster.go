@@ -98,7 +98,7 @@ func Inspect(ctx context.Context, c *client.Client) Cluster {
 }
 
 // Print writes the cluster as tables. It leaves Problem to the caller.
-func (c Cluster) Print(w io.Writer) {
+func (c Cluster) Print(w io.Writer, flags ClusterFlags) {
 	if len(c.Coordinators) == 0 {
 		return
 	}
@@ -116,7 +116,7 @@ func (c Cluster) Print(w io.Writer) {
 	}
 	fmt.Fprintln(w)
 	if len(c.Workers) == 0 {
-		fmt.Fprintln(w, "No workers. Start one with `raftmr worker`.")
+		fmt.Fprintln(w, flags.Complete("No workers. Start one with `raftmr worker`."))
 		return
 	}
 	workers := [][]string{{"WORKER", "ADDRESS", "STATE", "BUSY", "PLATFORM", "CORES", "MEMORY", ""}}

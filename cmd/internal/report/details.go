@@ -19,6 +19,7 @@ type Details struct {
 	Job
 	Findings      []diagnose.Finding `json:"findings"`
 	LeaderChanges []LeaderChange     `json:"leader_changes"`
+	Resume        *Resume            `json:"resume,omitempty"`
 	Attempts      []Attempt          `json:"attempts,omitempty"`
 
 	status *wire.JobStatus
@@ -33,7 +34,7 @@ type LeaderChange struct {
 
 // NewDetails describes a job without its attempts.
 func NewDetails(status *wire.JobStatus, changes []*wire.LeaderChange, findings []diagnose.Finding) Details {
-	d := Details{Job: NewJob(status), Findings: append([]diagnose.Finding{}, findings...), LeaderChanges: []LeaderChange{}, status: status}
+	d := Details{Job: NewJob(status), Findings: append([]diagnose.Finding{}, findings...), LeaderChanges: []LeaderChange{}, Resume: newResume(status), status: status}
 	for _, change := range changes {
 		d.LeaderChanges = append(d.LeaderChanges, LeaderChange{id.Node(change.GetLeader()), change.GetTerm(), instant(change.GetAtMs())})
 	}
@@ -48,7 +49,7 @@ func (d *Details) ListAttempts(attempts []*wire.Attempt) {
 }
 
 // Print writes the details for people.
-func (d Details) Print(w io.Writer) {
+func (d Details) Print(w io.Writer, flags ClusterFlags) {
 	var s sheet
 	status, spec := d.status, d.status.GetSpec()
 	s.headline(status)
@@ -78,20 +79,21 @@ func (d Details) Print(w io.Writer) {
 			s.indent(LogsHint(id.Job(d.ID)))
 		}
 	}
+	s.resume(d.Resume, columnsOf(w)-2)
 	for i, finding := range d.Findings {
 		if s.WriteString("\n"); i == 0 {
 			s.WriteString("What cost time\n")
 		}
 		s.indent(explain(finding, columnsOf(w)-2))
 		if finding.Attempt != 0 {
-			s.indent(fmt.Sprintf("  raftmr job logs %s --attempt %d", d.ID, finding.Attempt))
+			s.indent(fmt.Sprintf("  `raftmr job logs %s --attempt %d` shows its log.", d.ID, finding.Attempt))
 		}
 	}
 	if len(d.Attempts) > 0 {
 		s.WriteString("\n")
 		attemptTable(&s, d.Attempts)
 	}
-	_, _ = io.WriteString(w, s.String())
+	_, _ = io.WriteString(w, flags.Complete(s.String()))
 }
 
 func (s *sheet) input(status *wire.JobStatus) {

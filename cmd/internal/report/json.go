@@ -43,6 +43,7 @@ type Job struct {
 
 	Failure       string `json:"failure,omitempty"`
 	FailedAttempt uint32 `json:"failed_attempt,omitempty"`
+	Kept          *Kept  `json:"kept,omitempty"`
 	WorkersLost   uint32 `json:"workers_lost"`
 	// Declined gives the reason of each worker that can't run the job.
 	Declined map[string]string `json:"declined,omitempty"`
@@ -50,11 +51,15 @@ type Job struct {
 
 // Stage is the progress of a stage, or of all the rounds of a loop. Records and bytes count finished tasks.
 type Stage struct {
-	Name         string  `json:"name,omitempty"`
-	Total        uint32  `json:"total"`
-	Done         uint32  `json:"done"`
-	Running      uint32  `json:"running"`
-	Attempts     uint32  `json:"attempts"`
+	Name     string `json:"name,omitempty"`
+	Total    uint32 `json:"total"`
+	Done     uint32 `json:"done"`
+	Running  uint32 `json:"running"`
+	Attempts uint32 `json:"attempts"`
+	// Reused counts the finished tasks that an earlier job did, and Checkpointed
+	// those whose output has a copy on the job's storage.
+	Reused       uint32  `json:"reused"`
+	Checkpointed uint32  `json:"checkpointed"`
 	Fraction     float64 `json:"fraction"`
 	RecordsIn    int64   `json:"records_in"`
 	BytesIn      int64   `json:"bytes_in"`
@@ -75,7 +80,7 @@ func NewJob(status *wire.JobStatus) Job {
 		Submitted: instant(status.GetSubmittedMs()), Started: instant(status.GetStartedMs()), Ended: instant(status.GetEndedMs()),
 		ElapsedMS:  elapsedMS(status),
 		InputFiles: status.GetPlan().GetInputFiles(), InputBytes: status.GetPlan().GetInputBytes(),
-		Stages: []Stage{}, Maps: newStage(status.Maps()), Reduces: newStage(status.Reduces()),
+		Stages: []Stage{}, Maps: NewStage(status.Maps()), Reduces: NewStage(status.Reduces()),
 		Counters: map[string]int64{}, Notes: append([]string{}, status.GetNotes()...),
 		Waiting: status.GetWaiting(), LastError: systemError(status.GetLastError()),
 		Failure: status.GetFailure(), FailedAttempt: status.GetFailedAttempt(),
@@ -84,17 +89,22 @@ func NewJob(status *wire.JobStatus) Job {
 	if n := len(job.AfterAll); n > 0 {
 		job.After = job.AfterAll[n-1]
 	}
+	if kept := status.GetKept(); kept != nil {
+		job.Kept = &Kept{Tasks: kept.GetTasks(), Bytes: kept.GetBytes()}
+	}
 	for _, stage := range status.Outline() {
-		job.Stages = append(job.Stages, newStage(stage))
+		job.Stages = append(job.Stages, NewStage(stage))
 	}
 	maps.Copy(job.Counters, status.GetCounters())
 	return job
 }
 
-func newStage(stage *wire.StageStatus) Stage {
+// NewStage picks what may be shown of a stage.
+func NewStage(stage *wire.StageStatus) Stage {
 	stats := stage.GetStats()
 	return Stage{
 		Name: stage.GetName(), Total: stage.GetTotal(), Done: stage.GetDone(), Running: stage.GetRunning(), Attempts: stage.GetAttempts(), Fraction: stage.GetFraction(),
+		Reused: stage.GetReused(), Checkpointed: stage.GetCheckpointed(),
 		RecordsIn: stats.GetRecordsIn(), BytesIn: stats.GetBytesIn(), RecordsOut: stats.GetRecordsOut(), BytesOut: stats.GetBytesOut(),
 		SpilledBytes: stats.GetSpilledBytes(), Round: stage.GetRound().GetNumber(), MaxRounds: stage.GetRound().GetLimit(),
 	}

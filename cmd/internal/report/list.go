@@ -10,6 +10,9 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
+// stepWidth bounds the name of a stage in the list.
+const stepWidth = 24
+
 // JobList is a cluster's jobs, newest first, without counters or notes.
 type JobList struct {
 	Jobs []Job `json:"jobs"`
@@ -24,29 +27,27 @@ func NewJobList(jobs []*wire.JobStatus) JobList {
 	return list
 }
 
-// Jobs writes a table of jobs.
+// Jobs writes a table of jobs. TASKS counts those of all a job's stages, and NOW
+// is where a running job has got to.
 func Jobs(w io.Writer, jobs []*wire.JobStatus) {
-	rows := [][]string{{"ID", "STATE", "MAPS", "REDUCES", "TIME", "SUBMITTED", "NAME"}}
+	rows := [][]string{{"ID", "STATE", "TASKS", "NOW", "TIME", "SUBMITTED", "NAME"}}
 	for _, job := range jobs {
-		elapsed := "-"
+		tasks, now, elapsed := "-", "-", "-"
+		if all := wire.Sum(job.GetStages()); all.GetTotal() > 0 {
+			tasks = fmt.Sprintf("%d/%d", all.GetDone(), all.GetTotal())
+		}
+		if stage := job.CurrentStage(); stage.GetRound() != nil {
+			now = rounds(stage)
+		} else if job.GetState() == wire.JobState_JOB_STATE_RUNNING {
+			now = clipMiddle(job.Step(), stepWidth)
+		}
 		if job.GetStartedMs() != 0 {
 			elapsed = words.Millis(elapsedMS(job))
 		}
-		maps, reduces := doneOfTotal(job.Maps()), doneOfTotal(job.Reduces())
-		if !job.IsSimple() { // A pipeline has neither, so the two columns sum it up.
-			maps, reduces = doneOfTotal(wire.Sum(job.GetStages()))+" tasks", "in "+words.Count(len(job.Outline()), "stage")
-		}
 		rows = append(rows, []string{
-			job.GetSpec().GetId(), job.GetState().Word(), maps, reduces, elapsed,
+			job.GetSpec().GetId(), job.GetState().Word(), tasks, now, elapsed,
 			humanize.RelTime(instant(job.GetSubmittedMs()), instant(job.GetNowMs()), "ago", "ahead"), words.Clip(job.GetSpec().GetName(), nameWidth),
 		})
 	}
 	table(w, rows)
-}
-
-func doneOfTotal(stage *wire.StageStatus) string {
-	if stage.GetTotal() == 0 {
-		return "-"
-	}
-	return fmt.Sprintf("%d/%d", stage.GetDone(), stage.GetTotal())
 }

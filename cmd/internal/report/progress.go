@@ -38,6 +38,7 @@ type Progress struct {
 	columns func() int
 
 	mu      sync.Mutex
+	flags   ClusterFlags
 	closed  bool
 	silence *time.Timer
 	last    *wire.JobStatus
@@ -64,7 +65,10 @@ func NewProgress(stderr io.Writer) *Progress {
 
 // Start must come before Update and Close. From then on, when updates stop
 // coming, the Progress calls whyNoLeader, which returns nil if there is one.
-func (p *Progress) Start(whyNoLeader func() error) {
+func (p *Progress) Start(flags ClusterFlags, whyNoLeader func() error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.flags = flags
 	p.silence = time.AfterFunc(leaderSilence, func() { p.stall(whyNoLeader()) })
 }
 
@@ -217,7 +221,7 @@ func (p *Progress) draw(lines, bars []string) {
 		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", len(p.bars))
 	}
 	for _, line := range lines {
-		frame.WriteString(Text(line) + "\n")
+		frame.WriteString(p.flags.Complete(Text(line)) + "\n")
 	}
 	for _, bar := range bars {
 		frame.WriteString(bar + "\n")

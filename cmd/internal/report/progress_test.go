@@ -33,7 +33,7 @@ func noQuorum() error { return errors.New("n2 and n3 are down") }
 
 func watch(w io.Writer, columns int, statuses ...*wire.JobStatus) {
 	p := NewProgress(w)
-	p.Start(noQuorum)
+	p.Start("", noQuorum)
 	p.columns = func() int { return columns }
 	for _, status := range statuses {
 		p.Update(status)
@@ -63,7 +63,7 @@ func TestPlainLinesAreOccasional(t *testing.T) {
 	statuses = append(statuses, running(25_100, func(s *wire.JobStatus) { s.Stages[0].Completed = true }))
 	var w strings.Builder
 	watch(&w, 0, statuses...)
-	expect(t, strings.ReplaceAll(w.String(), "1024 KiB", "1.0 MiB"), `map 1%: 1/100 tasks, 1.0 MiB/s, 1m39s left
+	expect(t, strings.ReplaceAll(w.String(), "1024 KiB", "1.0 MiB"), `map 1%: 1/100 tasks
 map 11%: 11/100 tasks, 1.0 MiB/s, 1m29s left
 map 21%: 21/100 tasks, 1.0 MiB/s, 1m19s left
 reduce 0%: 0/4 tasks
@@ -84,7 +84,7 @@ func TestEachEventIsToldOnce(t *testing.T) {
 map 1%: 1/100 tasks
 The leader changed: n2 leads in term 3. The job goes on.
 Lost 2 workers, whose tasks will run again.
-`+unstaffed+unstaffed+"map 70%: 70/100 tasks, 1.0 MiB/s, 31s left\n")
+`+unstaffed+unstaffed+"map 70%: 70/100 tasks\n")
 }
 
 func TestTheFirstSystemErrorIsToldAtOnceAndItsRepeatsAreNot(t *testing.T) {
@@ -102,7 +102,7 @@ func TestSilenceIsToldUntilClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var w strings.Builder
 		p := NewProgress(&w)
-		p.Start(noQuorum)
+		p.Start("", noQuorum)
 		for range 10 {
 			p.Update(running(0))
 			time.Sleep(time.Second)
@@ -118,7 +118,7 @@ func TestSilenceIsToldUntilClosed(t *testing.T) {
 func TestBarsAreRedrawnInPlaceAndTakenAway(t *testing.T) {
 	var w strings.Builder
 	p := NewProgress(&w)
-	p.Start(noQuorum)
+	p.Start("", noQuorum)
 	p.columns = func() int { return 68 }
 	p.Update(running(50_000))
 	p.Notice("hello")
@@ -164,4 +164,23 @@ func TestSummary(t *testing.T) {
 func TestProseWrapsOnlyOnATerminal(t *testing.T) {
 	expect(t, wrap("one two three extraordinarily four", 10, "  "), "one two \n  three \n  extraordinarily \n  four")
 	expect(t, wrap("one two three", columnsOf(io.Discard)-2, "  "), "one two three")
+}
+
+func TestNoTimeLeftIsGivenWithoutSteadyProgress(t *testing.T) {
+	for name, test := range map[string]struct {
+		fraction func(ms int64) float64
+		// No time left may be given after fromMS.
+		fromMS int64
+	}{
+		"tasks that read their input at once, and then work": {func(ms int64) float64 { return 0.19 * min(1, float64(ms)/400) }, 0},
+		"the same, after a slow start":                       {func(ms int64) float64 { return 0.19 * min(1, max(0, float64(ms-900)/400)) }, 0},
+		"a last task that takes much longer":                 {func(ms int64) float64 { return min(0.99, float64(ms)/5000) }, 6200},
+	} {
+		var m meter
+		for ms := int64(0); ms < 30_000; ms += 100 {
+			if speed := m.speed(sample{ms, test.fraction(ms)}); speed > 0 && ms >= test.fromMS {
+				t.Fatalf("%s: after %d ms it says %s", name, ms, timeLeft((1-test.fraction(ms))/speed))
+			}
+		}
+	}
 }

@@ -53,10 +53,6 @@ func (s *sheet) work(status *wire.JobStatus, columns int) {
 	s.WriteString("\n")
 }
 
-func wasRetried(stage *wire.StageStatus) bool {
-	return stage.GetAttempts() > stage.GetDone()+stage.GetRunning()
-}
-
 func stageSentence(stage *wire.StageStatus) string {
 	line := words.Count(stage.GetTotal(), "task")
 	if stage.GetDone() < stage.GetTotal() {
@@ -65,9 +61,7 @@ func stageSentence(stage *wire.StageStatus) string {
 	if stage.GetRunning() > 0 {
 		line += fmt.Sprintf(", %d running", stage.GetRunning())
 	}
-	if wasRetried(stage) {
-		line += " (" + words.Count(stage.GetAttempts(), "attempt") + ")"
-	}
+	line += bracket(taskRemarks(stage))
 	if stats := stage.GetStats(); stage.GetDone() > 0 {
 		line += fmt.Sprintf(": %s in, %s out", recordsIn(stage), amount(stats.GetRecordsOut(), stats.GetBytesOut()))
 	}
@@ -89,13 +83,29 @@ func stageRow(stage *wire.StageStatus) []string {
 	if stage.GetRunning() > 0 {
 		remarks = append(remarks, fmt.Sprintf("%d running", stage.GetRunning()))
 	}
-	if wasRetried(stage) {
+	return []string{tasks, in, out, name + bracket(append(remarks, taskRemarks(stage)...))}
+}
+
+// taskRemarks says how a stage's tasks differed from one plain run of each.
+func taskRemarks(stage *wire.StageStatus) (remarks []string) {
+	if stage.GetReused() > 0 {
+		remarks = append(remarks, humanize.Comma(int64(stage.GetReused()))+" reused")
+	}
+	if stage.GetCheckpointed() > stage.GetReused() {
+		remarks = append(remarks, humanize.Comma(int64(stage.GetCheckpointed()))+" checkpointed")
+	}
+	// A task that is reused takes no attempt.
+	if stage.GetAttempts()+stage.GetReused() > stage.GetDone()+stage.GetRunning() {
 		remarks = append(remarks, words.Count(stage.GetAttempts(), "attempt"))
 	}
-	if len(remarks) > 0 {
-		name += " (" + strings.Join(remarks, ", ") + ")"
+	return remarks
+}
+
+func bracket(remarks []string) string {
+	if len(remarks) == 0 {
+		return ""
 	}
-	return []string{tasks, in, out, name}
+	return " (" + strings.Join(remarks, ", ") + ")"
 }
 
 func amount(records, bytes int64) string {

@@ -105,8 +105,30 @@ func TestAPipelinesSummaryListsItsStages(t *testing.T) {
 	if stages := NewJob(status).Stages; len(stages) != 3 || stages[1].Round != 150 || stages[1].MaxRounds != 200 || stages[1].Fraction != 1 || stages[1].RecordsIn != 300_000 {
 		t.Errorf("the JSON has the stages %+v", stages)
 	}
-	w.Reset()
-	if Jobs(&w, []*wire.JobStatus{status}); !strings.Contains(w.String(), "1208/1208 tasks  in 3 stages") {
-		t.Errorf("the list is\n%s", &w)
+}
+
+func TestTheListSuitsEveryKindOfJob(t *testing.T) {
+	long, ended := looping(2000, 0), running(3000, func(s *wire.JobStatus) {
+		s.State, s.Phase, s.EndedMs = wire.JobState_JOB_STATE_FAILED, wire.Phase_PHASE_DONE, 501
+	})
+	addStage(long, longName, 0, 1)
+	var w strings.Builder
+	Jobs(&w, []*wire.JobStatus{running(5000), looping(4000, 7), long, ended})
+	expect(t, w.String(), `ID   STATE    TASKS  NOW                       TIME   SUBMITTED      NAME
+abc  running  5/104  map                       5.0s   5 seconds ago
+abc  running  60/60  round 7 of 200            4.0s   4 seconds ago
+abc  running  5/8    ReadCSV main…SumByKey:31  2.0s   2 seconds ago
+abc  failed   3/104  -                         500ms  3 seconds ago
+`)
+}
+
+func TestReusedAndCheckpointedTasksAreCounted(t *testing.T) {
+	stage := &wire.StageStatus{Name: "Join", Total: 8, Done: 8, Attempts: 3, Reused: 5, Checkpointed: 7}
+	expect(t, stageSentence(stage), "8 tasks (5 reused, 7 checkpointed): 0 records (0 B) in, 0 (0 B) out")
+	stage.Attempts, stage.Checkpointed = 4, 5
+	expect(t, stageRow(stage)[3], "Join (5 reused, 4 attempts)")
+	var w strings.Builder
+	if err := JobJSON(&w, running(1000)); err != nil || !strings.Contains(w.String(), `"reused": 0`) {
+		t.Errorf("%v: %s", err, &w)
 	}
 }

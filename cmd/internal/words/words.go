@@ -2,6 +2,7 @@
 package words
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -52,13 +53,24 @@ func Clip(text string, width int) string {
 	return line
 }
 
-// Gist is a failure's message in one line. Its first line says what failed, and
-// its last, the end of stderr, most often says why.
+// Cause returns the one line of a failure's message that best says why it failed.
+// That is the last line of stderr, unless the message has none or it is a Go
+// program's crash, which starts with its cause.
+func Cause(message string) string {
+	text, stderr, _ := strings.Cut(strings.TrimSpace(message), "\nstderr:\n")
+	lines := strings.Split(cmp.Or(stderr, text), "\n")
+	if stderr == "" || strings.Contains(stderr, "\ngoroutine ") {
+		return lines[0]
+	}
+	return strings.TrimSpace(lines[len(lines)-1])
+}
+
+// Gist is a failure's message in one line: what failed, and then its Cause.
 func Gist(message string) string {
 	const width = 120
-	lines := strings.Split(strings.TrimSpace(message), "\n")
-	if len(lines) == 1 {
-		return Clip(lines[0], 2*width)
+	first, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
+	if cause := Cause(message); cause != first {
+		return Clip(first, width) + "… " + Clip(cause, width)
 	}
-	return Clip(strings.TrimSpace(message), width) + " " + Clip(strings.TrimSpace(lines[len(lines)-1]), width)
+	return Clip(first, 2*width)
 }

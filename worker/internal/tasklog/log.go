@@ -53,8 +53,9 @@ func (l *Log) Text() []byte {
 	return append(text, tail...)
 }
 
-// crashStart finds the first line of a Go program's last words.
-var crashStart = regexp.MustCompile(`(?m)^(panic: |fatal error: |runtime: goroutine stack exceeds )`)
+// crashStart finds the first line of a Go program's crash. Other programs log such
+// lines too, so it counts only if a goroutine's stack soon follows.
+var crashStart = regexp.MustCompile(`(?m)^(panic: |fatal error: |runtime: goroutine stack exceeds )(.*\n){1,50}goroutine\b`)
 
 // Excerpt returns at most limit bytes that best explain a failure. Go prints a
 // crash's cause first and then its stacks; most other programs end with theirs.

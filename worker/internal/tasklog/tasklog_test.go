@@ -51,12 +51,13 @@ func TestExcerpt(t *testing.T) {
 		log  *Log
 		want string
 	}{
-		"short":                  {logOf("boom\n"), "boom"},
-		"the end, whole lines":   {logOf(noise, "ValueError: x\n"), "noise\nValueError: x"},
-		"one long line":          {logOf(strings.Repeat("x", 100), "y"), strings.Repeat("x", 21) + "y"},
-		"a panic's start":        {logOf(noise, "panic: boom\n", stacks), "panic: boom\ngorouti…"},
-		"a runtime error":        {logOf("fatal error: map race\n", stacks), "fatal error: map ra…"},
-		"a panic only mentioned": {logOf("no panic: fine\n", stacks, "x\n"), "goroutine\ngoroutine\nx"},
+		"short":                   {logOf("boom\n"), "boom"},
+		"the end, whole lines":    {logOf(noise, "ValueError: x\n"), "noise\nValueError: x"},
+		"one long line":           {logOf(strings.Repeat("x", 100), "y"), strings.Repeat("x", 21) + "y"},
+		"a panic's start":         {logOf(noise, "panic: boom\n", stacks), "panic: boom\ngorouti…"},
+		"a runtime error":         {logOf("fatal error: map race\n", stacks), "fatal error: map ra…"},
+		"another program's words": {logOf("fatal error: no x.h\n", noise, "ValueError: x\n"), "noise\nValueError: x"},
+		"a panic only mentioned":  {logOf("no panic: fine\n", stacks, "x\n"), "goroutine\ngoroutine\nx"},
 	} {
 		if got := test.log.Excerpt(22); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
