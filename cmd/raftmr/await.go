@@ -63,7 +63,7 @@ func (a *app) conclude(ctx context.Context, c *client.Client, ended client.Statu
 	defer cancel()
 	// If the attempts can't be fetched, the result is printed without a diagnosis.
 	history, _ := clientwire.Connection(c).Attempts(ctx, job, 0)
-	findings := diagnose.Job(status, history.GetAttempts())
+	findings := diagnose.Job(status, history)
 	if a.json {
 		if err := report.JSON(a.stdout, report.NewDetails(status, history.GetLeaderChanges(), findings)); err != nil {
 			return err

@@ -83,7 +83,7 @@ func (a *app) jobShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			details := report.NewDetails(status, history.GetLeaderChanges(), diagnose.Job(status, history.GetAttempts()))
+			details := report.NewDetails(status, history.GetLeaderChanges(), diagnose.Job(status, history))
 			if listAttempts {
 				details.ListAttempts(history.GetAttempts())
 			}

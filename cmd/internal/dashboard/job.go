@@ -59,7 +59,7 @@ func (a *api) job(r *http.Request) (jobUpdate, error) {
 	}
 	status, attempts := known.status, known.GetAttempts()
 	update := jobUpdate{
-		Details: report.NewDetails(status, known.GetLeaderChanges(), diagnose.Job(status, attempts)),
+		Details: report.NewDetails(status, known.GetLeaderChanges(), diagnose.Job(status, known.AttemptList)),
 		Now:     status.GetNowMs() - status.GetSubmittedMs(),
 		Spans:   []span{}, Progress: map[uint32]progress{},
 	}

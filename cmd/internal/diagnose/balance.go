@@ -1,80 +1,66 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/raftmr/raftmr/cmd/internal/words"
 	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// skew finds a partition, or a key, that holds far more than its share.
-func (h stageHistory) skew() []Finding {
-	top, others := largest(h.winners)
-	stats := top.GetStats()
-	if !h.stage.GetReadsStages() || bytesIn(top) == 0 || bytesIn(top) < notableBytes && stats.GetSpills() == 0 && ranMS(top) < notableMS {
-		return nil
-	}
-	oneKey := 2*stats.GetHotKeyBytes() >= bytesIn(top)
-	key := fmt.Sprintf("%.60q", stats.GetHotKey())
-	var problem string
-	switch {
-	case len(h.winners) > 1 && bytesIn(top) >= outlier*others:
-		problem = fmt.Sprintf("Partition %d is skewed: it holds %s and took %s, while the others average %s.",
-			top.GetTask(), words.Bytes(bytesIn(top)), words.Millis(ranMS(top)), words.Bytes(others))
-	case h.stage.GetTotal() == 1 && oneKey:
-		problem = fmt.Sprintf("The keys are skewed: the only partition holds %s and took %s.", words.Bytes(bytesIn(top)), words.Millis(ranMS(top)))
-	default:
-		return nil
-	}
-	if stats.GetHotKeyBytes() > 0 {
-		problem += fmt.Sprintf(" Its hottest key, %s, is %d%% of it.", key, min(100, 100*stats.GetHotKeyBytes()/bytesIn(top)))
-	}
-	if oneKey {
-		return found(Skew, problem, "One key always goes to one reducer. Shrink its values with a combiner (--combiner), or spread it over several keys and merge those in a second job.")
-	}
-	return found(Skew, problem, "Many keys share that partition. Raise --reducers, or partition on more of the key (--partition-fields).")
-}
-
-// unsplit finds a map that had to read a large file alone.
+// unsplit finds a task that had to read a large file alone.
 func (h stageHistory) unsplit() []Finding {
-	top, others := largest(h.winners)
-	if h.stage.GetReadsStages() || ranMS(top) < notableMS || bytesIn(top) < outlier*others {
+	if !h.stage.GetReadsFiles() || !h.stage.GetCompleted() || h.flags().smallerSplits == "" || !slices.ContainsFunc(h.winners, tookLong) {
 		return nil
 	}
-	problem := fmt.Sprintf("Map %d read %s alone, in %s", top.GetTask(), words.Bytes(bytesIn(top)), words.Millis(ranMS(top)))
+	top, othersBytes := largest(h.winners)
+	othersMS := (sum(h.winners, ranMS) - ranMS(top)) / int64(max(1, len(h.winners)-1))
+	if !tookLong(top) || bytesIn(top) < max(notableBytes, outlier*othersBytes) || ranMS(top) < 2*othersMS {
+		return nil
+	}
+	problem := fmt.Sprintf("%s read %s%s alone, in %s", h.taskName(top.GetTask()), words.Bytes(bytesIn(top)), fromInput(top), words.Millis(ranMS(top)))
 	if len(h.winners) > 1 {
-		problem += ", while the others average " + words.Bytes(others)
+		problem += ", while the others average " + words.Bytes(othersBytes)
 	}
 	switch {
-	case len(h.winners) == 1 && h.stage.GetTotal() > 1:
-		return nil
 	case slices.ContainsFunc(h.job.GetPlan().GetNotes(), func(note string) bool { return strings.HasPrefix(note, input.UnsplitNote) }):
-		return found(Unsplit, problem+": its file can't be split.", "Store it as plain UTF-8 or as many smaller files; for a CSV file, give --header.")
-	case len(h.winners) > 1 && bytesIn(top) >= notableBytes:
-		return found(Unsplit, problem+".", "Lower --split-size, and leave out --no-split if the job allows it.")
+		advice := "Store it uncompressed, in UTF-8, or as many smaller files."
+		if !h.job.IsSimple() {
+			advice += " If the steps that follow are the slow part, reshuffle the records after reading them."
+		}
+		return found(Unsplit, problem+". Its file can't be split.", advice)
+	case len(h.winners) > 1:
+		return found(Unsplit, problem+".", h.flags().smallerSplits)
 	default:
 		return nil
 	}
 }
 
-// oneReducer finds a lone reducer that took most of the job's time.
+func tookLong(attempt *wire.Attempt) bool { return ranMS(attempt) >= notableMS }
+
+// fromInput says which file an attempt read, if that is on record.
+func fromInput(attempt *wire.Attempt) string {
+	if name := attempt.GetStats().GetInputName(); name != "" {
+		return " from " + name
+	}
+	return ""
+}
+
+// oneReducer finds a stage that reads others in just one task, which took most of the job's time.
 func (h stageHistory) oneReducer() []Finding {
-	if !h.oneTaskDominates() || len(h.skew()) > 0 {
+	if h.stage.GetReadsFiles() || h.stage.GetTotal() != 1 || len(h.winners) != 1 {
 		return nil
 	}
 	only := h.winners[0]
-	return found(OneReducer, fmt.Sprintf("One reducer took %s over all %s, which is most of the job's time.", words.Millis(ranMS(only)), words.Bytes(bytesIn(only))),
-		"Unless it has to see every key, pass --reducers auto.")
-}
-
-// oneTaskDominates reports whether a stage that reads others has one task, which took most of the job's time.
-func (h stageHistory) oneTaskDominates() bool {
-	if !h.stage.GetReadsStages() || h.stage.GetTotal() != 1 || len(h.winners) != 1 {
-		return false
+	if !tookLong(only) || bytesIn(only) < notableBytes || 2*ranMS(only) < h.elapsedMS() || len(h.skew()) > 0 {
+		return nil
 	}
-	only := h.winners[0]
-	return ranMS(only) >= notableMS && bytesIn(only) >= notableBytes && 2*ranMS(only) >= cmp.Or(h.job.GetEndedMs(), max(h.job.GetNowMs(), only.GetEndedMs()))-h.job.GetStartedMs()
+	work := fmt.Sprintf("took %s over all %s, which is most of the job's time.", words.Millis(ranMS(only)), words.Bytes(bytesIn(only)))
+	if !h.job.IsSimple() {
+		return found(OneReducer, "The only task of "+h.stageName()+" "+work,
+			"If the stage writes a single file, write several. Otherwise, filter or reduce the records in an earlier step.")
+	}
+	return found(OneReducer, "One reducer "+work, "Unless it has to see every key, raise "+h.flags().reducers+".")
 }

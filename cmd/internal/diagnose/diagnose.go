@@ -2,13 +2,15 @@
 // would help.
 //
 // It reads only what the log recorded, and is silent about anything too small
-// to be worth a user's attention. Findings quote users' text unescaped.
+// to be worth a user's attention, or that the evidence doesn't single out: a
+// wrong finding costs more than none. Findings quote users' text unescaped.
 package diagnose
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
@@ -23,6 +25,7 @@ const (
 	Unsplit      Kind = "unsplit-file"
 	OneReducer   Kind = "one-reducer"
 	SlowWorker   Kind = "slow-worker"
+	SlowTask     Kind = "slow-task"
 	Spilling     Kind = "spilling"
 	Retries      Kind = "retries"
 	Faults       Kind = "faults"
@@ -62,31 +65,57 @@ type stageHistory struct {
 	history
 	stage *wire.StageStatus
 	// winners holds each finished task's latest success, in the order of the tasks.
+	// It leaves out results that came from checkpoints, which cost no time.
 	winners []*wire.Attempt
+	// own holds all the stage's attempts.
+	own []*wire.Attempt
+	// partitions has the bytes that were written for each task. It is nil until
+	// all of them have been.
+	partitions []int64
 }
 
-// Job returns the findings for a job, running or ended, from its attempts in
-// the order of their ids. It gives each kind of finding at most once.
-func Job(job *wire.JobStatus, attempts []*wire.Attempt) []Finding {
-	h, won := history{job, attempts}, winners(attempts)
-	firstOf := func(check func(stageHistory) []Finding) []Finding {
-		for _, stage := range job.GetStages() {
-			if findings := check(stageHistory{h, stage, won[stage.GetId()]}); findings != nil {
-				return findings
+// Job returns the findings for a job, running or ended, from all its attempts. It
+// gives each kind of finding at most once.
+func Job(job *wire.JobStatus, list *wire.AttemptList) []Finding {
+	h := history{job, list.GetAttempts()}
+	stages := h.byStage(list.GetPartitions())
+	firstOf := func(checks ...func(stageHistory) []Finding) []Finding {
+		for _, check := range checks {
+			for _, stage := range stages {
+				if findings := check(stage); findings != nil {
+					return findings
+				}
 			}
 		}
 		return nil
 	}
-	slowWorker := firstOf(stageHistory.slowWorker)
-	if slowWorker == nil {
-		slowWorker = h.outrun()
+	return slices.Concat(firstOf(stageHistory.skew), firstOf(stageHistory.unsplit), firstOf(stageHistory.oneReducer),
+		firstOf(stageHistory.slowWorker, stageHistory.outrun, stageHistory.slowTask),
+		firstOf(stageHistory.spilling), h.retries(), h.systemErrors(), h.lostWork(), h.inconsistent())
+}
+
+func (h history) byStage(partitions map[uint32]*wire.PartitionSizes) (stages []stageHistory) {
+	attempts, completed := map[uint32][]*wire.Attempt{}, map[uint32]bool{}
+	for _, attempt := range h.attempts {
+		attempts[attempt.GetStage()] = append(attempts[attempt.GetStage()], attempt)
 	}
-	skew, unsplit, alone, spilling := stageHistory.skew, stageHistory.unsplit, stageHistory.oneReducer, stageHistory.spilling
-	if !job.IsSimple() {
-		skew, unsplit, alone, spilling = stageHistory.stageSkew, stageHistory.stageUnsplit, stageHistory.oneTask, stageHistory.stageSpilling
+	for _, stage := range h.job.GetStages() {
+		own := attempts[stage.GetId()]
+		s := stageHistory{history: h, stage: stage, own: own, winners: winners(own)}
+		if !slices.ContainsFunc(stage.GetInputs(), func(edge *wire.StageEdge) bool { return !completed[edge.GetInput().GetStage()] }) {
+			s.partitions = partitions[stage.GetId()].GetBytes()
+		}
+		stages, completed[stage.GetId()] = append(stages, s), stage.GetCompleted()
 	}
-	return slices.Concat(firstOf(skew), firstOf(unsplit), firstOf(alone), slowWorker,
-		firstOf(spilling), h.retries(), h.systemErrors(), h.lostWork(), h.inconsistent())
+	return stages
+}
+
+// taskName names one of the stage's tasks, to start a sentence.
+func (h stageHistory) taskName(task uint32) string {
+	if h.job.IsSimple() {
+		return fmt.Sprintf("%s%s %d", strings.ToUpper(h.stage.GetName()[:1]), h.stage.GetName()[1:], task)
+	}
+	return fmt.Sprintf("Task %d of %s", task, h.stageName())
 }
 
 // stageName names a pipeline's stage, as in "the stage Join main.go:25 in round 7".
@@ -100,19 +129,30 @@ func (h stageHistory) stageName() string {
 // taskOf identifies an attempt's task within its job.
 func taskOf(attempt *wire.Attempt) [2]uint32 { return [2]uint32{attempt.GetStage(), attempt.GetTask()} }
 
-// winners returns, by stage, the latest successful attempt at each task.
-func winners(attempts []*wire.Attempt) map[uint32][]*wire.Attempt {
-	byStage := map[uint32][]*wire.Attempt{}
+// winners returns the latest attempt that ran each of a stage's tasks with success.
+func winners(attempts []*wire.Attempt) (won []*wire.Attempt) {
 	for _, attempt := range slices.Backward(attempts) {
-		if attempt.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED {
-			byStage[attempt.GetStage()] = append(byStage[attempt.GetStage()], attempt)
+		if attempt.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED && !restored(attempt) {
+			won = append(won, attempt)
 		}
 	}
-	for stage, won := range byStage {
-		slices.SortStableFunc(won, func(a, b *wire.Attempt) int { return cmp.Compare(a.GetTask(), b.GetTask()) })
-		byStage[stage] = slices.CompactFunc(won, func(a, b *wire.Attempt) bool { return a.GetTask() == b.GetTask() })
+	slices.SortStableFunc(won, func(a, b *wire.Attempt) int { return cmp.Compare(a.GetTask(), b.GetTask()) })
+	return slices.CompactFunc(won, func(a, b *wire.Attempt) bool { return a.GetTask() == b.GetTask() })
+}
+
+// winner returns nil if the task is not among the stage's winners.
+func (h stageHistory) winner(task uint32) *wire.Attempt {
+	if i, ok := slices.BinarySearchFunc(h.winners, task, func(a *wire.Attempt, task uint32) int { return cmp.Compare(a.GetTask(), task) }); ok {
+		return h.winners[i]
 	}
-	return byStage
+	return nil
+}
+
+func restored(attempt *wire.Attempt) bool { return attempt.GetCheckpoint().GetRestored() }
+
+// elapsedMS is how long the job has run.
+func (h history) elapsedMS() int64 {
+	return cmp.Or(h.job.GetEndedMs(), h.job.GetNowMs()) - h.job.GetStartedMs()
 }
 
 func bytesIn(attempt *wire.Attempt) int64 { return attempt.GetStats().GetBytesIn() }
@@ -132,11 +172,27 @@ func sum(attempts []*wire.Attempt, of func(*wire.Attempt) int64) (total int64) {
 	return total
 }
 
+// median returns the middle value, or the higher of the middle two. There must be an attempt.
+func median[N cmp.Ordered](attempts []*wire.Attempt, of func(*wire.Attempt) N) N {
+	values := make([]N, len(attempts))
+	for i, attempt := range attempts {
+		values[i] = of(attempt)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
 // largest returns the attempt that read most, and the mean of the others.
 func largest(attempts []*wire.Attempt) (top *wire.Attempt, othersBytes int64) {
 	if len(attempts) == 0 {
 		return nil, 0
 	}
-	top = slices.MaxFunc(attempts, func(a, b *wire.Attempt) int { return cmp.Compare(bytesIn(a), bytesIn(b)) })
-	return top, (sum(attempts, bytesIn) - bytesIn(top)) / int64(max(1, len(attempts)-1))
+	most, total := int64(-1), int64(0)
+	for _, attempt := range attempts {
+		bytes := bytesIn(attempt)
+		if total += bytes; bytes > most {
+			top, most = attempt, bytes
+		}
+	}
+	return top, (total - most) / int64(max(1, len(attempts)-1))
 }

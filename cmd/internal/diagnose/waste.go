@@ -10,21 +10,24 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// spilling finds reducers that sorted most of their input on disk.
+// spilling finds a stage whose tasks sorted most of their input on disk.
 func (h stageHistory) spilling() []Finding {
-	stats := h.stage.GetStats()
-	if !h.stage.GetReadsStages() || stats.GetSpilledBytes() < notableBytes || 2*stats.GetSpilledBytes() < stats.GetBytesIn() {
+	if !h.stage.GetReadsStages() || h.stage.GetStats().GetSpilledBytes() < notableBytes {
 		return nil
 	}
-	top, _ := largest(h.winners)
-	problem := fmt.Sprintf("Reducers spilled %s to disk, as their partitions don't fit in memory.", words.Bytes(stats.GetSpilledBytes()))
-	if top != nil {
-		problem += fmt.Sprintf(" The largest holds %s.", words.Bytes(bytesIn(top)))
+	spilled := sum(h.winners, func(winner *wire.Attempt) int64 { return winner.GetStats().GetSpilledBytes() })
+	if spilled < notableBytes || 2*spilled < sum(h.winners, bytesIn) {
+		return nil
 	}
+	if !h.job.IsSimple() {
+		return found(Spilling, fmt.Sprintf("The tasks of %s spilled %s to disk, as their data doesn't fit in memory.", h.stageName(), words.Bytes(spilled)), "Raise --memory.")
+	}
+	top, _ := largest(h.winners)
+	problem := fmt.Sprintf("Reducers spilled %s to disk, as their partitions don't fit in memory. The largest holds %s.", words.Bytes(spilled), words.Bytes(bytesIn(top)))
 	if len(h.skew()) > 0 {
 		return found(Spilling, problem, "Raise --memory, or mend the skew.")
 	}
-	return found(Spilling, problem, "Raise --memory, or raise --reducers to make partitions smaller.")
+	return found(Spilling, problem, "Raise --memory, or raise "+h.flags().reducers+" to make partitions smaller.")
 }
 
 // retries finds attempts that ended in a user error. It reports none for a failed
@@ -36,7 +39,7 @@ func (h history) retries() []Finding {
 	}
 	return []Finding{{
 		Kind: Retries, Problem: wasted(failed, "failed"), Attempt: id.Attempt(failed[0].GetId()),
-		Advice: "Mend the cause, or raise --max-attempts: a task that fails that often fails the job.",
+		Advice: "Mend the cause, or raise " + h.flags().maxAttempts + ": a task that fails that often fails the job.",
 	}}
 }
 
@@ -57,9 +60,12 @@ func wasted(attempts []*wire.Attempt, verb string) string {
 
 // lostWork finds what had to be done again because a worker or its stage output was lost.
 func (h history) lostWork() []Finding {
-	lost := h.ended(wire.Outcome_OUTCOME_WORKER_LOST)
+	lost := slices.DeleteFunc(h.ended(wire.Outcome_OUTCOME_WORKER_LOST), (*wire.Attempt).GetBackup)
 	remade, remadeMS, succeeded := 0, int64(0), map[[2]uint32]bool{}
 	for _, attempt := range slices.Backward(h.ended(wire.Outcome_OUTCOME_SUCCEEDED)) {
+		if restored(attempt) {
+			continue
+		}
 		// Only stage output can be lost with a worker.
 		if succeeded[taskOf(attempt)] && len(attempt.GetDigest()) > 0 {
 			remade, remadeMS = remade+1, remadeMS+ranMS(attempt)

@@ -43,13 +43,13 @@ func TestUsersTextStaysTextAndStagingStaysSecret(t *testing.T) {
 	for name, write := range map[string]func(*strings.Builder){
 		"progress": func(w *strings.Builder) { watch(w, 0, status) },
 		"summary":  func(w *strings.Builder) { Summary(w, status, findings) },
-		"details":  func(w *strings.Builder) { details.Print(w) },
+		"details":  func(w *strings.Builder) { details.Print(w, "") },
 		"list":     func(w *strings.Builder) { Jobs(w, []*wire.JobStatus{status}) },
 		"log":      func(w *strings.Builder) { Log{Attempt: NewAttempt(attempt, 0), Stderr: hostile + "\xff"}.Print(w) },
 		"lost log": func(w *strings.Builder) { Log{Attempt: NewAttempt(attempt, 0), Problem: hostile}.Print(w) },
 		"json":     func(w *strings.Builder) { _ = JSON(w, details) },
 		"status": func(w *strings.Builder) {
-			Cluster{Coordinators: []Coordinator{{ID: hostile, Problem: hostile}}, Workers: []Worker{{ID: hostile, Problem: hostile}}}.Print(w)
+			Cluster{Coordinators: []Coordinator{{ID: hostile, Problem: hostile}}, Workers: []Worker{{ID: hostile, Problem: hostile}}}.Print(w, "")
 		},
 	} {
 		var w strings.Builder
