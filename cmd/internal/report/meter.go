@@ -34,7 +34,7 @@ func (m *meter) speed(now sample) float64 {
 	}
 	oldest := m.samples[0]
 	windowMS, done := now.atMS-oldest.atMS, now.fraction-oldest.fraction
-	if windowMS < rateLeastMS {
+	if windowMS < rateLeastMS || done == 0 {
 		return 0
 	}
 	for period := range int64(ratePeriods) {
@@ -42,6 +42,10 @@ func (m *meter) speed(now sample) float64 {
 		if m.fractionAt(end)-m.fractionAt(start) < done/ratePeriods/2 {
 			return 0
 		}
+	}
+	// A stage that has stood still for longer than it should have needed is overdue.
+	if leftMS := int64(min((1-now.fraction)/done, 1) * float64(windowMS)); m.fractionAt(now.atMS-leftMS) == now.fraction {
+		return 0
 	}
 	return done * 1000 / float64(windowMS)
 }

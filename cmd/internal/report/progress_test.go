@@ -174,7 +174,7 @@ func TestNoTimeLeftIsGivenWithoutSteadyProgress(t *testing.T) {
 	}{
 		"tasks that read their input at once, and then work": {func(ms int64) float64 { return 0.19 * min(1, float64(ms)/400) }, 0},
 		"the same, after a slow start":                       {func(ms int64) float64 { return 0.19 * min(1, max(0, float64(ms-900)/400)) }, 0},
-		"a last task that takes much longer":                 {func(ms int64) float64 { return min(0.99, float64(ms)/5000) }, 6200},
+		"a last task that takes much longer":                 {func(ms int64) float64 { return min(0.99, float64(ms)/5000) }, 5200},
 	} {
 		var m meter
 		for ms := int64(0); ms < 30_000; ms += 100 {
