@@ -45,7 +45,7 @@ func TestAFailedJobSaysWhyAndGivesTheFailingLogFirst(t *testing.T) {
 	wantMatch(t, failed.Stderr, "saw evil", "raftmr job logs "+job)
 
 	list, show, logs := raftmr(0, "job", "list").Stdout, raftmr(0, "job", "show", short, "--attempts").Stdout, raftmr(0, "job", "logs", short).Stdout
-	wantMatch(t, list, job+` +failed +1/2 `)
+	wantMatch(t, list, job+` +failed +1/3 `)
 	wantMatch(t, show, `Why it failed\n.*/b failed`, `\n2 +map 0 +\S+ +succeeded`, `\n4 +map 1 +\S+ +failed`)
 	wantMatch(t, logs, `(?s)^==> attempt 4: map 1 .*saw evil.*==> attempt 3: .*saw evil.*==> attempt 2: map 0 .*saw good`)
 	if all := failed.Stderr + list + show + logs; strings.Contains(all, "\x1b") || strings.Count(logs, "saw evil") != 2 {
