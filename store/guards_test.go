@@ -108,7 +108,7 @@ func TestSnapshotInstallsDoNotLoop(t *testing.T) {
 	for name, off := range map[string]guard{"unguarded": both, "bound alone": guardReopen, "reopening alone": guardInFlight} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := startCluster(t, 3, func(c *Config) { noTimers(c); c.hooks.off, c.SnapshotEntries = off, 150 })
+			c := startCluster(t, 3, func(c *Config) { noTimers(c); c.hooks.off = off })
 			old, term := c.leader(c.hosts...)
 			rest, tail := c.except(old), old.Stats().LastIndex+400
 			if old.config.guarded(guardInFlight) {
@@ -121,10 +121,9 @@ func TestSnapshotInstallsDoNotLoop(t *testing.T) {
 			eventually(t, func() error { return unless(old.Stats().LastIndex >= tail, "the tail is short") })
 			old.kill()
 
-			c.write(160, rest...)
-			for _, h := range rest {
-				h.awaitCompaction(10)
-			}
+			// A follower is sent a snapshot only when it is at least this far behind.
+			c.write(minTrailingEntries, rest...)
+			c.compactFully(rest[0], rest[1])
 			for _, h := range rest {
 				h.kill() // with it goes a request that would have cut the tail
 			}
@@ -139,6 +138,23 @@ func TestSnapshotInstallsDoNotLoop(t *testing.T) {
 			}
 		})
 	}
+}
+
+// compactFully leaves two hosts with the same snapshot and next to no log, so that
+// whichever leads sends that snapshot at once. A leader first steps back through its
+// whole log, one round trip for each entry, which is slow on a busy machine.
+func (c *cluster) compactFully(a, b *host) {
+	c.t.Helper()
+	c.awaitAgreement(a, b)
+	snapshot := func(h *host) uint64 {
+		r := h.core()
+		tuning := r.raft.ReloadableConfig()
+		tuning.TrailingLogs = 1
+		check(c.t, r.raft.ReloadConfig(tuning))
+		check(c.t, r.raft.Snapshot().Error())
+		return r.disk.status().snapshot.Index
+	}
+	eventually(c.t, func() error { return unless(snapshot(a) == snapshot(b), "the snapshots differ") })
 }
 
 func TestVoteRequestReachesARestartedPeer(t *testing.T) {
