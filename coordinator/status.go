@@ -29,6 +29,7 @@ func (l *leader) summary(job *fsm.Job) *wire.JobStatus {
 		Stages:        l.stages(job),
 		Epoch:         job.GetEpoch(),
 		WorkersLost:   job.GetWorkersLost(),
+		Kept:          job.GetKept(),
 		Leader:        string(l.name),
 		Term:          l.term.Number(),
 		NowMs:         l.nowMS(),

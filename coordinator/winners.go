@@ -37,12 +37,12 @@ func (w work) ListWinners(ctx context.Context, request *wire.ListWinnersRequest)
 	}
 	l.locked(func(state *fsm.State) {
 		job, read := state.Job(id.Job(request.GetJob())), request.GetRead()
-		if job == nil || !job.HasWinners(read, request.GetParts()) {
+		if job == nil || !job.HasWinners(request) {
 			err = connect.NewError(connect.CodeAborted, errors.New("some of the output that this task needs is being made again"))
 			return
 		}
 		stage := job.Stage(id.Stage(read.GetStage()))
-		if request.GetParts() || read.GetTasks() <= winnersPerPage {
+		if request.GetParts() || request.GetDigestsOnly() || read.GetTasks() <= winnersPerPage {
 			list = winnerPage(state, job, stage, request)
 			return
 		}
@@ -89,6 +89,9 @@ func winnerPage(state *fsm.State, job *fsm.Job, stage *fsm.Stage, request *wire.
 		if page.Attempts[i] = winner.GetId(); request.GetParts() || len(winner.GetDigest()) == 0 {
 			continue
 		}
+		if page.Digests[i] = winner.GetDigest(); request.GetDigestsOnly() {
+			continue
+		}
 		position, listed := positions[winner.GetWorker()]
 		if !listed {
 			position = uint32(len(page.Workers))
@@ -97,7 +100,7 @@ func winnerPage(state *fsm.State, job *fsm.Job, stage *fsm.Stage, request *wire.
 			address := state.Worker(id.Worker(winner.GetWorker())).Info.GetAddress()
 			page.Workers = append(page.Workers, &wire.WorkerInfo{Id: winner.GetWorker(), Address: address})
 		}
-		page.Digests[i], page.Holders[i] = winner.GetDigest(), position
+		page.Holders[i] = position
 	}
 	return page
 }

@@ -31,7 +31,7 @@ func (s *State) assign(assign *wire.Assign) {
 		return
 	}
 	stage, task := job.Stage(id.Stage(assign.GetStage())), id.Task(assign.GetTask())
-	if stage == nil || !job.open(stage) || stage.Task(task) == nil || stage.readable.Has(task) || !job.HasInput(stage, task) {
+	if stage == nil || !job.open(stage) || stage.Task(task) == nil || stage.readable.Has(task) || !job.canStart(stage, task) {
 		return
 	}
 	if _, declined := job.Declined[assign.GetWorker()]; declined && !assign.GetAskAgain() {
@@ -126,7 +126,7 @@ func (s *State) finish(result *wire.Result) {
 		return
 	}
 	job, attempt, outcome := live.Job, live.Attempt, result.GetOutcome()
-	if outcome < wire.Outcome_OUTCOME_SUCCEEDED || outcome > wire.Outcome_OUTCOME_RETURNED {
+	if (outcome < wire.Outcome_OUTCOME_SUCCEEDED || outcome > wire.Outcome_OUTCOME_RETURNED) && outcome != wire.Outcome_OUTCOME_NO_CHECKPOINT {
 		outcome = wire.Outcome_OUTCOME_SYSTEM_ERROR
 	}
 	if outcome != wire.Outcome_OUTCOME_RETURNED && outcome != wire.Outcome_OUTCOME_DECLINED {
@@ -161,7 +161,11 @@ func (s *State) finish(result *wire.Result) {
 		}
 		job.Declined[attempt.Worker] = result.GetMessage()
 	case wire.Outcome_OUTCOME_FETCH_FAILED:
+		job.StageOf(attempt).setTryCheckpoint(id.Task(attempt.Task), false)
 		s.fetchFailed(job, attempt, result)
+	case wire.Outcome_OUTCOME_NO_CHECKPOINT:
+		job.StageOf(attempt).setTryCheckpoint(id.Task(attempt.Task), false)
+		job.uncount(attempt)
 	}
 	if job.FailedAttempt == attempt.Id {
 		attempt.Message = result.GetMessage()

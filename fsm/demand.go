@@ -17,7 +17,7 @@ type Demand struct {
 // Work is one stage's part of a Demand.
 type Work struct {
 	*Stage
-	// Ready holds the tasks that are needed, have their input and have no live attempt.
+	// Ready holds the tasks that are needed, can start and have no live attempt.
 	Ready TaskSet
 }
 
@@ -69,22 +69,36 @@ func (j *Job) Demand() (demand Demand) {
 }
 
 // askSources adds what a stage's waiting and running tasks need to needs, and
-// returns the waiting tasks whose input is all there.
-func (j *Job) askSources(stage *Stage, waiting TaskSet, needs []need) (ready TaskSet) {
+// returns the waiting tasks that can start. A task that may have a checkpoint needs
+// only the digests of its input, until it has looked.
+func (j *Job) askSources(stage *Stage, waiting TaskSet, needs []need) TaskSet {
 	for _, kept := range stage.Spec.GetKeep() {
 		needs[kept].keep = true
 	}
-	ready = waiting
+	toRun, toLook := waiting.without(stage.mayRestore), waiting.intersection(stage.mayRestore)
+	ready := toRun
 	for _, input := range stage.Spec.GetInputs() {
 		source, asked := j.source(input), &needs[input.GetStage()]
 		asked.keep = true
+		ready, toLook = served(ready, input, source, source.readable), served(toLook, input, source, source.finished)
 		switch {
-		case waiting.Len() == 0 || source.readable.Len() == source.Total():
+		case toRun.Len() == 0 || source.readable.Len() == source.Total():
 		case samePartition(input):
-			asked.some, ready = asked.some.union(waiting), ready.intersection(source.readable)
+			asked.some = asked.some.union(toRun)
 		default:
-			asked.all, ready = true, TaskSet{}
+			asked.all = true
 		}
 	}
-	return ready
+	return ready.union(toLook)
+}
+
+// served returns those of the tasks that read, through one input, only the present tasks of its source.
+func served(tasks TaskSet, input *wire.StageInput, source *Stage, present TaskSet) TaskSet {
+	switch {
+	case tasks.Len() == 0 || present.Len() == source.Total():
+		return tasks
+	case samePartition(input):
+		return tasks.intersection(present)
+	}
+	return TaskSet{}
 }

@@ -88,6 +88,7 @@ func TestRecoveryGoesUpTheGraphOnlyAsFarAsItMust(t *testing.T) {
 	j.runAll("third", "x")
 	j.deleteUnneeded("second")
 	j.apply(lose("b"))
+	j.run("third", 1, "a", noCheckpoint())
 
 	// The lost task needs one task of the second stage, which needs all of the first.
 	j.wantRunnable("last", 0)

@@ -134,7 +134,7 @@ func (j *Job) condenseStages() {
 		if s.ReadsStages {
 			spec.Inputs = []*wire.StageInput{{}}
 		}
-		records = append(records, &wire.StageRecord{Spec: spec, Done: s.Done, Attempts: s.Attempts, Stats: s.Stats, Completed: s.Completed})
+		records = append(records, &wire.StageRecord{Spec: spec, Done: s.Done, Attempts: s.Attempts, Stats: s.Stats, Completed: s.Completed, Reused: s.Reused, Checkpointed: s.Checkpointed})
 	}
 	j.Stages, j.JobRecord.Stages = nil, records
 	for _, record := range records {

@@ -47,7 +47,7 @@ func (s *State) commitIfFinished(job *Job) {
 	job.ReachedCommit = true
 	for _, stage := range job.Stages {
 		for task := range stage.dormant.All {
-			stage.setOutput(task, wire.OutputState_OUTPUT_STATE_DELETED)
+			job.setOutput(stage, task, wire.OutputState_OUTPUT_STATE_DELETED)
 		}
 	}
 }

@@ -23,6 +23,9 @@ func (s *State) fetchFailed(job *Job, reader *wire.Attempt, result *wire.Result)
 	}
 	for _, missing := range result.GetMissing() {
 		if source := job.Attempt(id.Attempt(missing)); source != nil && job.TaskOf(source).Winner == source.Id && lose(source) {
+			if source.Checkpoint.GetRestored() { // The checkpoint may be a true copy of damaged output.
+				job.StageOf(source).setTryCheckpoint(id.Task(source.Task), false)
+			}
 			s.countSystemError(job, source, cmp.Or(result.GetMessage(), "its output was lost"))
 		}
 	}
@@ -38,15 +41,17 @@ func (s *State) losePart(job *Job, winner *wire.Attempt) bool {
 		s.voidStages(job, job.Stages[len(job.Stages)-1:])
 		job.Phase = wire.Phase_PHASE_RUNNING
 	}
-	stage.setOutput(id.Task(winner.Task), wire.OutputState_OUTPUT_STATE_PART_LOST)
+	job.setOutput(stage, id.Task(winner.Task), wire.OutputState_OUTPUT_STATE_PART_LOST)
 	return true
 }
 
 // loseOutputOn marks the job's stage output on a worker as gone, and reports
-// whether the job may have been relying on any.
+// whether the job may have been relying on any. A worker that is told to stop puts
+// its output in checkpoints, of which the log hears nothing, so each task looks.
 func (j *Job) loseOutputOn(worker id.Worker) (lost bool) {
 	for winner := range j.StageOutputs {
 		if id.Worker(winner.Worker) == worker && j.loseOutput(winner) {
+			j.StageOf(winner).setTryCheckpoint(id.Task(winner.Task), j.Format > 1)
 			lost = true
 		}
 	}
@@ -61,10 +66,10 @@ func (j *Job) loseOutput(winner *wire.Attempt) bool {
 	switch {
 	case len(winner.Digest) == 0 || !stage.readable.Has(task):
 	case j.Phase == wire.Phase_PHASE_RUNNING:
-		stage.setOutput(task, wire.OutputState_OUTPUT_STATE_LOST)
+		j.setOutput(stage, task, wire.OutputState_OUTPUT_STATE_LOST)
 		return true
 	case j.Phase == wire.Phase_PHASE_COMMITTING:
-		stage.setOutput(task, wire.OutputState_OUTPUT_STATE_DELETED)
+		j.setOutput(stage, task, wire.OutputState_OUTPUT_STATE_DELETED)
 	}
 	return false
 }
@@ -83,7 +88,7 @@ func (s *State) deleteOutput(deletion *wire.DeleteOutput) {
 	}
 	for task := range stage.finished.All {
 		if len(job.Winner(stage, task).Digest) > 0 {
-			stage.setOutput(task, wire.OutputState_OUTPUT_STATE_DELETED)
+			job.setOutput(stage, task, wire.OutputState_OUTPUT_STATE_DELETED)
 		}
 	}
 	stage.HasOutput, stage.DeletedThrough = false, uint32(len(job.Attempts))

@@ -24,7 +24,7 @@ func (s *State) adoptPlan(job *Job, attempt *wire.Attempt, plan *wire.PlanSummar
 		job.addStage(&wire.StageRecord{Spec: spec, Plan: &wire.PlanRef{Attempt: attempt.Id, Sha256: plan.GetSha256()}, Position: uint32(position)})
 	}
 	if job.Phase == wire.Phase_PHASE_PLANNING {
-		job.Plan = &wire.PlanSummary{InputFiles: plan.GetInputFiles(), InputBytes: plan.GetInputBytes(), Notes: plan.GetNotes()}
+		job.Plan = &wire.PlanSummary{InputFiles: plan.GetInputFiles(), InputBytes: plan.GetInputBytes(), Notes: plan.GetNotes(), Identity: plan.GetIdentity()}
 		job.Phase = wire.Phase_PHASE_RUNNING
 	} else {
 		for _, note := range plan.GetNotes() {

@@ -56,28 +56,36 @@ func samePartition(input *wire.StageInput) bool {
 
 // HasInput reports whether all that a task reads of earlier stages is there.
 func (j *Job) HasInput(stage *Stage, task id.Task) bool {
+	return j.sourcesAre(stage, task, func(source *Stage) TaskSet { return source.readable })
+}
+
+// sourcesAre reports whether each task that this one reads is in its stage's set.
+func (j *Job) sourcesAre(stage *Stage, task id.Task, setOf func(source *Stage) TaskSet) bool {
 	return !slices.ContainsFunc(stage.Spec.GetInputs(), func(input *wire.StageInput) bool {
 		source := j.source(input)
-		return source.readable.Len() < source.Total() && (!samePartition(input) || !source.readable.Has(task))
+		set := setOf(source)
+		return set.Len() < source.Total() && (!samePartition(input) || !set.Has(task))
 	})
 }
 
-// HasWinners reports whether all the tasks of a read, which are one or all of a
-// stage's, have their stage output or, for a commit, their parts.
-func (j *Job) HasWinners(read *wire.StageRead, parts bool) bool {
+// HasWinners reports whether all the tasks of a request, which are one or all of
+// a stage's, have what it asks for: their stage output, their digests or their parts.
+func (j *Job) HasWinners(request *wire.ListWinnersRequest) bool {
+	read := request.GetRead()
 	stage := j.Stage(id.Stage(read.GetStage()))
 	switch {
 	case stage == nil || stage.Void || uint64(read.GetFirstTask())+uint64(read.GetTasks()) > uint64(stage.Total()):
 		return false
-	case parts:
+	case request.GetParts():
 		return j.Phase == wire.Phase_PHASE_COMMITTING
 	case j.Phase != wire.Phase_PHASE_RUNNING:
 		return false
-	case read.GetTasks() == 1:
-		return stage.readable.Has(id.Task(read.GetFirstTask()))
-	default:
-		return stage.readable.Len() == stage.Total()
 	}
+	present := stage.readable
+	if request.GetDigestsOnly() {
+		present = stage.finished
+	}
+	return present.Len() == stage.Total() || read.GetTasks() == 1 && present.Has(id.Task(read.GetFirstTask()))
 }
 
 // Home returns the worker that holds a task's first same-partition input, or ""

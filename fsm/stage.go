@@ -25,6 +25,8 @@ type Stage struct {
 	done TaskSet
 	// finished holds the tasks that would not hold up the job's commit.
 	finished TaskSet
+	// mayRestore holds the tasks whose next attempt looks for a checkpoint.
+	mayRestore TaskSet
 	// version is the greatest id among its winners. A task runs again only under
 	// a new id, so it rises between any two moments at which the stage is readable.
 	version id.Attempt
@@ -44,6 +46,7 @@ func (s *Stage) Status() *wire.StageStatus {
 	return &wire.StageStatus{
 		Id: uint32(s.ID), Name: s.Spec.GetName(), Round: s.Spec.GetRound(), Completed: s.Completed, ReadsStages: s.ReadsStages(), ReadsFiles: s.Spec.GetReadsFiles(),
 		Total: s.Spec.GetTasks(), Done: s.Done, Attempts: s.Attempts, Stats: proto.CloneOf(s.Stats), Publishes: s.Spec.GetPublishes(),
+		Reused: s.Reused, Checkpointed: s.Checkpointed,
 	}
 }
 
@@ -83,21 +86,30 @@ func (s *Stage) reindex(task id.Task) {
 	s.readable.set(task, readable)
 	s.done.set(task, finished && record.Output != wire.OutputState_OUTPUT_STATE_LOST)
 	s.finished.set(task, finished)
+	s.mayRestore.set(task, record.TryCheckpoint)
 	s.version = max(s.version, id.Attempt(record.Winner))
 	s.Done = uint32(s.done.Len())
 	s.Completed = s.Completed || s.done.Len() == s.Total()
 }
 
-func (s *Stage) setOutput(task id.Task, output wire.OutputState) {
-	s.Tasks[task].Output = output
-	s.reindex(task)
+// setOutput notes what has become of a winner's work. If that is the loss of work
+// which is in a checkpoint, the task's next attempt looks there.
+func (j *Job) setOutput(stage *Stage, task id.Task, output wire.OutputState) {
+	record := stage.Tasks[task]
+	if output == wire.OutputState_OUTPUT_STATE_KEPT {
+		record.TryCheckpoint = false
+	} else if record.Output == wire.OutputState_OUTPUT_STATE_KEPT {
+		record.TryCheckpoint = j.Winner(stage, task).GetCheckpoint().GetStored()
+	}
+	record.Output = output
+	stage.reindex(task)
 }
 
 // addStage appends a stage that has had no attempt.
 func (j *Job) addStage(record *wire.StageRecord) {
 	record.Tasks, record.Completed = make([]*wire.TaskRecord, record.Spec.GetTasks()), record.Spec.GetTasks() == 0
 	for task := range record.Tasks {
-		record.Tasks[task] = &wire.TaskRecord{}
+		record.Tasks[task] = &wire.TaskRecord{TryCheckpoint: j.mayReuse(record.Spec)}
 	}
 	j.JobRecord.Stages = append(j.JobRecord.Stages, record)
 	j.indexStage(record)

@@ -65,6 +65,13 @@ func (s TaskSet) intersection(other TaskSet) TaskSet {
 	return s.combine(other, func(a, b uint64) uint64 { return a & b })
 }
 
+func (s TaskSet) without(other TaskSet) TaskSet {
+	if other.count == 0 {
+		return s
+	}
+	return s.combine(other, func(a, b uint64) uint64 { return a &^ b })
+}
+
 func (s TaskSet) combine(other TaskSet, operation func(a, b uint64) uint64) TaskSet {
 	result := TaskSet{words: make([]uint64, max(len(s.words), len(other.words)))}
 	for i := range result.words {

@@ -18,15 +18,22 @@ const (
 
 // win makes a successful attempt its task's one winner.
 func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
-	attempt.Digest = result.GetDigest()
+	attempt.Digest, attempt.Checkpoint = result.GetDigest(), result.GetCheckpoint()
 	stage, task := job.StageOf(attempt), id.Task(attempt.Task)
+	if attempt.Checkpoint.GetRestored() {
+		job.uncount(attempt)
+		attempt.Reused = stage.Task(task).Started == 0
+	}
 	for _, loser := range slices.Clone(stage.live[task]) {
 		s.end(job, loser, wire.Outcome_OUTCOME_STOPPED)
 	}
-	stage.HasOutput = stage.HasOutput || len(attempt.Digest) > 0
+	stage.HasOutput = stage.HasOutput || result.LeftOutput()
 	listed := len(job.Counters) + len(job.Notes)
 	if s.replaceWinner(job, attempt, result.GetStats()); listed != len(job.Counters)+len(job.Notes) {
 		job.measureSummary()
+	}
+	if len(attempt.Digest) > 0 && !result.LeftOutput() {
+		job.setOutput(stage, task, wire.OutputState_OUTPUT_STATE_DELETED)
 	}
 	if len(job.Counters) > MaxCounters && attempt.Kind.RunsJobCode() {
 		s.fail(job, fmt.Sprintf("its tasks used more than %d counters between them; emit such counts as records instead", MaxCounters), id.Attempt(attempt.Id))
@@ -48,6 +55,7 @@ func (s *State) win(job *Job, attempt *wire.Attempt, result *wire.Result) {
 			s.conclude(job, wire.JobState_JOB_STATE_FAILED)
 		}
 	case wire.StageKind_STAGE_KIND_CLEANUP:
+		job.Kept = result.GetKept()
 		s.retire(job)
 	}
 }
@@ -79,7 +87,7 @@ func (j *Job) setWinner(stage *Stage, task id.Task, winner *wire.Attempt) {
 		j.addToTotals(winner, +1)
 	}
 	stage.Tasks[task].Winner = winner.GetId()
-	stage.setOutput(task, wire.OutputState_OUTPUT_STATE_KEPT)
+	j.setOutput(stage, task, wire.OutputState_OUTPUT_STATE_KEPT)
 }
 
 func (j *Job) addToTotals(attempt *wire.Attempt, sign int64) {
@@ -87,7 +95,13 @@ func (j *Job) addToTotals(attempt *wire.Attempt, sign int64) {
 	if stage.Stats == nil {
 		stage.Stats = &wire.Stats{}
 	}
-	stage.WinnersMs += sign * (attempt.EndedMs - attempt.StartedMs)
+	stage.WinnersMs += sign * workMS(attempt)
+	if attempt.Reused {
+		stage.Reused += uint32(sign)
+	}
+	if attempt.Checkpoint.GetStored() {
+		stage.Checkpointed += uint32(sign)
+	}
 	stage.Stats.Add(stats, sign)
 	addCounters(&j.Counters, stats.GetCounters(), sign)
 }

@@ -120,8 +120,19 @@ func assignment(state *fsm.State, live fsm.Change) *wire.Assignment {
 	if a.Plan != nil {
 		a.FirstPlan = job.Stages[1].GetPlan()
 	}
+	if a.Kind.RunsJobCode() {
+		record := job.TaskOf(attempt)
+		a.TryCheckpoint, a.Again = record.GetTryCheckpoint(), record.GetWinner() != 0
+		a.InputGone = a.TryCheckpoint && !job.HasInput(stage, live.Task())
+		a.StageNumber, a.InputCostMs = job.Number(stage), job.InputCostMS(stage)
+	}
+	if a.Kind == wire.StageKind_STAGE_KIND_COMMIT {
+		a.Identity = job.GetPlan().GetIdentity()
+	}
+	if stage.Spec.GetRound() != nil && live.Task() == 0 {
+		a.Superseded = job.Superseded()
+	}
 	if a.Kind == wire.StageKind_STAGE_KIND_PLAN {
-		a.EarlierStages = uint32(len(job.ComputeStages()))
 		for worker := range state.Workers() {
 			a.Slots += worker.Info.GetSlots()
 		}

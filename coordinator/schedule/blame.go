@@ -163,7 +163,7 @@ func (m *jobMemory) clear(success fsm.Change) {
 		s.strikes = 0
 	}
 	delete(m.errorsOf(success.Stage().ID).runs, worker)
-	if success.Stage().ReadsStages() {
+	if success.Stage().ReadsStages() && !success.Attempt.GetCheckpoint().GetRestored() {
 		m.failedFetches = slices.DeleteFunc(m.failedFetches, func(f failedFetch) bool { return f.reader == worker })
 	}
 }

@@ -187,7 +187,7 @@ func (t *Table) OnlyStoring(a *Attempt) {
 // Finish takes the result of an attempt whose code has returned.
 func (t *Table) Finish(a *Attempt, result *wire.Result) {
 	t.running = slices.DeleteFunc(t.running, func(other *Attempt) bool { return other == a })
-	hasOutput := len(result.GetDigest()) > 0
+	hasOutput := result.LeftOutput()
 	switch {
 	case a.dropped || a.abandoned:
 		if hasOutput {

@@ -516,7 +516,10 @@ type JobSpec struct {
 	Reuse Reuse `protobuf:"varint,30,opt,name=reuse,proto3,enum=raftmr.v1.Reuse" json:"reuse,omitempty"`
 	// A hash of the job's code, settings and input. A job that resumes attaches to a
 	// running one only if both have the same.
-	Identity      []byte `protobuf:"bytes,31,opt,name=identity,proto3" json:"identity,omitempty"`
+	Identity []byte `protobuf:"bytes,31,opt,name=identity,proto3" json:"identity,omitempty"`
+	// The staging folders of earlier jobs that kept work for the same output. That work
+	// is discarded if this job succeeds.
+	KeptBefore    []string `protobuf:"bytes,32,rep,name=kept_before,json=keptBefore,proto3" json:"kept_before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -729,6 +732,13 @@ func (x *JobSpec) GetReuse() Reuse {
 func (x *JobSpec) GetIdentity() []byte {
 	if x != nil {
 		return x.Identity
+	}
+	return nil
+}
+
+func (x *JobSpec) GetKeptBefore() []string {
+	if x != nil {
+		return x.KeptBefore
 	}
 	return nil
 }
@@ -1339,7 +1349,9 @@ type PlanSummary struct {
 	InputFiles     int64        `protobuf:"varint,4,opt,name=input_files,json=inputFiles,proto3" json:"input_files,omitempty"`
 	InputBytes     int64        `protobuf:"varint,5,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
 	// Lines for the user, such as a large file that can't be split.
-	Notes         []string `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
+	Notes []string `protobuf:"bytes,6,rep,name=notes,proto3" json:"notes,omitempty"`
+	// In a job's first plan: as in JobSpec, but with the listing that the plan was made for.
+	Identity      []byte `protobuf:"bytes,30,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1419,6 +1431,13 @@ func (x *PlanSummary) GetInputBytes() int64 {
 func (x *PlanSummary) GetNotes() []string {
 	if x != nil {
 		return x.Notes
+	}
+	return nil
+}
+
+func (x *PlanSummary) GetIdentity() []byte {
+	if x != nil {
+		return x.Identity
 	}
 	return nil
 }
@@ -2202,7 +2221,7 @@ var File_internal_wire_job_proto protoreflect.FileDescriptor
 
 const file_internal_wire_job_proto_rawDesc = "" +
 	"\n" +
-	"\x17internal/wire/job.proto\x12\traftmr.v1\"\x9b\a\n" +
+	"\x17internal/wire/job.proto\x12\traftmr.v1\"\xbc\a\n" +
 	"\aJobSpec\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -2232,7 +2251,9 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\freduce_needs\x18\x16 \x01(\v2\x10.raftmr.v1.NeedsR\vreduceNeeds\x12,\n" +
 	"\brequired\x18\x17 \x01(\v2\x10.raftmr.v1.NeedsR\brequired\x12&\n" +
 	"\x05reuse\x18\x1e \x01(\x0e2\x10.raftmr.v1.ReuseR\x05reuse\x12\x1a\n" +
-	"\bidentity\x18\x1f \x01(\fR\bidentity\">\n" +
+	"\bidentity\x18\x1f \x01(\fR\bidentity\x12\x1f\n" +
+	"\vkept_before\x18  \x03(\tR\n" +
+	"keptBefore\">\n" +
 	"\x05Needs\x12\x12\n" +
 	"\x04cpus\x18\x01 \x01(\rR\x04cpus\x12!\n" +
 	"\fmemory_bytes\x18\x02 \x01(\x03R\vmemoryBytes\"5\n" +
@@ -2289,7 +2310,7 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"\x06listed\x18\x04 \x03(\rR\x06listed\x12\x1a\n" +
 	"\bcombined\x18\x05 \x01(\bR\bcombined\x12\x18\n" +
 	"\agrouped\x18\x06 \x01(\bR\agrouped\x12-\n" +
-	"\x12custom_partitioner\x18\a \x01(\bR\x11customPartitioner\"\xf7\x01\n" +
+	"\x12custom_partitioner\x18\a \x01(\bR\x11customPartitioner\"\x93\x02\n" +
 	"\vPlanSummary\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\x12,\n" +
 	"\x06stages\x18\a \x03(\v2\x14.raftmr.v1.StageSpecR\x06stages\x12!\n" +
@@ -2299,7 +2320,8 @@ const file_internal_wire_job_proto_rawDesc = "" +
 	"inputFiles\x12\x1f\n" +
 	"\vinput_bytes\x18\x05 \x01(\x03R\n" +
 	"inputBytes\x12\x14\n" +
-	"\x05notes\x18\x06 \x03(\tR\x05notes\";\n" +
+	"\x05notes\x18\x06 \x03(\tR\x05notes\x12\x1a\n" +
+	"\bidentity\x18\x1e \x01(\fR\bidentity\";\n" +
 	"\aPlanRef\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\rR\aattempt\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\"\xf6\x03\n" +

@@ -483,10 +483,8 @@ type Assignment struct {
 	Published bool `protobuf:"varint,9,opt,name=published,proto3" json:"published,omitempty"`
 	// As in TaskRecord. Each one doubles the time that the worker's steps may take.
 	Timeouts uint32 `protobuf:"varint,10,opt,name=timeouts,proto3" json:"timeouts,omitempty"`
-	// For a planning task: the slots of all connected workers, and the number of
-	// compute stages that the job has so far.
-	Slots         uint32 `protobuf:"varint,11,opt,name=slots,proto3" json:"slots,omitempty"`
-	EarlierStages uint32 `protobuf:"varint,16,opt,name=earlier_stages,json=earlierStages,proto3" json:"earlier_stages,omitempty"`
+	// For a planning task: the slots of all connected workers.
+	Slots uint32 `protobuf:"varint,11,opt,name=slots,proto3" json:"slots,omitempty"`
 	// What the worker sets aside for a task that takes a slot.
 	Needs *Needs `protobuf:"bytes,17,opt,name=needs,proto3" json:"needs,omitempty"`
 	// As in TaskRecord. If input_gone is set too, the attempt must not run the task.
@@ -497,10 +495,12 @@ type Assignment struct {
 	// The task's share of the time that it would take to make its input again, if
 	// every worker were lost.
 	InputCostMs int64 `protobuf:"varint,33,opt,name=input_cost_ms,json=inputCostMs,proto3" json:"input_cost_ms,omitempty"`
-	// The stage's number among the job's compute stages, as package plan counts them.
+	// The number of compute stages before this one, by which package plan names a stage.
 	StageNumber uint32 `protobuf:"varint,34,opt,name=stage_number,json=stageNumber,proto3" json:"stage_number,omitempty"`
 	// The numbers of some stages in loops whose checkpoints later rounds have superseded.
-	Superseded    []uint32 `protobuf:"varint,35,rep,packed,name=superseded,proto3" json:"superseded,omitempty"`
+	Superseded []uint32 `protobuf:"varint,35,rep,packed,name=superseded,proto3" json:"superseded,omitempty"`
+	// For a commit: the identity in the job's first plan.
+	Identity      []byte `protobuf:"bytes,36,opt,name=identity,proto3" json:"identity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,13 +640,6 @@ func (x *Assignment) GetSlots() uint32 {
 	return 0
 }
 
-func (x *Assignment) GetEarlierStages() uint32 {
-	if x != nil {
-		return x.EarlierStages
-	}
-	return 0
-}
-
 func (x *Assignment) GetNeeds() *Needs {
 	if x != nil {
 		return x.Needs
@@ -692,6 +685,13 @@ func (x *Assignment) GetStageNumber() uint32 {
 func (x *Assignment) GetSuperseded() []uint32 {
 	if x != nil {
 		return x.Superseded
+	}
+	return nil
+}
+
+func (x *Assignment) GetIdentity() []byte {
+	if x != nil {
+		return x.Identity
 	}
 	return nil
 }
@@ -997,7 +997,7 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\bDeletion\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x14\n" +
 	"\x05stage\x18\x02 \x01(\rR\x05stage\x12'\n" +
-	"\x0fthrough_attempt\x18\x03 \x01(\rR\x0ethroughAttempt\"\xde\x05\n" +
+	"\x0fthrough_attempt\x18\x03 \x01(\rR\x0ethroughAttempt\"\xd3\x05\n" +
 	"\n" +
 	"Assignment\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x18\n" +
@@ -1017,8 +1017,7 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\tpublished\x18\t \x01(\bR\tpublished\x12\x1a\n" +
 	"\btimeouts\x18\n" +
 	" \x01(\rR\btimeouts\x12\x14\n" +
-	"\x05slots\x18\v \x01(\rR\x05slots\x12%\n" +
-	"\x0eearlier_stages\x18\x10 \x01(\rR\rearlierStages\x12&\n" +
+	"\x05slots\x18\v \x01(\rR\x05slots\x12&\n" +
 	"\x05needs\x18\x11 \x01(\v2\x10.raftmr.v1.NeedsR\x05needs\x12%\n" +
 	"\x0etry_checkpoint\x18\x1e \x01(\bR\rtryCheckpoint\x12\x1d\n" +
 	"\n" +
@@ -1028,7 +1027,8 @@ const file_internal_wire_work_proto_rawDesc = "" +
 	"\fstage_number\x18\" \x01(\rR\vstageNumber\x12\x1e\n" +
 	"\n" +
 	"superseded\x18# \x03(\rR\n" +
-	"superseded\"\xd8\x01\n" +
+	"superseded\x12\x1a\n" +
+	"\bidentity\x18$ \x01(\fR\bidentity\"\xd8\x01\n" +
 	"\tStageRead\x12\x14\n" +
 	"\x05stage\x18\x01 \x01(\rR\x05stage\x12\x1d\n" +
 	"\n" +

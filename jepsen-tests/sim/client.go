@@ -51,6 +51,9 @@ type job struct {
 	// plans, salts and parts hold what each attempt planned, drew and wrote.
 	plans        map[uint32]*plan
 	salts, parts map[uint32]uint64
+	// A costly job stores the output of its tasks in checkpoints. One that resumes finds some from an earlier run.
+	costly, resumes bool
+	checkpoints     map[fingerprint]checkpoint
 	// published is the job's output, by part.
 	published []uint64
 	// fenced means that no attempt can publish any more.
@@ -79,11 +82,15 @@ func (w *world) submit(live []*fsm.Job) {
 		id: id.Job(fmt.Sprintf("%016x", len(w.jobs))), maps: pick(w, []uint32{1, 2, 3, 5, 8, 13, 70}), reduces: uint32(w.between(0, 5)),
 		paceMS: pick(w, []int64{4, 40, 400}), random: w.rng.IntN(2) == 0,
 		plans: map[uint32]*plan{0: {}}, salts: map[uint32]uint64{}, parts: map[uint32]uint64{},
+		costly: w.rng.IntN(2) == 0, resumes: !w.gentle && w.rng.IntN(4) == 0, checkpoints: map[fingerprint]checkpoint{},
 	}
 	if w.rng.IntN(2) == 0 {
 		j.graphSeed = 1 + w.rng.Uint64N(1<<32)
 	}
 	spec := &wire.JobSpec{Id: string(j.id), Output: string(j.id)}
+	if j.resumes {
+		spec.Reuse = wire.Reuse_REUSE_ALL
+	}
 	// A world has a favourite kind of job, so that the kind meets every fault.
 	kind := w.favourite
 	if w.rng.IntN(3) > 0 {

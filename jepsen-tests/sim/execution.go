@@ -22,6 +22,8 @@ type execution struct {
 	hung, stopped, returned bool
 	// mayHaveLeftSlot means that it only stores its output, or has hung and may count as stalled.
 	mayHaveLeftSlot bool
+	// looked means that it has looked for a checkpoint, and found none.
+	looked bool
 	// waitedMS is how long a reader has waited for each worker that is out of reach.
 	waitedMS map[string]int64
 }

@@ -33,6 +33,7 @@ func TestThePromisesHoldForAMillionSteps(t *testing.T) {
 	for _, what := range []string{
 		"job succeeded", "job failed", "job cancelled", "epoch", "backup", "settle", "entry that outlived its leader", "report sent twice",
 		"attempt worker lost", "attempt starved", "attempt returned", "attempt stopped", "attempt declined",
+		"restored, with output true", "restored, with output false", "attempt no checkpoint",
 		"output deleted", "recovery through deleted stages", "plan voided", "task beside its partition",
 		"worker full of cores", "worker full of memory", "job too large",
 		"hang in compute", "hang in commit", "short freeze", "part expired", "output discarded", "job out of scratch", "job that no worker could write",

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -51,13 +52,13 @@ func (e *execution) work() *wire.Result {
 // runJobCode is a planning or compute task.
 func (e *execution) runJobCode() *wire.Result {
 	k, job, attempt, stage := e.worker, e.job, e.attempt, e.stage()
-	read, result := e.fetch()
+	read, restored, result := e.restoreOrFetch()
 	if result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED {
 		return result
 	}
 	if stage == nil {
 		previous := job.plans[attempt.GetPlan().GetAttempt()]
-		k.world.require(int(attempt.GetEarlierStages()) == len(previous.stages), "oracle: a planning task of job %s is told of %d stages, and not of %d", job.id, attempt.GetEarlierStages(), len(previous.stages))
+		k.world.require(int(attempt.GetStageNumber()) == len(previous.stages), "oracle: a planning task of job %s is told of %d stages, and not of %d", job.id, attempt.GetStageNumber(), len(previous.stages))
 		job.plans[attempt.GetAttempt()] = job.makePlan(previous, read)
 		result.Plan = job.plans[attempt.GetAttempt()].summary()
 		return result
@@ -65,19 +66,48 @@ func (e *execution) runJobCode() *wire.Result {
 	if job.doomed && attempt.GetStage() == 1 && attempt.GetTask() == 0 {
 		return &wire.Result{Outcome: wire.Outcome_OUTCOME_USER_ERROR, Message: "doomed"}
 	}
-	if job.random && attempt.GetPosition()%2 == 0 {
-		job.salts[attempt.GetAttempt()] = k.world.rng.Uint64N(16)
+	if restored == nil {
+		job.salts[attempt.GetAttempt()] = e.drawSalt()
+		result.Checkpoint = e.saveCheckpoint(read, job.salts[attempt.GetAttempt()])
+	} else {
+		job.salts[attempt.GetAttempt()] = restored.salt
+		result.Checkpoint = &wire.Checkpoint{Restored: true, Stored: restored.stored, WorkMs: job.paceMS}
+		k.world.Seen[fmt.Sprintf("restored, with output %t", restored.stored)]++
 	}
 	value, digest := taskOutput(stage, attempt.GetTask(), read, job.salts[attempt.GetAttempt()])
 	if result.Stats, result.Digest = (&wire.Stats{Counters: counters(value)}), digest; stage.GetPublishes() {
 		job.parts[attempt.GetAttempt()] = value
 	}
-	if digest != nil {
+	if result.LeftOutput() {
 		e.outputs[attempt.GetAttempt()] = !k.has(rottenDisk)
 		k.usedBytes += job.mapBytes
 		k.checkDisk()
 	}
 	return result
+}
+
+func (e *execution) drawSalt() uint64 {
+	if e.job.random && e.attempt.GetPosition()%2 == 0 {
+		return e.worker.world.rng.Uint64N(16)
+	}
+	return 0
+}
+
+// restoreOrFetch is like fetch, but first looks for a checkpoint if the leader says to.
+func (e *execution) restoreOrFetch() (read uint64, restored *checkpoint, result *wire.Result) {
+	if e.attempt.GetTryCheckpoint() && !e.looked {
+		if read, result = e.readDigests(); result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED {
+			return 0, nil, result
+		}
+		if found, ok := e.findCheckpoint(read); ok {
+			return read, &found, result
+		}
+		if e.looked = true; e.attempt.GetInputGone() {
+			return 0, nil, &wire.Result{Outcome: wire.Outcome_OUTCOME_NO_CHECKPOINT}
+		}
+	}
+	read, result = e.fetch()
+	return read, nil, result
 }
 
 // fetch returns a hash of the attempt's input, with a success. It returns any
@@ -86,7 +116,7 @@ func (e *execution) fetch() (read uint64, result *wire.Result) {
 	logged, failure := e.worker.ask(e.job), &wire.Result{Outcome: wire.Outcome_OUTCOME_FETCH_FAILED}
 	outdated := false
 	for _, input := range e.attempt.GetReads() {
-		current, readable := listWinners(logged, input, false)
+		current, readable := listWinners(logged, &wire.ListWinnersRequest{Read: input})
 		key := [3]uint32{input.GetStage(), input.GetFirstTask(), input.GetTasks()}
 		if e.winners[key].version < input.GetVersion() {
 			if logged == nil {
@@ -152,7 +182,7 @@ func (e *execution) runCommit() *wire.Result {
 	}
 	var parts []*wire.Attempt
 	for _, read := range e.attempt.GetReads() {
-		list, ok := listWinners(logged, read, true)
+		list, ok := listWinners(logged, &wire.ListWinnersRequest{Read: read, Parts: true})
 		if !ok || list.version != read.GetVersion() {
 			return &wire.Result{Outcome: wire.Outcome_OUTCOME_SYSTEM_ERROR}
 		}
@@ -207,10 +237,11 @@ type winnerList struct {
 }
 
 // listWinners is the leader's answer to a worker. It takes a nil job.
-func listWinners(job *fsm.Job, read *wire.StageRead, parts bool) (list winnerList, ok bool) {
-	if job == nil || !job.HasWinners(read, parts) {
+func listWinners(job *fsm.Job, request *wire.ListWinnersRequest) (list winnerList, ok bool) {
+	if job == nil || !job.HasWinners(request) {
 		return list, false
 	}
+	read := request.GetRead()
 	stage := job.Stage(id.Stage(read.GetStage()))
 	for task := range read.GetTasks() {
 		list.attempts = append(list.attempts, job.Winner(stage, id.Task(read.GetFirstTask()+task)))

@@ -64,7 +64,7 @@ func (j *Job) makeLaterPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 	if err != nil {
 		return nil, err
 	}
-	planned, err := j.askProgram(ctx, a, staged, taskproto.Planning{InputBytes: splits.Bytes(), Stages: int(a.assignment.GetEarlierStages()), State: previous.Next.State})
+	planned, err := j.askProgram(ctx, a, staged, taskproto.Planning{InputBytes: splits.Bytes(), Stages: int(a.assignment.GetStageNumber()), State: previous.Next.State})
 	if err != nil {
 		return nil, err
 	}
