@@ -70,13 +70,14 @@ linters:
             - { pkg: github.com/raftmr/raftmr/internal/bundle, desc: a command describes a job only as a client.Spec }
             - { pkg: github.com/raftmr/raftmr/internal/staging, desc: a command describes a job only as a client.Spec }
         mr:
-          files: ["**/mr/**", "**/flow/*.go", "**/internal/pipeline/**", "**/internal/engine/**", "**/internal/taskproto/**", "**/internal/shuffle/*.go", "**/internal/tempfile/**", "**/internal/clip/**", "**/internal/format/**", "!**/internal/format/parquet/**", "!**/internal/format/formattest/**", "**/internal/id/**", "**/internal/pipe/**", "**/internal/plan/**", "**/internal/rows/*.go", "**/internal/rows/jsonvalue/**", "**/internal/rows/rowtype/**", "!$test"]
+          files: ["**/mr/**", "**/flow/*.go", "**/internal/pipeline/**", "**/internal/engine/**", "**/internal/taskproto/**", "**/internal/shuffle/*.go", "**/internal/tempfile/**", "**/internal/clip/**", "**/internal/fingerprint/**", "**/internal/format/**", "!**/internal/format/parquet/**", "!**/internal/format/formattest/**", "**/internal/id/**", "**/internal/pipe/**", "**/internal/plan/**", "**/internal/rows/*.go", "**/internal/rows/jsonvalue/**", "**/internal/rows/rowtype/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/raftmr/raftmr/mr
             - github.com/raftmr/raftmr/internal/clip
             - github.com/raftmr/raftmr/internal/engine
+            - github.com/raftmr/raftmr/internal/fingerprint
             - github.com/raftmr/raftmr/internal/format
             - github.com/raftmr/raftmr/internal/id
             - github.com/raftmr/raftmr/internal/pipe

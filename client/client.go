@@ -17,6 +17,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 
@@ -40,6 +41,9 @@ type Config struct {
 	// OnTaskLog, if set, gets what tasks print as they print it, but only without
 	// a cluster. It is called from many goroutines, and the task waits for it.
 	OnTaskLog func(TaskLog)
+	// OnNotice, if set, gets sentences for the user from Submit, such as what a job
+	// resumes from or what it waits for.
+	OnNotice func(string)
 }
 
 // TaskLog is some of what one attempt has printed.
@@ -59,6 +63,12 @@ func (config Config) echo() func(*wire.Assignment, []string) {
 	}
 	return func(a *wire.Assignment, lines []string) {
 		config.OnTaskLog(TaskLog{Job: a.GetJob(), Stage: a.GetStageName(), Task: int(a.GetTask()), Attempt: int(a.GetNumber()), Lines: lines})
+	}
+}
+
+func (config Config) notice(format string, args ...any) {
+	if config.OnNotice != nil {
+		config.OnNotice(fmt.Sprintf(format, args...))
 	}
 }
 
@@ -102,7 +112,7 @@ func New(config Config) *Client {
 func (c *Client) private() bool { return len(c.config.Cluster) == 0 }
 
 // Close ends the client's calls. Jobs on a cluster go on. Without a cluster,
-// unfinished jobs are stopped and their work is removed.
+// unfinished jobs are stopped, and keep only what a later run could resume from.
 func (c *Client) Close() error {
 	c.mu.Lock()
 	conn := c.connection

@@ -99,7 +99,7 @@ func (s Spec) manifest(dir string) manifest.Manifest {
 		Input: manifest.Input{
 			Patterns: patterns, Names: names, Dir: dir, AllowEmptyFolders: s.AllowEmptyFolders, Encoding: s.Encoding, SkipBadFiles: s.SkipBadFiles,
 			SplitBytes: s.SplitBytes, NoSplit: s.NoSplit, EvenSplits: manifest.EvenSplits(s.EvenSplits), LinesPerSplit: s.LinesPerSplit,
-			Each: s.Each != "", Suffix: s.Suffix,
+			Each: s.Each != "", Suffix: s.Suffix, StableSplits: s.Cache != "",
 		},
 		Compress: s.Compress, Overwrite: s.Overwrite, Encryption: manifest.Encryption(s.Encryption),
 	}
@@ -144,6 +144,11 @@ func (s Spec) jobSpec(output string) *wire.JobSpec {
 	spec := &wire.JobSpec{
 		Name: clip.Text(cmp.Or(s.Name, name), shownBytes), Program: clip.Text(program, shownBytes), Output: output, Protocol: taskproto.Version, ManifestFormat: manifest.Format,
 		After: slices.DeleteFunc(slices.Clone(s.After), func(job string) bool { return job == DoneID }),
+	}
+	if s.Resume {
+		spec.Reuse = wire.Reuse_REUSE_ALL
+	} else if s.Cache != "" {
+		spec.Reuse = wire.Reuse_REUSE_FILE_STAGES
 	}
 	spec.MaxMapAttempts, spec.NoMapBackups = s.policy(StageMap)
 	spec.MaxReduceAttempts, spec.NoReduceBackups = s.policy(StageReduce)

@@ -14,6 +14,7 @@ import (
 	"github.com/raftmr/raftmr/internal/bundle"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/plan"
 	"github.com/raftmr/raftmr/worker"
 )
@@ -112,7 +113,13 @@ func (job *submission) planHere(ctx context.Context, request bundle.Request, slo
 	defer remove()
 	request.Output = filepath.Join(temp, "output")
 	job.logged.Output = request.Output
-	if err := job.stage(ctx, request, ownPlatform); err != nil {
+	request.Manifest.Reuse = manifest.Reuse{}
+	release, err := job.addCode(ctx, &request, ownPlatform)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if err := job.stage(ctx, request); err != nil {
 		return nil, err
 	}
 	defer job.staged.Release()

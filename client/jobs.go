@@ -28,8 +28,8 @@ func (c *Client) Status(ctx context.Context, job string) (Status, error) {
 	})
 }
 
-// Cancel stops a job and discards its work, unless it has ended or has begun to
-// commit its output. It returns before the work is gone; Wait waits for that.
+// Cancel stops a job, unless it has ended or has begun to commit its output. It
+// returns before the job has been cleaned up; Wait waits for that.
 func (c *Client) Cancel(ctx context.Context, job string) (Status, error) {
 	return c.call(ctx, func(ctx context.Context, conn *connection) (Status, error) {
 		status, err := conn.Cancel(ctx, id.Job(job))
@@ -77,9 +77,11 @@ func (c *Client) finish(ctx context.Context, conn *connection, status Status) (S
 		return status, nil
 	}
 	var skipped atomic.Bool
+	var left atomic.Pointer[wire.KeptWork]
 	state := status.State
 	cleanupErr := whileAnswering(job.logged.GetOutput(), func() error {
-		err := job.finish(ctx, state)
+		summary, err := job.finish(ctx, state)
+		left.Store(summary.Wire())
 		if state == Failed {
 			// A run on another cluster, or without one, may have published the output first.
 			done, _ := job.skippable(ctx)
@@ -89,6 +91,9 @@ func (c *Client) finish(ctx context.Context, conn *connection, status Status) (S
 	})
 	if skipped.Load() {
 		status = doneStatus(job.logged)
+	} else if work := left.Load(); work != nil { // No worker may have been left to clean up.
+		status.wire.Kept = work
+		status = newStatus(status.wire)
 	}
 	status.CleanupErr = cleanupErr
 	if job.profileFolder != "" {

@@ -8,11 +8,12 @@ import (
 
 	coordinators "github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/commit"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// DoneID is the id of every job that Spec.SkipIfDone skips. Status, Wait and
-// Spec.After take it for a job that has succeeded. The job that really made the
+// DoneID is the id of every job that Spec.SkipIfDone or Spec.Resume skips. Status,
+// Wait and Spec.After take it for a job that has succeeded. The job that really made the
 // output may have run elsewhere or left the cluster's history, so its id can't
 // serve. No real id starts like this one, as those are hexadecimal.
 const DoneID = "done"
@@ -44,16 +45,10 @@ func outputTaken(err error) bool {
 // submission of the same Spec. The job that writes that output stands in for
 // this one. If there is none and the output is not complete, it returns the refusal.
 func (job *submission) adopt(ctx context.Context, conn *connection, refusal error) (Status, error) {
-	others, err := conn.Jobs(ctx, 0)
-	if err != nil {
+	if other, err := job.rival(ctx, conn); err != nil {
 		return Status{}, errors.Join(refusal, err)
-	}
-	for _, other := range others {
-		if !other.GetState().Ended() && other.GetSpec().GetOutput() == job.logged.GetOutput() {
-			status := newStatus(other)
-			status.Adopted = true
-			return status, nil
-		}
+	} else if other != nil {
+		return adoptedStatus(other), nil
 	}
 	// The other job may have succeeded just now.
 	if skipped, err := job.skippable(ctx); err != nil {
@@ -62,4 +57,21 @@ func (job *submission) adopt(ctx context.Context, conn *connection, refusal erro
 		return doneStatus(job.logged), nil
 	}
 	return Status{}, refusal
+}
+
+// rival returns the cluster's job that is writing the same output, or nil.
+func (job *submission) rival(ctx context.Context, conn *connection) (*wire.JobStatus, error) {
+	others, err := conn.Jobs(ctx, 0)
+	for _, other := range others {
+		if !other.GetState().Ended() && other.GetSpec().GetOutput() == job.logged.GetOutput() {
+			return conn.Job(ctx, id.Job(other.GetSpec().GetId()))
+		}
+	}
+	return nil, err
+}
+
+func adoptedStatus(other *wire.JobStatus) Status {
+	status := newStatus(other)
+	status.Adopted = true
+	return status
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/kept"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
 )
@@ -24,6 +25,9 @@ const (
 
 // Unlimited lifts the limit when it is a MaxAttempts or a TaskTimeout.
 const Unlimited = math.MaxInt64
+
+// RedoNone is the Spec.Redo that reuses all kept work, although the code has changed.
+const RedoNone = kept.RedoNone
 
 // These are the special values of Spec.Reducers.
 const (
@@ -180,6 +184,17 @@ type Spec struct {
 	// records it, with the working directory, to show how to resume the job. It must
 	// hold no secret. One of more than 4 KiB is not recorded.
 	CommandLine []string
+
+	// Resume also makes Submit safe to repeat. It adopts the same job if that is still
+	// running, and is skipped if the same job has made the output from the same input.
+	// Otherwise it reuses the work that earlier runs for this output have kept.
+	Resume bool
+	// Redo names the first stage whose kept work must not be reused, or is RedoNone.
+	// Resume needs it once the job's code or parameters have changed.
+	Redo string
+	// Cache is a folder or s3:// prefix that keeps the results of the tasks that read
+	// files, so that a later job with the same code reads only new and changed files.
+	Cache string
 }
 
 // File is a local file or folder that is sent to the tasks.

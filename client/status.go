@@ -43,8 +43,13 @@ type Status struct {
 	// Failure says why the job failed.
 	Failure string
 
-	// Adopted is set by Submit when, under Spec.SkipIfDone, the job is one that
-	// was already writing the output.
+	// KeptTasks and KeptBytes describe the work that a job which has failed or been
+	// cancelled has left for Spec.Resume.
+	KeptTasks int
+	KeptBytes int64
+
+	// Adopted is set by Submit when, under Spec.SkipIfDone or Spec.Resume, the job is
+	// one that was already writing the output.
 	Adopted bool
 	// CleanupErr is set by Wait when the staging folder beside the output could
 	// not be removed. The job's outcome stands.
@@ -58,6 +63,8 @@ type Stage struct {
 	Name string
 	// Total and Done count tasks. Attempts counts the attempts at them that have started.
 	Total, Done, Attempts int
+	// Reused counts the tasks whose results came from an earlier run or a cache.
+	Reused int
 	// These add up what the tasks that are done have read and written.
 	RecordsIn, BytesIn, RecordsOut, BytesOut int64
 	// Round is the round that a loop has got to, or ended in. It counts from 1 to
@@ -73,12 +80,12 @@ func newStatus(job *wire.JobStatus) Status {
 		ID: job.GetSpec().GetId(), Name: job.GetSpec().GetName(), State: State(job.GetState().Word()), Output: job.GetSpec().GetOutput(),
 		Submitted: instant(job.GetSubmittedMs()), Started: instant(job.GetStartedMs()), Ended: instant(job.GetEndedMs()),
 		Counters: job.GetCounters(), Notes: job.GetNotes(), WaitingFor: job.GetWaiting(), Failure: job.GetFailure(),
-		wire: job,
+		KeptTasks: int(job.GetKept().GetTasks()), KeptBytes: job.GetKept().GetBytes(), wire: job,
 	}
 	for _, stage := range job.Outline() {
 		stats := stage.GetStats()
 		status.Stages = append(status.Stages, Stage{
-			Name: stage.GetName(), Total: int(stage.GetTotal()), Done: int(stage.GetDone()), Attempts: int(stage.GetAttempts()),
+			Name: stage.GetName(), Total: int(stage.GetTotal()), Done: int(stage.GetDone()), Attempts: int(stage.GetAttempts()), Reused: int(stage.GetReused()),
 			RecordsIn: stats.GetRecordsIn(), BytesIn: stats.GetBytesIn(), RecordsOut: stats.GetRecordsOut(), BytesOut: stats.GetBytesOut(),
 			Round: int(stage.GetRound().GetNumber()), MaxRounds: int(stage.GetRound().GetLimit()),
 		})

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"connectrpc.com/connect"
@@ -17,9 +18,11 @@ import (
 	coordinators "github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/bundle"
+	"github.com/raftmr/raftmr/internal/checkpoint"
 	"github.com/raftmr/raftmr/internal/commit"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/kept"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/sweep"
@@ -28,6 +31,10 @@ import (
 
 // ErrOutputExists is in the error of a Submit whose output is already there.
 var ErrOutputExists = commit.ErrOutputExists
+
+// loggedEarlier bounds the list of earlier runs in the log. Workers discard their work
+// when the job succeeds. That of any others is discarded by the client, or expires.
+const loggedEarlier = 32
 
 // submission is what a client keeps of a job from Submit until the job ends.
 //
@@ -40,6 +47,8 @@ type submission struct {
 	staged *bundle.Created
 	// profileFolder is spec.Profile made absolute.
 	profileFolder string
+	// earlier holds the work that was kept for the same output when the job was submitted.
+	earlier []*kept.Work
 }
 
 // Submit checks a job, builds it if it is Go source, puts its files beside its
@@ -98,6 +107,9 @@ func (job *submission) newRequest(ctx context.Context, jobID id.Job, dir string)
 	if request.Manifest.Options.WorkDir, err = job.spec.workDir(dir); err != nil {
 		return request, err
 	}
+	if request.Manifest.Reuse, err = job.spec.reuse(dir, request.Output); err != nil {
+		return request, err
+	}
 	if job.spec.Overwrite {
 		request.Manifest.Input.Overwritten = request.Output
 		shipped := job.spec.Files
@@ -133,12 +145,10 @@ func checkShippedOutside(output, dir string, shipped []File) error {
 
 // send stages a job and hands it to the cluster.
 func (c *Client) send(ctx context.Context, conn *connection, job *submission, request bundle.Request) (_ Status, err error) {
-	var live func(context.Context, id.Job) (bool, error)
 	if !c.private() {
 		if request.Cluster, err = conn.Cluster(ctx); err != nil {
 			return Status{}, err
 		}
-		live = conn.isLive
 	}
 	if job.logged.After, err = wholeIDs(ctx, conn, job.logged.GetAfter()); err != nil {
 		return Status{}, fmt.Errorf("--after: %w", err)
@@ -152,11 +162,27 @@ func (c *Client) send(ctx context.Context, conn *connection, job *submission, re
 			return Status{}, err
 		}
 	}
-	// A failure to remove what earlier runs left behind doesn't affect this job, and the next run tries again.
-	_ = sweep.Beside(ctx, request.Output, request.Cluster, live)
-	if err := job.stage(ctx, request, platform); err != nil {
+	release, err := job.addCode(ctx, &request, platform)
+	if err != nil {
 		return Status{}, err
 	}
+	defer release()
+	// A failure to remove what earlier runs left behind doesn't affect this job, and the next run tries again.
+	_ = sweep.Beside(ctx, request.Output, request.Cluster, conn.isLive)
+	if job.earlier, err = kept.For(ctx, request.Output); err != nil && job.spec.Resume {
+		return Status{}, fmt.Errorf("looking for kept work beside the output: %w", err)
+	}
+	if !job.spec.Resume {
+		if err := job.stage(ctx, request); err != nil {
+			return Status{}, err
+		}
+		return c.hand(ctx, conn, job)
+	}
+	return c.resume(ctx, conn, job, request)
+}
+
+// hand gives a staged job to the cluster.
+func (c *Client) hand(ctx context.Context, conn *connection, job *submission) (Status, error) {
 	// This call ignores the end of ctx, so that a caller who gives up still learns whether there is a job to cancel.
 	status, err := conn.Submit(conn.life, job.logged)
 	if err != nil {
@@ -164,7 +190,7 @@ func (c *Client) send(ctx context.Context, conn *connection, job *submission, re
 		if _, refused := errors.AsType[*coordinators.Refusal](err); refused || c.private() {
 			return Status{}, errors.Join(err, job.abandon(ctx))
 		}
-		return Status{}, fmt.Errorf("%w\nJob %s may or may not have been accepted; `raftmr job show %[2]s` will tell", err, request.Job)
+		return Status{}, fmt.Errorf("%w\nJob %s may or may not have been accepted; `raftmr job show %[2]s` will tell", err, job.logged.GetId())
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -172,47 +198,69 @@ func (c *Client) send(ctx context.Context, conn *connection, job *submission, re
 	return newStatus(status), nil
 }
 
-// stage adds the job's code and files to the request, puts them beside the
-// output, and completes job.logged. Go source is built for the platform.
-func (job *submission) stage(ctx context.Context, request bundle.Request, platform string) (err error) {
+// addCode adds the job's code and files to the request. Go source is built for the
+// platform. Release removes what was made for that, once it has been staged.
+func (job *submission) addCode(ctx context.Context, request *bundle.Request, platform string) (release func(), err error) {
 	if err := job.spec.checkCommands(job.spec.shippedScript); err != nil {
-		return &UsageError{err}
+		return nil, &UsageError{err}
 	}
+	closeCode, unpacked := func() {}, ""
+	undo := func() {
+		closeCode()
+		_ = os.RemoveAll(unpacked) // It is in the temporary folder.
+	}
+	defer func() {
+		if err != nil {
+			undo()
+		}
+	}()
 	if request.Manifest.Builtin == "" {
 		executable, err := buildJob(ctx, job.spec.Job, platform, formatImports(ctx, &request.Manifest)...)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		defer executable.Close()
+		closeCode = func() { executable.Close() }
 		request.Code, job.logged.Platform = executable.Path, executable.Platform
 	}
 	if job.spec.inPython() {
 		if request.Files, err = pymodules.Find(job.spec.Job); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	var unpacked string
 	for i, file := range job.spec.Files {
 		shipped := file.shipped()
 		if file.Archive {
 			if unpacked == "" {
 				if unpacked, err = os.MkdirTemp("", "raftmr-archive-"); err != nil {
-					return err
+					return nil, err
 				}
-				defer os.RemoveAll(unpacked)
 			}
 			shipped.Path = filepath.Join(unpacked, strconv.Itoa(i))
 			if err := archive.Unpack(ctx, file.Path, shipped.Path); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		request.Files = append(request.Files, shipped)
 	}
+	return undo, nil
+}
+
+// stage puts the job's files beside the output, and completes job.logged.
+func (job *submission) stage(ctx context.Context, request bundle.Request) (err error) {
+	if cache := request.Manifest.Reuse.Cache; cache != "" && !blob.IsS3(cache) {
+		if err := staging.MakeCache(cache, request.Cluster == ""); err != nil {
+			return fmt.Errorf("can't write in the --cache %s: %w", cache, err)
+		}
+	}
+	request.Manifest.Submitted = time.Now()
 	if job.staged, err = bundle.Create(ctx, request); err != nil {
 		return err
 	}
-	job.logged.Id, job.logged.Staging = string(request.Job), job.staged.Staging
-	job.logged.ManifestSha256, job.logged.CodeSha256 = job.staged.ManifestSHA256, job.staged.CodeSHA256
+	logged, staged := job.logged, job.staged
+	logged.Id, logged.Staging = string(request.Job), staged.Staging
+	logged.ManifestSha256, logged.CodeSha256 = staged.ManifestSHA256, staged.CodeSHA256
+	logged.Identity = staged.Manifest.Identity(staged.CodeSHA256, staged.Manifest.Input.Files)
+	logged.KeptBefore = kept.Folders(job.earlier[:min(len(job.earlier), loggedEarlier)])
 	return nil
 }
 
@@ -239,22 +287,17 @@ func (conn *connection) isLive(ctx context.Context, job id.Job) (bool, error) {
 	return status.GetPhase() != wire.Phase_PHASE_DONE, err
 }
 
-// finish removes what workers left of an ended job's staging.
-func (job *submission) finish(ctx context.Context, state State) error {
+// finish removes what workers left of an ended job's staging, and returns what is kept for a later run.
+func (job *submission) finish(ctx context.Context, state State) (checkpoint.Summary, error) {
 	defer job.staged.Release()
-	if state != Succeeded {
-		return job.abandon(ctx)
+	if state == Succeeded {
+		return checkpoint.Summary{}, kept.FinishPublished(ctx, job.staged.Area, kept.Folders(job.earlier))
 	}
-	return job.staged.Cleanup(ctx, true)
+	return kept.Abandon(context.WithoutCancel(ctx), job.staged.Area, false)
 }
 
-// abandon removes the staging of a job that will go no further. Whatever it
-// has published stays.
+// abandon is finish for a job that will go no further.
 func (job *submission) abandon(ctx context.Context) error {
-	ctx = context.WithoutCancel(ctx)
-	published, err := commit.Settle(ctx, job.staged.Area)
-	if err != nil && !errors.Is(err, staging.ErrNotVisible) {
-		return err
-	}
-	return job.staged.Cleanup(ctx, published)
+	_, err := job.finish(ctx, Cancelled)
+	return err
 }

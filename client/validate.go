@@ -39,6 +39,10 @@ func (s Spec) checkOptions() error {
 		return errors.New("--output is empty")
 	case s.Overwrite && s.SkipIfDone:
 		return errors.New("--overwrite replaces a complete output and --skip-if-done keeps it; give only one of them")
+	case s.Redo != "" && !s.Resume:
+		return errors.New("--redo says what --resume must not reuse, so it needs --resume")
+	case s.Resume && s.Output == Stdio:
+		return errors.New("--resume finds earlier work beside the output, so it can't go with --output -; give a folder")
 	case s.Encryption.KMSKey != "" && !strings.HasPrefix(s.Encryption.Method, "aws:kms"):
 		return errors.New("--sse-kms-key-id needs --sse aws:kms")
 	case s.MemoryBytes != 0 && s.MemoryBytes < MinMemoryBytes:

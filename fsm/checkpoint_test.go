@@ -95,9 +95,9 @@ func TestAResumedJobMakesOnlyTheOutputThatItNeeds(t *testing.T) {
 
 func TestALoopsCostGrowsUntilACheckpointSupersedesTheOneBefore(t *testing.T) {
 	names := []string{"one", "two", "three", "four", "five"}
-	stages := []*wire.StageSpec{inRound(wiretest.Stage(names[0], 2), "loop", 1)}
+	stages := []*wire.StageSpec{inRound(wiretest.Stage(names[0], 2), 1)}
 	for i := uint32(1); i < 5; i++ {
-		stages = append(stages, inRound(wiretest.Stage(names[i], 2, wiretest.Shuffle(i-1)), "loop", i+1))
+		stages = append(stages, inRound(wiretest.Stage(names[i], 2, wiretest.Shuffle(i-1)), i+1))
 	}
 	j := newLog(t).graph(stages...)
 	for i, step := range []struct {

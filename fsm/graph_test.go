@@ -173,16 +173,16 @@ func TestAPlanThatMakesNoSenseFailsItsJob(t *testing.T) {
 }
 
 // inRound returns a stage of a loop that has at most 9,000 rounds.
-func inRound(stage *wire.StageSpec, loop string, number uint32) *wire.StageSpec {
-	stage.Round = &wire.Round{Loop: loop, Number: number, Limit: 9000}
+func inRound(stage *wire.StageSpec, number uint32) *wire.StageSpec {
+	stage.Round = &wire.Round{Loop: "loop", Number: number, Limit: 9000}
 	return stage
 }
 
 func TestOldJobsInTheHistoryKeepTheirTotalsInAFewStages(t *testing.T) {
 	stages := slices.Repeat([]*wire.StageSpec{wiretest.Stage("early", 0)}, 10)
-	stages = append(stages, wiretest.Stage("late", 1), inRound(wiretest.Stage("a", 1), "loop", 1), inRound(wiretest.Stage("b", 1), "loop", 2))
+	stages = append(stages, wiretest.Stage("late", 1), inRound(wiretest.Stage("a", 1), 1), inRound(wiretest.Stage("b", 1), 2))
 	for round := range uint32(8000) {
-		stages = append(stages, inRound(wiretest.Stage("empty", 0), "loop", round+3))
+		stages = append(stages, inRound(wiretest.Stage("empty", 0), round+3))
 	}
 	l := newLog(t)
 	for n := range 5 {

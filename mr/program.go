@@ -90,6 +90,7 @@ func (m *mapReduce) Plan(_ *engine.Task, planning taskproto.Planning, _ []*engin
 		stages[0].Outputs = []plan.Output{{Partitions: reducers, Ordered: m.traits.Ordered}}
 		stages = append(stages, plan.Stage{Name: "reduce", Tasks: reducers, Inputs: []plan.Input{{Kind: plan.Shuffle}}, Publishes: true})
 	}
+	stages[0].Positional = reducers == 0 && m.partName != nil
 	return taskproto.Planned{Plan: plan.Plan{Stages: stages}, FilePerTask: m.traits.FilePerTask, JoinSplits: m.joinSplits, FastMap: m.fastMap}, nil
 }
 

@@ -4,21 +4,23 @@ import (
 	"context"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/tasktable"
 )
 
 // drain stops the worker from taking tasks, and returns once it can leave without
-// losing work. If jobs still need its stage output, it waits for at most Linger
-// after its last attempt has ended.
+// losing work. It hands the stage output that jobs still need over to checkpoints. If
+// that fails, or readers are still fetching, it waits for at most Linger after its last
+// attempt has ended.
 func (inc *incarnation) drain(ctx context.Context) {
 	inc.Logger.Info("draining: finishing the running tasks and taking no more")
 	inc.tasks.with((*tasktable.Table).Drain)
 	inc.awaitDrainAck(ctx)
 	var deadline <-chan time.Time
 	for {
-		var running, holdsWork bool
-		inc.tasks.with(func(table *tasktable.Table) { running, holdsWork = table.Running() > 0, table.HoldsWork() })
-		if !running && !holdsWork {
+		var running, unreported bool
+		inc.tasks.with(func(table *tasktable.Table) { running, unreported = table.Running() > 0, table.HasAttempts() })
+		if handedOver := inc.tasks.handOver(ctx); handedOver && !running && !unreported && inc.fetches.Load() == 0 {
 			return
 		}
 		if !running && deadline == nil {
@@ -33,6 +35,19 @@ func (inc *incarnation) drain(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// handOver reports whether all the stage output on this worker is also in checkpoints.
+func (t *tasks) handOver(ctx context.Context) (safe bool) {
+	var names []id.Job
+	t.with(func(table *tasktable.Table) { names = table.Jobs() })
+	safe = true
+	for _, name := range names {
+		if j := t.job(name); j != nil && !j.HandOver(ctx) {
+			safe = false
+		}
+	}
+	return safe
 }
 
 // awaitDrainAck waits briefly for the leader to acknowledge the drain, so that the

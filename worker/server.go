@@ -24,7 +24,12 @@ import (
 // serve gives map output to workers and task logs to coordinators, until stopped.
 func (w *worker) serve(listener net.Listener) (stop func()) {
 	mux := http.NewServeMux()
-	mux.Handle(transfer.Pattern, certs.Require(transfer.Server{Find: w.findStore, Served: &w.Metrics.ServedBytes}, certs.Worker))
+	outputs := certs.Require(transfer.Server{Find: w.findStore, Served: &w.Metrics.ServedBytes}, certs.Worker)
+	mux.HandleFunc(transfer.Pattern, func(response http.ResponseWriter, request *http.Request) {
+		w.fetches.Add(1)
+		defer w.fetches.Add(-1)
+		outputs.ServeHTTP(response, request)
+	})
 	path, logs := wireconnect.NewTaskLogsHandler(logServer{w}, connect.WithReadMaxBytes(1<<10))
 	mux.Handle(path, certs.Require(logs, certs.Coordinator))
 	server := &http.Server{

@@ -124,7 +124,7 @@ func (k tableJob) Start(entry *tasktable.Attempt) tasktable.Execution {
 }
 
 func (k tableJob) Discard(attempt id.Attempt) {
-	k.tasks.background.Go(func() { k.job.Store().Discard(attempt) })
+	k.tasks.background.Go(func() { k.job.Discard(attempt) })
 }
 
 func (k tableJob) Close() { k.tasks.background.Go(k.job.Close) }

@@ -59,8 +59,8 @@ type Config struct {
 	// Echo, if set, gets the lines that an attempt prints, without their ends. It is
 	// called from many goroutines, and the attempt waits for it.
 	Echo func(attempt *wire.Assignment, lines []string)
-	// Linger is how long a drained worker goes on serving map output that jobs
-	// may still need; 0 means 20 s.
+	// Linger is how long a drained worker goes on serving stage output that it could
+	// not hand over. It defaults to 20 seconds.
 	Linger time.Duration
 	// PeerPatience is how long a reducer keeps trying a worker that gives no
 	// answer. 0 means 15 s, which outlasts the 10 s after which the leader gives
@@ -101,6 +101,8 @@ type worker struct {
 	address string
 	// current holds the tasks of the cluster that the worker now serves.
 	current atomic.Pointer[tasks]
+	// fetches counts the requests for stage output that are being served.
+	fetches atomic.Int64
 }
 
 // Run works until ctx ends, which stops every task at once, or until drain is

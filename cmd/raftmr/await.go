@@ -69,6 +69,7 @@ func (a *app) conclude(ctx context.Context, c *client.Client, ended client.Statu
 			return err
 		}
 	}
+	advice := report.KeptAdvice(a.stderr, status)
 	switch {
 	case ended.State == client.Succeeded:
 		if !a.json {
@@ -76,10 +77,10 @@ func (a *app) conclude(ctx context.Context, c *client.Client, ended client.Statu
 		}
 		return nil
 	case ended.State == client.Cancelled:
-		return fmt.Errorf("job %s was cancelled", job)
+		return fmt.Errorf("job %s was cancelled%s", job, advice)
 	case len(a.cluster) > 0 && status.GetFailedAttempt() != 0:
-		return fmt.Errorf("job %s failed: %s\n%s", job, status.GetFailure(), report.LogsHint(job))
+		return fmt.Errorf("job %s failed: %s\n%s%s", job, status.GetFailure(), report.LogsHint(job), advice)
 	default:
-		return fmt.Errorf("job %s failed: %s", job, status.GetFailure())
+		return fmt.Errorf("job %s failed: %s%s", job, status.GetFailure(), advice)
 	}
 }

@@ -11,7 +11,7 @@ import (
 var eachFlags = []string{
 	"input", "output", "overwrite", "file", "workdir", "param", "env", "dry-run", "sse", "sse-kms-key-id",
 	"max-attempts", "task-timeout", "no-backups", "task-memory", "task-cpus", "priority", "max-running",
-	"name", "timeout", "after", "skip-if-done", "detach", "slots",
+	"name", "timeout", "after", "skip-if-done", "resume", "redo", "cache", "detach", "slots",
 }
 
 func (a *app) eachCommand() *cobra.Command {

@@ -56,10 +56,13 @@ func (a *app) launch(ctx context.Context, spec client.Spec, how launchOptions) (
 	} else {
 		spec.CommandLine = a.commandLine()
 	}
-	c := client.New(client.Config{Cluster: a.cluster, Certs: a.certsDir, Slots: how.slots, OnTaskLog: a.progress.TaskLog})
 	slow := time.AfterFunc(slowSubmission, func() {
 		fmt.Fprintln(a.stderr, "Still reading or listing the input, building the job or writing beside the output. If that storage is hung, interrupt twice to leave.")
 	})
+	c := client.New(client.Config{Cluster: a.cluster, Certs: a.certsDir, Slots: how.slots, OnTaskLog: a.progress.TaskLog, OnNotice: func(notice string) {
+		slow.Stop()
+		fmt.Fprintln(a.stderr, report.Line(notice))
+	}})
 	job, err := c.Submit(wanted, spec)
 	slow.Stop()
 	if submitted = err == nil; submitted {
@@ -127,7 +130,7 @@ func (a *app) attend(ctx, wanted context.Context, c *client.Client, job client.S
 	return err
 }
 
-// printSkipped prints the result of a job that --skip-if-done has skipped.
+// printSkipped prints the result of a job that --skip-if-done or --resume has skipped.
 func (a *app) printSkipped(job client.Status, how launchOptions) error {
 	fmt.Fprintf(a.stderr, "Nothing to do: %s has its _SUCCESS.\n", report.Text(job.Output))
 	if how.detach || a.json {

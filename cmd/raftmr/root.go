@@ -52,6 +52,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.eachCommand(),
 		a.streamingCommand(),
 		a.buildCommand(),
+		a.keptCommand(),
 		a.jobCommand(),
 		a.statusCommand(),
 		a.uiCommand(),

@@ -12,7 +12,7 @@ import (
 )
 
 // streamingFlags names the flags of "raftmr run" that "raftmr streaming" has too.
-var streamingFlags = []string{"memory", "task-memory", "task-cpus", "priority", "max-running", "workdir", "slots"}
+var streamingFlags = []string{"memory", "task-memory", "task-cpus", "priority", "max-running", "workdir", "overwrite", "resume", "redo", "cache", "slots"}
 
 func (a *app) streamingCommand() *cobra.Command {
 	var options runOptions
@@ -75,6 +75,7 @@ docs/hadoop.md lists the supported properties and classes, and the differences f
 // overrideProperties puts the values of streamingFlags in a job. They outrank Hadoop's properties.
 func overrideProperties(job *client.Spec, given client.Spec, flags *pflag.FlagSet) {
 	job.MemoryBytes, job.TaskMemoryBytes, job.TaskCPUs, job.WorkDir = given.MemoryBytes, given.TaskMemoryBytes, given.TaskCPUs, given.WorkDir
+	job.Overwrite, job.Resume, job.Redo, job.Cache = given.Overwrite, given.Resume, given.Redo, given.Cache
 	if flags.Changed("priority") {
 		job.Priority = given.Priority
 	}

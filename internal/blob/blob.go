@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // ErrChanged means that a file is no longer the version that was asked for.
@@ -48,6 +49,8 @@ type Info struct {
 	// Born is when the inode was made, in Unix nanoseconds, or 0 if that is
 	// unknown. A new file often gets the inode number of one just removed.
 	Born int64
+	// Modified is set only by [S3.List].
+	Modified time.Time
 }
 
 // SameInode reports whether both are known to describe one file, perhaps at different times.

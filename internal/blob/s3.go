@@ -22,6 +22,8 @@ type S3 struct {
 	Encryption string
 	// KMSKey is the key for it, if not the default one.
 	KMSKey string
+	// Label, if set, is stored with each object that an upload makes; see [S3.LabelOf].
+	Label string
 }
 
 // Endpoint returns the configured endpoint, or "" for AWS.

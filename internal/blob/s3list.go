@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -107,7 +108,12 @@ func (s S3) Walk(ctx context.Context, folder string, filter Filter, visit func(s
 // server lists them. Unlike Walk, it makes no request about any one of them.
 func (S3) List(ctx context.Context, folder, prefix string, visit func(path string, object Info) error) error {
 	folder = Join(folder, "")
-	return listPages(ctx, folder+prefix, nil, func(page []listed) error { return visitObjects(page, folder, visit) })
+	return listPages(ctx, folder+prefix, nil, func(page []listed) error {
+		for i := range page {
+			page[i].Modified = page[i].modified
+		}
+		return visitObjects(page, folder, visit)
+	})
 }
 
 func visitObjects(page []listed, folder string, visit func(string, Info) error) error {
@@ -137,7 +143,8 @@ func (f Filter) keepsWholePath(path string) bool {
 // listed is an entry of a listing. A key that ends in a slash is a Folder.
 type listed struct {
 	Info
-	class string
+	class    string
+	modified time.Time
 }
 
 // listPages calls visit with each page of the objects whose locations start
@@ -164,7 +171,7 @@ func listPages(ctx context.Context, prefix string, pageSize *int32, visit func([
 					return fmt.Errorf("listing %s: %w", prefix, err)
 				}
 			}
-			page[i] = listed{objectInfo(s3Scheme+bucket+"/"+key, object.Size, object.ETag), string(object.StorageClass)}
+			page[i] = listed{objectInfo(s3Scheme+bucket+"/"+key, object.Size, object.ETag), string(object.StorageClass), aws.ToTime(object.LastModified)}
 			if strings.HasSuffix(key, "/") {
 				page[i].Kind = Folder
 			}

@@ -17,7 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const ownerMetadata = "raftmr-owner"
+const (
+	ownerMetadata = "raftmr-owner"
+	labelMetadata = "raftmr-label"
+)
 
 // Upload is a multipart upload: an object that nobody can see until Complete.
 // Any process may complete or abort it.
@@ -32,9 +35,13 @@ type Upload struct {
 
 // Begin starts an upload.
 func (s S3) Begin(ctx context.Context, location, owner string) (*Upload, error) {
+	metadata := map[string]string{ownerMetadata: owner}
+	if s.Label != "" {
+		metadata[labelMetadata] = s.Label
+	}
 	begun, err := request(ctx, location, func(t target) (*s3.CreateMultipartUploadOutput, error) {
 		return t.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
-			Bucket: t.bucket, Key: t.key, Metadata: map[string]string{ownerMetadata: owner},
+			Bucket: t.bucket, Key: t.key, Metadata: metadata,
 			ServerSideEncryption: types.ServerSideEncryption(s.Encryption), SSEKMSKeyId: optional(s.KMSKey),
 		}, t.inRegion)
 	})
@@ -165,9 +172,18 @@ func (S3) Abort(ctx context.Context, upload *Upload) error {
 // Owner returns the owner of the upload that made an object, or "" if it was
 // made some other way.
 func (S3) Owner(ctx context.Context, location string) (string, error) {
+	return metadataOf(ctx, location, ownerMetadata)
+}
+
+// LabelOf returns the Label with which an object was uploaded, or "".
+func (S3) LabelOf(ctx context.Context, location string) (string, error) {
+	return metadataOf(ctx, location, labelMetadata)
+}
+
+func metadataOf(ctx context.Context, location, name string) (string, error) {
 	object, err := head(ctx, location)
 	if err != nil {
 		return "", err
 	}
-	return object.Metadata[ownerMetadata], nil
+	return object.Metadata[name], nil
 }

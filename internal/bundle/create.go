@@ -13,6 +13,7 @@ import (
 	"os"
 
 	"github.com/raftmr/raftmr/internal/commit"
+	"github.com/raftmr/raftmr/internal/fingerprint"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/output"
@@ -41,10 +42,27 @@ type Request struct {
 	Stdin func(io.Writer) error
 }
 
+// Hash returns the sums that Create would give the job's executable and shipped files.
+func (r Request) Hash(ctx context.Context) (code, files []byte, err error) {
+	if r.Code != "" {
+		hash := sha256.New()
+		err = copyFrom(hash, r.Code)
+		code = hash.Sum(nil)
+	}
+	if err == nil && len(r.Files) > 0 {
+		hash := sha256.New()
+		err = pack(ctx, hash, r.Files)
+		files = hash.Sum(nil)
+	}
+	return code, files, err
+}
+
 // Created is a staged job, as its client sees it.
 type Created struct {
 	staging.Area
 	ManifestSHA256, CodeSHA256 []byte
+	// Manifest is as it was staged.
+	Manifest *manifest.Manifest
 
 	release func()
 }
@@ -91,13 +109,15 @@ func (c *Created) fill(ctx context.Context, folder staging.Folder, request Reque
 	}
 	if request.Stdin != nil {
 		names = append(names, stdinName)
-		if err := folder.Put(ctx, stdinName, request.Stdin); err != nil {
+		sum, err := putHashed(ctx, folder, stdinName, request.Stdin)
+		if err != nil {
 			return fmt.Errorf("saving standard input: %w", err)
 		}
 		// The client's listing lacks this file, so the planning task makes a new one.
 		in := &request.Manifest.Input
-		in.Stdin, in.Files, in.Empty = c.Path(stdinName), nil, false
+		in.Stdin, in.StdinSum, in.Files, in.Empty = c.Path(stdinName), fingerprint.Sum(sum), nil, false
 	}
+	c.Manifest = &request.Manifest
 	c.ManifestSHA256, err = putHashed(ctx, folder, staging.ManifestName, func(w io.Writer) error { return gob.NewEncoder(w).Encode(&request.Manifest) })
 	if err != nil {
 		return fmt.Errorf("staging the job: %w", err)

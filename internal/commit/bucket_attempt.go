@@ -126,6 +126,8 @@ func (a *bucketAttempt) Finish() error {
 	return a.PutJSON(a.ctx, attemptName(a.attempt), a.files)
 }
 
+func (*bucketAttempt) LocalPath(string) string { return "" }
+
 func (a *bucketAttempt) close(cause error) error {
 	for _, w := range a.writers {
 		w.CloseWithError(cause)

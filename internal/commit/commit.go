@@ -27,6 +27,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/id"
@@ -42,6 +43,9 @@ var (
 
 // SuccessName is the empty file that marks an output as complete.
 const SuccessName = "_SUCCESS"
+
+// identityAttribute is an extended attribute of that file, which must itself stay empty.
+const identityAttribute = "user.raftmr.identity"
 
 func attemptName(attempt id.Attempt) string { return fmt.Sprintf("attempt-%d", attempt) }
 
@@ -78,6 +82,8 @@ type Attempt interface {
 	Create(name string) (io.Writer, error)
 	// Finish makes the files durable and ready for Publish.
 	Finish() error
+	// LocalPath returns where a finished file is on this machine, or "" if it is on S3.
+	LocalPath(name string) string
 	// Discard drops the files.
 	Discard()
 }
@@ -124,6 +130,19 @@ func Cleanup(ctx context.Context, area staging.Area, published bool) error {
 // Done reports whether output is the complete output of some job.
 func Done(ctx context.Context, output string) (bool, error) {
 	return exists(ctx, blob.Join(output, SuccessName))
+}
+
+// IdentityOf returns the [staging.Area.Identity] of the job that made an output. That
+// is empty if it was not recorded, as on a file system without extended attributes.
+func IdentityOf(ctx context.Context, output string) string {
+	success := blob.Join(output, SuccessName)
+	if blob.IsS3(output) {
+		identity, _ := blob.S3{}.LabelOf(ctx, success)
+		return identity
+	}
+	identity := make([]byte, 256)
+	n, _ := unix.Getxattr(success, identityAttribute, identity)
+	return string(identity[:max(n, 0)])
 }
 
 func exists(ctx context.Context, location string) (bool, error) {

@@ -111,6 +111,8 @@ func (l *local) assemble(ctx context.Context, dir string, winners []id.Attempt, 
 	if err := errors.Join(touch(success, modes.Output), modes.Grant(success, modes.Output&staging.FileBits)); err != nil {
 		return err
 	}
+	// Without the attribute, --resume can't recognise the output, and says so.
+	_ = unix.Setxattr(success, identityAttribute, []byte(l.Identity), 0)
 	if !l.Embedded { // A decision folder that lost its output in a power loss would look published.
 		folders = append(folders, filepath.Dir(dir))
 	}

@@ -172,6 +172,13 @@ func (a *localAttempt) Finish() error {
 	return errors.Join(syncs.Wait(), a.close())
 }
 
+func (a *localAttempt) LocalPath(name string) string {
+	if a.sole != "" {
+		return a.solePath()
+	}
+	return filepath.Join(a.dir, name)
+}
+
 func (a *localAttempt) close() (err error) {
 	a.stop()
 	a.watchers.Wait()

@@ -54,3 +54,17 @@ func (t *Task) WriteFile(name string, content io.Reader, buffer []byte) {
 	o.close()
 	o.buffer, o.lines = nil, 1
 }
+
+// Attribute notes that n of a counter, which Count has been given, came from making one file of the output.
+func (t *Task) Attribute(file, group, name string, n int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	stats := &t.result.Stats
+	if stats.CountersByResult == nil {
+		stats.CountersByResult = map[string]map[string]int64{}
+	}
+	if stats.CountersByResult[file] == nil {
+		stats.CountersByResult[file] = map[string]int64{}
+	}
+	stats.CountersByResult[file][group+"."+name] += n
+}

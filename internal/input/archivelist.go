@@ -198,6 +198,7 @@ func (l *archiveLister) listCompressedTar(ctx context.Context, d decoding, copyN
 		return listErr
 	}
 	info, err := blob.Stat(ctx, location)
+	l.archive.Original = l.archive.Identity()
 	l.archive.Location, l.archive.Size, l.archive.Version, l.archive.Inode, l.archive.Born = location, info.Size, info.Version, info.Inode, info.Born
 	return err
 }

@@ -76,6 +76,9 @@ func list(ctx context.Context, in manifest.Input, limit int) ([]manifest.File, e
 			continue // The client is checking the other patterns before it reads standard input.
 		default:
 			err = expand(ctx, in.Dir, in.Stdin, func(_, _ string, info blob.Info) error { return add("stdin", "stdin", info) })
+			if len(files) > first {
+				files[first].Original = in.StdinSum
+			}
 		}
 		// A 403 from S3 may pass, so a job that lists its input when it starts tries again.
 		if !errors.Is(err, ErrBad) && !blob.Transient(err) && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {

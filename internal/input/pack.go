@@ -26,6 +26,8 @@ func (p *Source) cut(ctx context.Context, planned taskproto.Planned, slots int) 
 		err = p.cutEvenly(ctx, p.input.EvenSplits)
 	case p.input.SplitBytes > 0:
 		err = p.cutAndPack(ctx, p.input.SplitBytes)
+	case p.input.StableSplits:
+		err = p.cutAndPack(ctx, stableSplitBytes)
 	default:
 		err = p.cutAndPack(ctx, defaultSplitBytes(p.input.Files, planned.FastMap))
 		// Limits on bad records count for each task, and so do the parts that maps write.
@@ -69,7 +71,7 @@ func (p *Source) cutAndPack(ctx context.Context, size int64) error {
 		if p.publishes {
 			work = max(work, size/maxMapOnlyFiles)
 		}
-		if work > room {
+		if work > room || p.input.StableSplits {
 			p.addTask()
 			room = size
 		}

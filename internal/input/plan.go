@@ -20,6 +20,10 @@ type Plan struct {
 	plan.Plan
 	// Notes are lines for the user. They are not encoded.
 	Notes []string
+	// Listed is the input's listing before archives were opened. It is not encoded.
+	Listed []manifest.File
+	// Slots is the size of cluster for which splits were joined.
+	Slots int
 	// Sources are as the job's program named them.
 	Sources []*Source
 
@@ -77,6 +81,7 @@ type encodedPlan struct {
 	Files   []manifest.File
 	Sources []encodedSource
 	Vouched bool
+	Slots   int
 }
 
 type encodedSource struct {
@@ -88,7 +93,7 @@ type encodedSource struct {
 
 // Encode returns the plan as bytes, about 15 for each map task.
 func (p *Plan) Encode() []byte {
-	encoded := encodedPlan{Plan: p.Plan, Vouched: p.vouched}
+	encoded := encodedPlan{Plan: p.Plan, Vouched: p.vouched, Slots: p.Slots}
 	for _, source := range p.Sources {
 		encoded.Sources = append(encoded.Sources, encodedSource{source.spec, source.pieces, source.ends, source.joined})
 	}
@@ -112,7 +117,7 @@ func DecodePlan(data []byte, job *manifest.Manifest) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Plan, p.vouched = encoded.Plan, encoded.Vouched
+	p.Plan, p.vouched, p.Slots = encoded.Plan, encoded.Vouched, encoded.Slots
 	if len(encoded.Files) > 0 {
 		p.input.Files = encoded.Files
 	}

@@ -28,6 +28,7 @@ func NewPlan(ctx context.Context, job *manifest.Manifest, slots int, staging Sta
 			return nil, err
 		}
 	}
+	p.Listed, p.Slots = slices.Clone(p.input.Files), slots
 	if err := p.identify(ctx, staging); err != nil {
 		return nil, err
 	}

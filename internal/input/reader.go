@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/raftmr/raftmr/internal/blob"
+	"github.com/raftmr/raftmr/internal/fingerprint"
 	"github.com/raftmr/raftmr/internal/format"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/pipe"
@@ -26,6 +27,27 @@ type Split struct {
 	// files has an entry for each segment.
 	files []manifest.File
 	*listing
+}
+
+// Identities returns a hash of each segment, which changes whenever its records may have.
+func (s *Split) Identities() []fingerprint.Sum {
+	sums := make([]fingerprint.Sum, len(s.Segments))
+	for i, segment := range s.Segments {
+		segment.Location = "" // The file's identity has it, unless it is a copy in staging.
+		sums[i] = fingerprint.Of(segment, s.files[i].Identity())
+	}
+	return sums
+}
+
+// Without returns the split less the segments with the given indexes.
+func (s *Split) Without(dropped map[int]bool) *Split {
+	rest := &Split{listing: s.listing}
+	for i, segment := range s.Segments {
+		if !dropped[i] {
+			rest.Segments, rest.files = append(rest.Segments, segment), append(rest.files, s.files[i])
+		}
+	}
+	return rest
 }
 
 // reaches reports whether the split owns a record at or after an offset in a

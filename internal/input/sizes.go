@@ -18,6 +18,8 @@ const (
 	smallTaskBytes = 4 << 20
 	// largeMapBytes bounds the work that is lost when a map task fails.
 	largeMapBytes = 128 << 20
+	// stableSplitBytes is for a job with --cache, whose splits can't depend on the input's size.
+	stableSplitBytes = 32 << 20
 	// An input has at least wantedSplits, if its size allows. Splits grow past
 	// largeMapBytes only to keep their number below manySplits.
 	wantedSplits = 64

@@ -3,6 +3,7 @@ package manifest
 import (
 	"slices"
 
+	"github.com/raftmr/raftmr/internal/fingerprint"
 	"github.com/raftmr/raftmr/internal/format"
 )
 
@@ -19,7 +20,8 @@ type Input struct {
 	// Dir is the client's working directory, which relative patterns start from.
 	Dir string
 	// Stdin is the location of the client's saved standard input, once it is saved.
-	Stdin string
+	Stdin    string
+	StdinSum fingerprint.Sum
 	// Files is the client's listing. A job that waits for another has none, and
 	// its plan task makes one.
 	Files []File
@@ -30,6 +32,8 @@ type Input struct {
 	// SplitBytes is the size of a map task's input; 0 sizes it by the input.
 	SplitBytes int64
 	NoSplit    bool
+	// StableSplits cuts each file by itself, so that no other file changes its splits.
+	StableSplits bool
 	// Encoding names the files' character set; empty leaves bytes unchanged.
 	Encoding     string
 	SkipBadFiles bool
@@ -93,6 +97,9 @@ type File struct {
 	LogChecksum uint64
 	// Within is the glob that selects files in an archive, as in data.zip/*.csv.
 	Within string
+	// Original is set if Location is the job's own copy of something, such as standard
+	// input. It identifies that original.
+	Original fingerprint.Sum
 	// Member is set by the planner if the file is inside an archive. Location,
 	// Version, Inode and Born are then the archive's.
 	Member *Member

@@ -54,4 +54,7 @@ type Manifest struct {
 	// TaskTimeout ends an attempt that makes no progress; 0 means never.
 	TaskTimeout time.Duration
 	Options     taskproto.Options
+	// Submitted is by the client's clock. It orders the runs that wrote one output.
+	Submitted time.Time
+	Reuse     Reuse
 }

@@ -3,6 +3,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,9 @@ type Files struct {
 	files    commit.Attempt
 	names    map[string]bool
 	copiers  errgroup.Group
+	// written has the names under which the task's files are stored.
+	written []string
+	copies  *copies
 	// err is the first failure of Create, which the task might ignore.
 	err error
 }
@@ -43,7 +47,7 @@ func New(ctx context.Context, area staging.Area, folder staging.Folder, attempt 
 	ctx, cancel := context.WithCancel(ctx)
 	return &Files{
 		area: area, ctx: ctx, cancel: cancel, compress: compress, wait: wait,
-		files: commit.NewAttempt(ctx, folder, attempt, wait), names: make(map[string]bool),
+		files: commit.NewAttempt(ctx, folder, attempt, wait), names: make(map[string]bool), copies: &copies{dropped: true},
 	}
 }
 
@@ -76,7 +80,10 @@ func (o *Files) create(name string) (*os.File, error) {
 	if err != nil {
 		return nil, o.area.Explain(err)
 	}
-	if f, ok := stored.(*os.File); ok && o.compress == "" {
+	o.written = append(o.written, name+codec.suffix)
+	if f, local := stored.(*os.File); !local {
+		stored = io.MultiWriter(stored, o.copies.add(name+codec.suffix))
+	} else if o.compress == "" {
 		// The task gets a second descriptor, because ours must stay open to sync the file and learn of write errors.
 		return duplicate(f)
 	}
@@ -93,6 +100,32 @@ func (o *Files) create(name string) (*os.File, error) {
 		return nil
 	})
 	return theirs, nil
+}
+
+// Restore adds a file that is already in its stored form, as a checkpoint has it.
+func (o *Files) Restore(storedName string, write func(io.Writer) error) error {
+	stored, err := o.files.Create(storedName)
+	if err == nil {
+		err = write(stored)
+	}
+	return o.area.Explain(err)
+}
+
+// KeepCopies makes files that go to S3 readable on this machine too, until drop is
+// called. The copies are in dir, and are given up once worth returns false for their size.
+func (o *Files) KeepCopies(dir string, worth func(bytes int64) bool) (drop func()) {
+	o.copies = &copies{dir: dir, worth: worth, files: map[string]*os.File{}}
+	return o.copies.drop
+}
+
+// Written yields the stored name of each file from Create, and a path at which it can
+// be read after Finish. The path is empty if there is none.
+func (o *Files) Written(yield func(storedName, path string) bool) {
+	for _, name := range o.written {
+		if !yield(name, cmp.Or(o.files.LocalPath(name), o.copies.path(name))) {
+			return
+		}
+	}
 }
 
 // Finish waits until every descriptor from Create is closed and its data is

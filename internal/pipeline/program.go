@@ -49,6 +49,9 @@ func (g *Graph) Plan(t *engine.Task, planning taskproto.Planning, reports []*eng
 	if t.Err() == nil {
 		planned.Plan, planned.Notes = planner.Plan(job)
 	}
+	for i := range planned.Stages {
+		g.identify(&planned.Stages[i])
+	}
 	if planning.State == nil {
 		planned.Notes = append(planned.Notes, g.unaskedParams()...)
 	}

@@ -46,6 +46,22 @@ type Stage struct {
 	Round Round
 	// Step tells the job's program what the stage does. Nothing else looks at it.
 	Step []byte
+	// Identity, if set, stands for Step in the fingerprints of the stage's tasks. Unlike
+	// Step, it stays the same when the program is changed only in later stages.
+	Identity []byte
+	// Positional means that a task's number decides more than the number in its files'
+	// names, so a cached result can't serve a task with another.
+	Positional bool
+}
+
+// Names returns the names of the plan's stages. A stage in a loop has the loop's name in front.
+func (p *Plan) Names() (names []string) {
+	for _, stage := range p.Stages {
+		if names = append(names, stage.Name); stage.Round.Loop != "" {
+			names[len(names)-1] = stage.Round.Loop + ": " + stage.Name
+		}
+	}
+	return names
 }
 
 // WritesFiles reports whether the stage's tasks may add any file to the job's output.

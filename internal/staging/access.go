@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/raftmr/raftmr/internal/id"
 )
@@ -160,6 +163,26 @@ func MakeFolder(path string, mode fs.FileMode) error {
 	}
 	widen(path, mode)
 	return nil
+}
+
+// MakeCache makes the folder for --cache, unless it exists. It has no secret name
+// to protect it, so on a cluster it is shared only with a group that can write in its parent.
+func MakeCache(dir string, embedded bool) error {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, Private); errors.Is(err, fs.ErrExist) {
+		return unix.Access(dir+"/.", unix.W_OK)
+	} else if err != nil {
+		return err
+	}
+	parent, err := os.Stat(filepath.Dir(dir))
+	if err == nil && !embedded {
+		if mode := shareLike(dir, parent); mode.Perm() == groupShared {
+			widen(dir, mode)
+		}
+	}
+	return err
 }
 
 // widen adds permissions to a folder. It keeps an inherited setgid bit, which

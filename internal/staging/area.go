@@ -8,6 +8,7 @@
 //	        lease                     held while the client needs the folder
 //	        manifest, code, plan-N    written by package bundle
 //	        attempt-N, decision       written by package commit
+//	    SECRET.checkpoints/           written by package checkpoint; it may outlive the job
 //
 // Only [Folder.Create] makes the folder, so an attempt that outlives its job
 // can't bring the folder back.
@@ -45,6 +46,8 @@ const (
 	LeaseName = "lease"
 	// WrapperPrefix starts the name of every wrapper.
 	WrapperPrefix = ".raftmr-"
+	// CheckpointsSuffix turns the name of a staging folder into that of the job's checkpoints.
+	CheckpointsSuffix = ".checkpoints"
 	// Embedded takes the place of the cluster's id for a run without a cluster.
 	// The folder of such a run is private to its user, and need not survive a crash.
 	Embedded id.Cluster = "embedded"
@@ -72,6 +75,9 @@ type Area struct {
 	// Staging ends in a secret name, which keeps other users of the machine out.
 	Staging string
 	Output  string
+	// Identity, if set, is recorded with the output when it is published. It stands
+	// for the job's code, settings and input.
+	Identity string
 }
 
 // NewArea chooses the staging folder for a job, and creates nothing. The
@@ -91,6 +97,9 @@ func (a Area) Wrapper() string {
 	wrapper, _ := blob.Split(a.Staging)
 	return wrapper
 }
+
+// Checkpoints returns the folder of the job's checkpoints, which is as private as the staging folder.
+func (a Area) Checkpoints() string { return a.Staging + CheckpointsSuffix }
 
 // Path returns the location of a file in the staging folder.
 func (a Area) Path(name string) string { return blob.Join(a.Staging, name) }
@@ -113,6 +122,9 @@ type Folder interface {
 	Put(ctx context.Context, name string, write func(io.Writer) error) error
 	// Sync makes the folder, and the named files in it, survive a power loss.
 	Sync(names ...string) error
+	// RemoveCheckpoints deletes the job's checkpoints, and the folders that this leaves
+	// empty. KeepParents is as in [Local.Remove].
+	RemoveCheckpoints(ctx context.Context, keepParents bool) error
 }
 
 // Folder returns the area's staging folder. It does no I/O.

@@ -42,7 +42,7 @@ type bucketSettings struct {
 }
 
 func (b *Bucket) apply(settings bucketSettings) {
-	b.bucketSettings, b.S3 = settings, blob.S3{Encryption: settings.Encryption.Method, KMSKey: settings.Encryption.KMSKey}
+	b.bucketSettings, b.S3 = settings, blob.S3{Encryption: settings.Encryption.Method, KMSKey: settings.Encryption.KMSKey, Label: b.Identity}
 }
 
 // Open implements [Folder].
@@ -176,4 +176,9 @@ func (b *Bucket) Remove(ctx context.Context) error {
 		return err
 	}
 	return b.S3.Remove(ctx, b.Path(LeaseName))
+}
+
+// RemoveCheckpoints implements [Folder].
+func (b *Bucket) RemoveCheckpoints(ctx context.Context, _ bool) error {
+	return b.ForEach(ctx, b.Checkpoints(), "", func(_ string, object blob.Info) error { return b.S3.Remove(ctx, object.Location) })
 }

@@ -2,6 +2,7 @@ package staging
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -79,7 +80,7 @@ func LeaseHeld(path string) (held bool, renewed time.Time, err error) {
 	}
 	holder, err := io.ReadAll(io.LimitReader(f, 1024))
 	if host, _ := os.Hostname(); len(holder) > 0 && string(holder) == host {
-		return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil, stat.ModTime(), nil
+		return tryLock(f) != nil, stat.ModTime(), nil
 	}
 	// The lease file is empty while the client is taking the lease. It stays empty on a
 	// file system with no locks, but there the client goes on to stage its files.
@@ -90,3 +91,16 @@ func LeaseHeld(path string) (held bool, renewed time.Time, err error) {
 	}
 	return time.Since(stat.ModTime()) < LeaseTerm, stat.ModTime(), err
 }
+
+// LeaseLocked reports whether the client of a lease is certainly alive. Across hosts
+// that needs a file system that shares its locks.
+func LeaseLocked(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return errors.Is(tryLock(f), syscall.EWOULDBLOCK)
+}
+
+func tryLock(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) }

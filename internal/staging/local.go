@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,7 +121,8 @@ func (l *Local) makeFolders() error {
 		mode = shareLike(l.Wrapper(), parent)
 		widen(l.Wrapper(), mode&^listableByOthers)
 	}
-	return MakeFolder(l.Staging, mode)
+	// In this order, checkpoints without a staging folder are always those of a job that has ended.
+	return cmp.Or(MakeFolder(l.Staging, mode), MakeFolder(l.Checkpoints(), mode))
 }
 
 // Put implements [Folder].
@@ -193,16 +195,28 @@ func (l *Local) MoveToTrash() error {
 	return nil
 }
 
-// Remove deletes the folder, whether or not it is in the trash, and its wrapper.
-// Unless keepParents is set, it also deletes the parent folders that Create made.
+// Remove deletes the folder, whether or not it is in the trash. Unless the job has
+// checkpoints, it also deletes the wrapper and, unless keepParents is set, the parent
+// folders that Create made.
 func (l *Local) Remove(keepParents bool) error {
-	for _, dir := range []string{l.Staging + trashSuffix, l.Staging} {
+	return l.removeTrees(keepParents, l.Staging+trashSuffix, l.Staging)
+}
+
+// RemoveCheckpoints implements [Folder].
+func (l *Local) RemoveCheckpoints(_ context.Context, keepParents bool) error {
+	// An attempt that is ending may add a file during the first try.
+	return l.removeTrees(keepParents, l.Checkpoints(), l.Checkpoints())
+}
+
+func (l *Local) removeTrees(keepParents bool, dirs ...string) error {
+	for _, dir := range dirs {
 		// NFS keeps a file that is still open. The client or a sweep removes the rest.
 		if err := removeTree(dir); err != nil && !errors.Is(err, syscall.ENOTEMPTY) && !errors.Is(err, syscall.EBUSY) {
 			return err
 		}
 	}
 	// These fail, as they should, on a folder that holds something or is another user's.
+	_ = syscall.Rmdir(l.Checkpoints())
 	_ = syscall.Rmdir(l.Wrapper())
 	if !keepParents {
 		for _, dir := range l.madeParents() {
@@ -210,6 +224,25 @@ func (l *Local) Remove(keepParents bool) error {
 		}
 	}
 	return nil
+}
+
+// OwnWrappers returns the names of this user's wrappers in a folder, which need not exist.
+func OwnWrappers(parent string) ([]string, error) {
+	dir, err := os.Open(parent)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	return slices.DeleteFunc(names, func(name string) bool {
+		if _, _, ok := ParseWrapper(name); !ok {
+			return true
+		}
+		stat, err := os.Lstat(filepath.Join(parent, name))
+		return err != nil || !stat.IsDir() || OwnerOf(stat) != os.Geteuid()
+	}), err
 }
 
 // ParseEntry returns the name of the staging folder to which an entry of a

@@ -1,4 +1,5 @@
-// Package sweep removes the staging folders that dead clients have left behind.
+// Package sweep removes the staging folders that dead clients have left behind. Their
+// checkpoints are then kept or discarded, as those of any job that has failed.
 package sweep
 
 import (
@@ -14,6 +15,7 @@ import (
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/commit"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/kept"
 	"github.com/raftmr/raftmr/internal/staging"
 )
 
@@ -22,25 +24,17 @@ import (
 const submitGrace = time.Minute
 
 // Beside removes the abandoned staging folders that are beside output. Live
-// reports whether the cluster has a job and has not yet finished with it. A run
-// without a cluster passes an empty cluster and a nil function.
+// reports whether the cluster has a job and has not yet finished with it.
+// A run without a cluster passes an empty cluster, and live is never called.
 //
 // A folder stays if it might still be needed: if its job is live, if it belongs
 // to another cluster, or if its client still holds the lease.
 func Beside(ctx context.Context, output string, cluster id.Cluster, live func(context.Context, id.Job) (bool, error)) error {
-	s := sweeper{output: output, cluster: cluster, live: live}
-	s.parent, _ = blob.Split(output)
+	s := newSweeper(output, cluster, live)
 	if blob.IsS3(output) {
-		return s.sweepBucket(ctx)
+		return s.forEachLease(ctx, s.canJudge, s.sweepLease)
 	}
-	dir, err := os.Open(s.parent)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(-1)
+	names, err := staging.OwnWrappers(s.parent)
 	for _, name := range names {
 		if s.canJudge(name) {
 			err = errors.Join(err, s.sweepWrapper(ctx, name))
@@ -55,11 +49,16 @@ type sweeper struct {
 	live           func(context.Context, id.Job) (bool, error)
 }
 
+func newSweeper(output string, cluster id.Cluster, live func(context.Context, id.Job) (bool, error)) sweeper {
+	parent, _ := blob.Split(output)
+	return sweeper{output, parent, cluster, live}
+}
+
 // canJudge reports whether name is a staging folder's wrapper, and this client can
 // find out whether its job is still running.
 func (s sweeper) canJudge(name string) bool {
 	cluster, _, ok := staging.ParseWrapper(name)
-	return ok && (cluster == staging.Embedded || cluster == s.cluster && s.live != nil)
+	return ok && (cluster == staging.Embedded || cluster == s.cluster)
 }
 
 // abandoned reports whether a staging folder whose lease has ended can be removed.
@@ -78,8 +77,8 @@ func (s sweeper) abandoned(ctx context.Context, wrapper string, renewed time.Tim
 func (s sweeper) sweepWrapper(ctx context.Context, name string) error {
 	wrapper := filepath.Join(s.parent, name)
 	stat, err := os.Lstat(wrapper)
-	if err != nil || !stat.IsDir() || staging.OwnerOf(stat) != os.Geteuid() {
-		return nil // Each user sweeps only their own folders.
+	if err != nil {
+		return nil // Its job has just ended.
 	}
 	entries, err := os.ReadDir(wrapper)
 	for _, entry := range entries {
@@ -102,8 +101,7 @@ func (s sweeper) sweepWrapper(ctx context.Context, name string) error {
 				return err
 			}
 		}
-		// Passing true for published keeps the parent folders, which this run's output needs.
-		err = errors.Join(err, commit.Cleanup(ctx, area, true))
+		err = errors.Join(err, finish(ctx, area))
 	}
 	_ = syscall.Rmdir(wrapper)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -112,42 +110,45 @@ func (s sweeper) sweepWrapper(ctx context.Context, name string) error {
 	return err
 }
 
-func (s sweeper) sweepBucket(ctx context.Context) error {
+// finish keeps the parent folders, which this run's output needs.
+func finish(ctx context.Context, area staging.Area) error {
+	_, err := kept.Finish(ctx, area, true)
+	return err
+}
+
+// forEachLease visits the staging folders on S3 that are in the wanted wrappers.
+func (s sweeper) forEachLease(ctx context.Context, wanted func(wrapper string) bool, visit func(context.Context, staging.Area, time.Time) error) error {
 	var leases []blob.Info
 	err := blob.S3{}.List(ctx, s.parent, staging.WrapperPrefix, func(path string, object blob.Info) error {
-		if wrapper, _, _ := strings.Cut(path, "/"); s.canJudge(wrapper) && strings.HasSuffix(path, "/"+staging.LeaseName) {
+		if names := strings.Split(path, "/"); len(names) == 3 && wanted(names[0]) && names[2] == staging.LeaseName {
 			leases = append(leases, object)
 		}
 		return nil
 	})
-	for _, lease := range leases {
-		if sweepErr := s.sweepLease(ctx, lease); !errors.Is(sweepErr, fs.ErrNotExist) {
-			err = errors.Join(err, sweepErr)
+	for _, object := range leases {
+		lease, leaseErr := staging.GetJSON[staging.BucketLease](ctx, object)
+		if leaseErr == nil {
+			folder, _ := blob.Split(object.Location)
+			leaseErr = visit(ctx, staging.Area{Staging: folder, Output: lease.Output}, lease.Renewed)
+		}
+		if !errors.Is(leaseErr, fs.ErrNotExist) {
+			err = errors.Join(err, leaseErr)
 		}
 	}
 	return err
 }
 
-func (s sweeper) sweepLease(ctx context.Context, object blob.Info) error {
-	lease, err := staging.GetJSON[staging.BucketLease](ctx, object)
-	if err != nil {
-		return err
-	}
-	area := staging.Area{Output: lease.Output}
-	area.Staging, _ = blob.Split(object.Location)
-	_, wrapper := blob.Split(area.Wrapper())
-	if !s.canJudge(wrapper) {
-		return nil
-	}
-	if time.Since(lease.Renewed) < staging.LeaseTerm {
+func (s sweeper) sweepLease(ctx context.Context, area staging.Area, renewed time.Time) error {
+	if time.Since(renewed) < staging.LeaseTerm {
 		// A job that died while it replaced this very output must not block it until its lease ends.
-		if lease.Output == s.output {
+		if area.Output == s.output {
 			return commit.Recover(ctx, area)
 		}
 		return nil
 	}
-	if abandoned, err := s.abandoned(ctx, wrapper, lease.Renewed); !abandoned {
+	_, wrapper := blob.Split(area.Wrapper())
+	if abandoned, err := s.abandoned(ctx, wrapper, renewed); !abandoned {
 		return err
 	}
-	return commit.Cleanup(ctx, area, false)
+	return finish(ctx, area)
 }

@@ -229,6 +229,8 @@ type Stats struct {
 	Spills, SpilledBytes int64
 	// Counters are the user's, by "group.name".
 	Counters map[string]int64
+	// CountersByResult says which of them came from each file of "raftmr each", by the name of its result.
+	CountersByResult map[string]map[string]int64
 	// Outputs has an element for each stage output.
 	Outputs []OutputSize
 	// HotKey is the start of the sorted key, or group of keys, that had the most

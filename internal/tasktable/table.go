@@ -248,13 +248,5 @@ func (t *Table) Running() (count int) {
 // Waiting counts the attempts that wait for a slot.
 func (t *Table) Waiting() int { return t.waiting }
 
-// HoldsWork reports whether the worker has an attempt, a result or some stage output
-// that the cluster may still need.
-func (t *Table) HoldsWork() bool {
-	for _, j := range t.jobs {
-		if len(j.outputs) > 0 {
-			return true
-		}
-	}
-	return len(t.attempts) > 0
-}
+// HasAttempts reports whether the worker has an attempt or a result that the leader has not dropped.
+func (t *Table) HasAttempts() bool { return len(t.attempts) > 0 }

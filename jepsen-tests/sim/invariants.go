@@ -115,7 +115,7 @@ func (w *world) unfinished() string {
 			w.leader.Explain(w.leader.state, job, w.nowMS+w.leader.skewMS), latestAttempts(job))
 	}
 	for _, k := range w.workers {
-		if len(k.table.Jobs()) > 0 || k.table.HoldsWork() || (k.usedBytes > 0 && !k.has(hungDisk)) {
+		if len(k.table.Jobs()) > 0 || k.table.HasAttempts() || (k.usedBytes > 0 && !k.has(hungDisk)) {
 			return k.info.GetId() + " still keeps something"
 		}
 	}

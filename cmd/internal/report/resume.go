@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -83,4 +84,15 @@ func (s *sheet) resume(resume *Resume, width int) {
 	if resume.Discard != "" {
 		s.indent("To discard the kept work instead:\n  " + resume.Discard)
 	}
+}
+
+// KeptAdvice returns the lines that end the error of a job which has kept work, for w. They
+// start with a line break. There are none if it has kept nothing.
+func KeptAdvice(w io.Writer, status *wire.JobStatus) string {
+	if status.GetKept() == nil {
+		return ""
+	}
+	var s sheet
+	s.resume(newResume(status), columnsOf(w)-2)
+	return "\n" + strings.TrimRight(s.String(), "\n")
 }

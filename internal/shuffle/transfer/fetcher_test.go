@@ -235,7 +235,7 @@ func TestOneTryNamesAllThatAHostLacks(t *testing.T) {
 			r.addMaps(10)
 			at := func(n int) id.Attempt { return id.Attempt(2*n + host + 1) }
 			r.stores[host].Discard(at(1))
-			r.check(os.Truncate(r.stores[host].path(at(3)), 50))
+			r.check(os.Truncate(r.stores[host].Path(at(3)), 50))
 			r.list[at(4)-1].Digest[0]++
 			r.expectMissing("output", at(1), at(3), at(4))
 		})

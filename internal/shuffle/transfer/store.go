@@ -41,7 +41,8 @@ type Store struct {
 // NewStore does no I/O. The folder is made when it is first needed.
 func NewStore(dir string) *Store { return &Store{dir: dir, kept: map[id.Attempt]*openFile{}} }
 
-func (s *Store) path(attempt id.Attempt) string {
+// Path returns where an attempt's output is.
+func (s *Store) Path(attempt id.Attempt) string {
 	return filepath.Join(s.dir, "output-"+strconv.FormatUint(uint64(attempt), 10))
 }
 
@@ -50,12 +51,12 @@ func (s *Store) Create(attempt id.Attempt) (*os.File, error) {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	return openRegular(s.path(attempt), syscall.O_RDWR|syscall.O_CREAT|syscall.O_EXCL)
+	return openRegular(s.Path(attempt), syscall.O_RDWR|syscall.O_CREAT|syscall.O_EXCL)
 }
 
 // Discard deletes an attempt's output.
 func (s *Store) Discard(attempt id.Attempt) {
-	_ = os.Remove(s.path(attempt)) // If this fails, the file goes when the job's folder is deleted.
+	_ = os.Remove(s.Path(attempt)) // If this fails, the file goes when the job's folder is deleted.
 	s.forget(attempt)
 }
 
@@ -99,7 +100,7 @@ func (s *Store) acquire(attempt id.Attempt) (*openFile, error) {
 	if file != nil {
 		return file, nil
 	}
-	file, err := openOutput(s.path(attempt))
+	file, err := openOutput(s.Path(attempt))
 	if err == nil {
 		s.keep(attempt, file)
 	}

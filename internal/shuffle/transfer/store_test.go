@@ -43,7 +43,7 @@ func TestAKeptFileIsSoonClosedSoThatItsLossIsNoticed(t *testing.T) {
 	r.addMaps(1)
 	file := r.keptOpen()
 	file.release()
-	r.check(os.Remove(r.stores[0].path(r.list[0].Attempt)))
+	r.check(os.Remove(r.stores[0].Path(r.list[0].Attempt)))
 	for deadline := time.Now().Add(time.Minute); !isClosed(file); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the file is still open")

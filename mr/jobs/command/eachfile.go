@@ -104,6 +104,9 @@ func (r *fileRunner) doFile(in *engine.Input, maxAttempts int) error {
 		}
 		failure, failed := errors.AsType[*fileFailure](err)
 		if !failed {
+			for c, n := range r.counted {
+				r.engine.Attribute(segment.Result, c.group, c.name, n)
+			}
 			return err
 		}
 		r.takeBackCounts()

@@ -37,8 +37,8 @@ type Attempt struct {
 	timeout  time.Duration
 	// inJobCode is set while the attempt waits for its task process.
 	inJobCode bool
-	// needsLeader is set while it waits for an answer from the leader.
-	needsLeader atomic.Bool
+	// waiting is set while it waits for the leader, or for something that has a deadline of its own.
+	waiting atomic.Bool
 }
 
 var _ tasktable.Execution = (*Attempt)(nil)
@@ -94,9 +94,12 @@ func (a *Attempt) setInJobCode(inJobCode bool) {
 
 // awaitLeader counts the time until done as progress. Without a leader no job
 // advances and every client says so, and a change of leader must cost no work.
-func (a *Attempt) awaitLeader() (done func()) {
-	a.needsLeader.Store(true)
-	return func() { a.needsLeader.Store(false) }
+func (a *Attempt) awaitLeader() (done func()) { return a.waitWithDeadline() }
+
+// waitWithDeadline counts the time until done as progress.
+func (a *Attempt) waitWithDeadline() (done func()) {
+	a.waiting.Store(true)
+	return func() { a.waiting.Store(false) }
 }
 
 // Activity holds the worker to account for any time that is not the job's code's.
@@ -107,5 +110,5 @@ func (a *Attempt) Activity() tasktable.Activity {
 	if step == "" && !a.inJobCode {
 		step = "working with the job's files"
 	}
-	return tasktable.Activity{Advanced: advanced || a.needsLeader.Load(), Step: step, Timeout: a.timeout}
+	return tasktable.Activity{Advanced: advanced || a.waiting.Load(), Step: step, Timeout: a.timeout}
 }

@@ -45,15 +45,23 @@ func wireStats(s taskproto.Stats) (*wire.Stats, error) {
 	if len(s.Counters) > taskproto.MaxCounters {
 		return nil, fatal(fmt.Errorf("a task used %d counters, past the limit of %d; emit such counts as records instead", len(s.Counters), taskproto.MaxCounters))
 	}
-	if len(s.Counters) > 0 {
-		stats.Counters = make(map[string]int64, len(s.Counters))
-	}
 	room := maxCounterBytes
-	for name, count := range s.Counters {
+	for name := range s.Counters {
 		if room -= len(name); room < 0 {
 			return nil, fatal(fmt.Errorf("the names of a task's counters are past the limit of %d KiB in all; shorten them", maxCounterBytes>>10))
 		}
-		stats.Counters[strings.ToValidUTF8(name, "?")] += count
 	}
+	stats.Counters = validNames(s.Counters)
 	return stats, nil
+}
+
+// validNames makes counters' names valid UTF-8, as protobuf demands.
+func validNames(counters map[string]int64) (valid map[string]int64) {
+	if len(counters) > 0 {
+		valid = make(map[string]int64, len(counters))
+	}
+	for name, count := range counters {
+		valid[strings.ToValidUTF8(name, "?")] += count
+	}
+	return valid
 }

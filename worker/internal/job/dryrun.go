@@ -20,7 +20,7 @@ func (j *Job) DryRun(ctx context.Context, slots int) (first *input.Plan, err err
 	if err == nil {
 		first, err = input.NewPlan(a.ctx, &staged.Manifest, slots, inputStaging(a, staged), func(planning taskproto.Planning) (taskproto.Planned, error) {
 			planning.DryRun = true
-			return j.askProgram(a.ctx, a, staged, planning)
+			return j.newTask(a, staged, taskproto.Plan).ask(a.ctx, planning)
 		})
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func (t *task) OpenStageInput(input int) (*os.File, error) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			t.fetch(ctx, t.inputs[input], ours)
+			t.fetch(ctx, input, ours)
 		}()
 		t.stopFetch[input] = func() {
 			cancel()
@@ -71,18 +71,27 @@ func (t *task) OpenStageInput(input int) (*os.File, error) {
 
 // fetch ends the stream only once it is whole. If it can't be, the task is
 // killed instead, so that it never works on only a part of its input.
-func (t *task) fetch(ctx context.Context, input stageInput, stream *os.File) {
-	err := t.job.site.Peers.Fetch(ctx, transfer.Request{
-		Job: t.job.id, Partitions: input.partitions(),
-		Sources: input.Sources, Store: t.job.Store(), Step: t.attempt.Step, Size: &t.attempt.size,
-		Outdated: func(ctx context.Context) bool { return t.job.outdated(ctx, input) },
-	}, stream)
+func (t *task) fetch(ctx context.Context, input int, stream *os.File) {
+	var err error
+	if t.gathered != nil {
+		_, err = stream.Write(t.gathered[input])
+	} else {
+		err = t.fetchInto(ctx, t.inputs[input], stream)
+	}
 	switch {
 	case err == nil:
 		stream.Close()
 	case ctx.Err() == nil && !errors.Is(err, syscall.EPIPE): // Otherwise the task has ended, or closed the stream.
 		t.attempt.abort(err)
 	}
+}
+
+func (t *task) fetchInto(ctx context.Context, input stageInput, stream *os.File) error {
+	return t.job.site.Peers.Fetch(ctx, transfer.Request{
+		Job: t.job.id, Partitions: input.partitions(),
+		Sources: input.Sources, Store: t.job.Store(), Step: t.attempt.Step, Size: &t.attempt.size,
+		Outdated: func(ctx context.Context) bool { return t.job.outdated(ctx, input) },
+	}, stream)
 }
 
 func (t *task) Progress(fraction float64, status string) { t.attempt.setProgress(fraction, status) }

@@ -9,15 +9,19 @@ package job
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/bundle"
+	"github.com/raftmr/raftmr/internal/checkpoint"
 	"github.com/raftmr/raftmr/internal/commit"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/input"
+	"github.com/raftmr/raftmr/internal/kept"
 	"github.com/raftmr/raftmr/internal/plan"
 	"github.com/raftmr/raftmr/internal/shuffle/transfer"
 	"github.com/raftmr/raftmr/internal/staging"
@@ -60,7 +64,10 @@ type Job struct {
 	firstPlan cell[*input.Plan]
 	// laterPlans is keyed by the attempts that made them.
 	laterPlans cells[id.Attempt, *plan.Plan]
-	sources    cells[firstTasks, versionedSources]
+	sources    cells[sourcesKey, versionedSources]
+	// fileIndexes is keyed by the location of a store.
+	fileIndexes cells[string, fileIndex]
+	saver       *saver
 }
 
 // New does no I/O.
@@ -74,6 +81,7 @@ func New(site *Site, spec *wire.JobSpec) *Job {
 		code:      newCell[string](),
 		sameInput: newCell[struct{}](),
 		firstPlan: newCell[*input.Plan](),
+		saver:     newSaver(),
 	}
 	j.store = transfer.NewStore(j.dir)
 	return j
@@ -82,9 +90,16 @@ func New(site *Site, spec *wire.JobSpec) *Job {
 // Store holds the job's stage output on this worker.
 func (j *Job) Store() *transfer.Store { return j.store }
 
+// Discard deletes an attempt's stage output.
+func (j *Job) Discard(attempt id.Attempt) {
+	j.saver.release(attempt)
+	j.store.Discard(attempt)
+}
+
 // Close ends the job's processes and deletes its scratch. Only attempts that are hung may still be running.
 func (j *Job) Close() {
 	j.site.Processes.Evict(j)
+	j.saver.stop()
 	j.store.CloseFiles()
 	_ = datadir.Remove(j.dir) // what stays goes when the worker stops or starts
 }
@@ -105,15 +120,14 @@ func (j *Job) runTask(ctx context.Context, a *Attempt, result *wire.Result) (err
 	case wire.StageKind_STAGE_KIND_PLAN:
 		result.Plan, err = j.makePlan(ctx, a)
 	case wire.StageKind_STAGE_KIND_COMPUTE:
-		result.Stats, result.Digest, err = j.compute(ctx, a)
+		err = j.compute(ctx, a, result)
 	case wire.StageKind_STAGE_KIND_COMMIT:
 		err = j.commit(ctx, a)
 	case wire.StageKind_STAGE_KIND_SETTLE:
 		defer a.Step("checking whether the output was published")()
 		result.Published, err = commit.Settle(ctx, j.area)
 	case wire.StageKind_STAGE_KIND_CLEANUP:
-		defer a.Step("removing the staging folder")()
-		err = commit.Cleanup(ctx, j.area, a.assignment.GetPublished())
+		result.Kept, err = j.cleanUp(ctx, a)
 	default:
 		err = declined(fmt.Errorf("this worker doesn't know the kind of task %v; upgrade it", kind))
 	}
@@ -126,5 +140,32 @@ func (j *Job) commit(ctx context.Context, a *Attempt) error {
 		return err
 	}
 	defer a.Step("publishing the output")()
-	return commit.Publish(ctx, j.area, winners)
+	area := j.area
+	area.Identity = hex.EncodeToString(a.assignment.GetIdentity())
+	return commit.Publish(ctx, area, winners)
+}
+
+func (j *Job) cleanUp(ctx context.Context, a *Attempt) (*wire.KeptWork, error) {
+	defer a.Step("removing the staging folder")()
+	j.saver.stop()
+	if a.assignment.GetPublished() {
+		j.expireCache(ctx, a)
+		return nil, kept.FinishPublished(ctx, j.area, j.spec.GetKeptBefore())
+	}
+	summary, err := kept.Finish(ctx, j.area, false)
+	return summary.Wire(), err
+}
+
+// expireCache follows a job that has succeeded, which has marked all the entries that
+// it used. If it fails, the next job with that cache tries again.
+func (j *Job) expireCache(ctx context.Context, a *Attempt) {
+	if j.spec.GetReuse() == wire.Reuse_REUSE_NONE {
+		return
+	}
+	if staged, err := j.admit(ctx, a); err == nil && staged.Manifest.Reuse.Cache != "" {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		defer a.waitWithDeadline()()
+		_ = checkpoint.ForCache(staged.Manifest.Reuse.Cache, staged.Manifest.Encryption).Expire(ctx, time.Now().Add(-checkpoint.CacheTerm))
+	}
 }

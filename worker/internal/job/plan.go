@@ -2,12 +2,15 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/raftmr/raftmr/internal/bundle"
+	"github.com/raftmr/raftmr/internal/checkpoint"
 	"github.com/raftmr/raftmr/internal/clip"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/input"
@@ -37,8 +40,9 @@ func (j *Job) makeFirstPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 			return nil, err
 		}
 	}
-	first, err := input.NewPlan(ctx, &staged.Manifest, int(a.assignment.GetSlots()), inputStaging(a, staged), func(planning taskproto.Planning) (taskproto.Planned, error) {
-		return j.askProgram(ctx, a, staged, planning)
+	m := &staged.Manifest
+	first, err := input.NewPlan(ctx, m, cmp.Or(m.Reuse.Slots, int(a.assignment.GetSlots())), inputStaging(a, staged), func(planning taskproto.Planning) (taskproto.Planned, error) {
+		return j.newTask(a, staged, taskproto.Plan).ask(ctx, planning)
 	})
 	if err != nil {
 		return nil, err
@@ -46,9 +50,18 @@ func (j *Job) makeFirstPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 	if err := j.sample(ctx, a, staged, first, first.Stages); err != nil {
 		return nil, err
 	}
+	if m.Reuse.Cache != "" && slices.ContainsFunc(first.Stages, func(s plan.Stage) bool { return s.SampledPartitions() > 0 }) {
+		first.Notes = append(first.Notes, "this job's reducers take ranges of keys that depend on all its input, so --cache helps only while no file changes; --reducers 1 avoids that")
+	}
+	if m.Reuse.Resume { // The next run must learn what this one was told to redo, even if it saves nothing.
+		if err := checkpoint.ForJob(j.area, m.Encryption).WriteNote(ctx, j.note(m, first)); err != nil {
+			return nil, j.area.Explain(err)
+		}
+	}
 	sum, err := staged.WritePlan(ctx, a.id(), first.Encode())
 	return &wire.PlanSummary{
-		Sha256: sum, Stages: stageSpecs(&first.Plan), InputFiles: int64(len(first.Files())), InputBytes: first.Bytes(), Notes: clipNotes(first.Notes),
+		Identity: m.Identity(j.spec.GetCodeSha256(), first.Listed),
+		Sha256:   sum, Stages: stageSpecs(&first.Plan), InputFiles: int64(len(first.Files())), InputBytes: first.Bytes(), Notes: clipNotes(first.Notes),
 	}, err
 }
 
@@ -64,7 +77,11 @@ func (j *Job) makeLaterPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 	if err != nil {
 		return nil, err
 	}
-	planned, err := j.askProgram(ctx, a, staged, taskproto.Planning{InputBytes: splits.Bytes(), Stages: int(a.assignment.GetStageNumber()), State: previous.Next.State})
+	t := j.newTask(a, staged, taskproto.Plan)
+	if err := t.gatherInputs(ctx); err != nil {
+		return nil, err
+	}
+	planned, err := t.ask(ctx, taskproto.Planning{InputBytes: splits.Bytes(), Stages: int(a.assignment.GetStageNumber()), State: previous.Next.State})
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +91,7 @@ func (j *Job) makeLaterPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 	if err := j.sample(ctx, a, staged, splits, planned.Stages); err != nil {
 		return nil, err
 	}
+	t.saveInputs(&planned.Plan)
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(planned.Plan); err != nil {
 		return nil, err
@@ -82,12 +100,9 @@ func (j *Job) makeLaterPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 	return &wire.PlanSummary{Sha256: sum, Stages: stageSpecs(&planned.Plan), Notes: clipNotes(planned.Notes)}, err
 }
 
-func (j *Job) askProgram(ctx context.Context, a *Attempt, staged *bundle.Job, planning taskproto.Planning) (taskproto.Planned, error) {
-	t := j.newTask(a, staged, taskproto.Plan)
+// ask has the job's program make a plan.
+func (t *task) ask(ctx context.Context, planning taskproto.Planning) (taskproto.Planned, error) {
 	t.Planning = planning
-	if err := t.findInputs(ctx); err != nil {
-		return taskproto.Planned{}, err
-	}
 	result, err := t.run(ctx)
 	return result.Planned, err
 }
@@ -129,6 +144,7 @@ func (j *Job) loadPlans(ctx context.Context, a *Attempt, staged *bundle.Job) (fi
 	if err != nil {
 		return nil, nil, err
 	}
+	j.configureSaver(&staged.Manifest, first)
 	if ownRef.GetAttempt() == firstRef.GetAttempt() {
 		return first, &first.Plan, nil
 	}

@@ -32,6 +32,8 @@ type task struct {
 	split  *input.Split
 	inputs []stageInput
 	output *output.Files
+	// gathered holds the whole of each input of a planning task.
+	gathered [][]byte
 
 	// What it has asked for so far; see host.go.
 	reader    *input.Reader
@@ -54,8 +56,9 @@ func (j *Job) newTask(a *Attempt, staged *bundle.Job, kind taskproto.Kind) *task
 }
 
 // findInputs looks up where the output that the task reads is.
-func (t *task) findInputs(ctx context.Context) (err error) {
-	t.inputs, err = t.job.stageInputs(ctx, t.attempt)
+func (t *task) findInputs(ctx context.Context, want wanted) (err error) {
+	t.inputs, err = t.job.stageInputs(ctx, t.attempt, want)
+	t.SourceTasks, t.InputDigests = nil, nil
 	for _, input := range t.inputs {
 		t.SourceTasks = append(t.SourceTasks, int(input.read.GetTasks()))
 		t.InputDigests = append(t.InputDigests, input.Digest(input.partitions()))

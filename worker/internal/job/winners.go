@@ -13,13 +13,22 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// listWinners returns at least one page, all of one version. It outwaits any
-// loss of the leader. With parts, it lists winners whose stage output is gone too.
-func (j *Job) listWinners(ctx context.Context, read *wire.StageRead, parts bool) (pages []*wire.WinnerList, err error) {
+// wanted is what a task needs of the winners that it lists.
+type wanted uint8
+
+const (
+	withOutput wanted = iota
+	digestsOnly
+	withParts
+)
+
+// listWinners returns at least one page, all of one version. It outwaits any loss of the leader.
+func (j *Job) listWinners(ctx context.Context, read *wire.StageRead, want wanted) (pages []*wire.WinnerList, err error) {
+	parts := want == withParts
 	var listed uint32
 	err = j.site.Cluster.OnLeader(ctx, func(ctx context.Context, leader *client.Leader) error {
 		for {
-			page, err := leader.Work.ListWinners(ctx, &wire.ListWinnersRequest{Job: string(j.id), Read: read, Skip: listed, Parts: parts})
+			page, err := leader.Work.ListWinners(ctx, &wire.ListWinnersRequest{Job: string(j.id), Read: read, Skip: listed, Parts: parts, DigestsOnly: want == digestsOnly})
 			if err != nil {
 				return err
 			}
@@ -47,7 +56,7 @@ func (j *Job) listWinners(ctx context.Context, read *wire.StageRead, parts bool)
 func (j *Job) publishers(ctx context.Context, a *Attempt) (winners []id.Attempt, err error) {
 	defer a.awaitLeader()()
 	for _, read := range a.assignment.GetReads() {
-		pages, err := j.listWinners(ctx, read, true)
+		pages, err := j.listWinners(ctx, read, withParts)
 		if err != nil {
 			return nil, err
 		}
@@ -68,23 +77,26 @@ type versionedSources struct {
 
 func (s versionedSources) suits(read *wire.StageRead) bool { return s.version >= read.GetVersion() }
 
-// firstTasks names so many tasks at the start of a stage.
-type firstTasks struct{ stage, tasks uint32 }
+// sourcesKey names a list of so many tasks at the start of a stage.
+type sourcesKey struct {
+	stage, tasks uint32
+	want         wanted
+}
 
 // sharedSources returns the list that all the tasks here share if they read a whole
 // stage, which may be of one task. It returns nil for a read of one later task.
-func (j *Job) sharedSources(read *wire.StageRead) *cell[versionedSources] {
+func (j *Job) sharedSources(read *wire.StageRead, want wanted) *cell[versionedSources] {
 	if read.GetFirstTask() > 0 {
 		return nil
 	}
-	return j.sources.at(firstTasks{read.GetStage(), read.GetTasks()})
+	return j.sources.at(sourcesKey{read.GetStage(), read.GetTasks(), want})
 }
 
 // Prefetch asks other workers for the input of an attempt that is queued, if an
 // earlier attempt has found out where that is. It doesn't wait.
 func (j *Job) Prefetch(assignment *wire.Assignment) {
 	for _, read := range assignment.GetReads() {
-		if shared := j.sharedSources(read); shared != nil {
+		if shared := j.sharedSources(read, withOutput); shared != nil {
 			if s, ok := shared.peek(); ok && s.suits(read) {
 				j.site.Peers.Prefetch(j.id, s.Sources, stageInput{read: read}.partitions())
 			}
@@ -103,12 +115,12 @@ func (in stageInput) partitions() shuffle.Range {
 }
 
 // stageInputs finds each input of an attempt, as of its assignment or later.
-func (j *Job) stageInputs(ctx context.Context, a *Attempt) (inputs []stageInput, err error) {
+func (j *Job) stageInputs(ctx context.Context, a *Attempt, want wanted) (inputs []stageInput, err error) {
 	defer a.awaitLeader()()
 	for _, read := range a.assignment.GetReads() {
-		load := func() (versionedSources, error) { return j.loadSources(ctx, read) }
+		load := func() (versionedSources, error) { return j.loadSources(ctx, read, want) }
 		input := stageInput{read: read}
-		if shared := j.sharedSources(read); shared != nil {
+		if shared := j.sharedSources(read, want); shared != nil {
 			input.versionedSources, err = shared.getFresh(ctx, func(s versionedSources) bool { return s.suits(read) }, load)
 		} else {
 			input.versionedSources, err = load()
@@ -121,8 +133,8 @@ func (j *Job) stageInputs(ctx context.Context, a *Attempt) (inputs []stageInput,
 	return inputs, nil
 }
 
-func (j *Job) loadSources(ctx context.Context, read *wire.StageRead) (s versionedSources, err error) {
-	pages, err := j.listWinners(ctx, read, false)
+func (j *Job) loadSources(ctx context.Context, read *wire.StageRead, want wanted) (s versionedSources, err error) {
+	pages, err := j.listWinners(ctx, read, want)
 	if connect.CodeOf(err) == connect.CodeAborted {
 		return s, &transfer.MissingError{Cause: transfer.ErrOutdated}
 	}
@@ -133,7 +145,7 @@ func (j *Job) loadSources(ctx context.Context, read *wire.StageRead) (s versione
 	for _, page := range pages {
 		for i, attempt := range page.GetAttempts() {
 			source := transfer.Source{Task: id.Task(int(read.GetFirstTask()) + len(list)), Attempt: id.Attempt(attempt), Digest: page.GetDigests()[i]}
-			if len(source.Digest) > 0 {
+			if len(source.Digest) > 0 && want == withOutput {
 				holder := page.GetWorkers()[page.GetHolders()[i]]
 				source.Worker, source.Address = id.Worker(holder.GetId()), holder.GetAddress()
 			}
