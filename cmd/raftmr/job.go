@@ -59,7 +59,7 @@ func (a *app) jobListCommand() *cobra.Command {
 			case a.json:
 				return report.JSON(a.stdout, report.NewJobList(jobs))
 			case len(jobs) == 0:
-				fmt.Fprintln(a.stderr, a.hintFlags().Complete("No jobs yet. Start one with `raftmr run`."))
+				fmt.Fprintln(a.stderr, a.hintFlags().Complete(report.NoJobs))
 			default:
 				report.Jobs(a.stdout, jobs)
 			}

@@ -51,7 +51,8 @@ whoever has it can see and cancel jobs, until this command ends.`,
 				return err
 			}
 			fmt.Fprintln(a.stderr, "Open that address in a browser. Ctrl-C ends the dashboard, and no job.")
-			return server.Serve(ctx, c)
+			// A command from the page may be pasted into a shell that has none of raftmr's variables.
+			return server.Serve(ctx, c, report.NewClusterFlags(a.clusterFlags(func(string, string) bool { return true })...))
 		}),
 	}
 	command.Flags().StringVar(&address, "listen", dashboard.AnyPort, "loopback `HOST:PORT`; port 0 picks a free one")

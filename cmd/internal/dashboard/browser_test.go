@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +21,10 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) *browser {
+	return newBrowserResolving(t, "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+}
+
+func newBrowserResolving(t *testing.T, rules string) *browser {
 	path, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("RAFTMR_TEST_ALL") == "1" {
 		t.Fatal(err)
@@ -31,7 +34,7 @@ func newBrowser(t *testing.T) *browser {
 	// With the defaults, these keep Chromium off the network.
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("host-resolver-rules", rules), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	messages, drained := chromedp.Console(ctx), make(chan struct{})
@@ -84,27 +87,54 @@ func (b *browser) eval(expression string) string {
 	return value
 }
 
-// see waits until what the selector matches shows all the phrases.
-func (b *browser) see(selector string, phrases ...string) {
+// await waits until an expression is true.
+func (b *browser) await(format string, args ...any) {
 	b.Helper()
-	deadline := time.Now().Add(time.Minute)
-	for _, phrase := range phrases {
-		for !strings.Contains(b.eval(fmt.Sprintf("[...document.querySelectorAll(%q)].map((e) => e.innerText)", selector)), phrase) {
-			if time.Now().After(deadline) {
-				b.Fatalf("%s never showed %q. The page:\n%s", selector, phrase, b.eval("document.body.innerText"))
-			}
-			time.Sleep(20 * time.Millisecond)
+	expression := fmt.Sprintf(format, args...)
+	for deadline := time.Now().Add(time.Minute); b.eval("Boolean("+expression+")") != "true"; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Fatalf("never true: %s. The page:\n%s", expression, b.eval("document.body.innerText"))
 		}
 	}
 }
 
-// painted reports whether the timeline has a pixel of the theme's named colour.
-func (b *browser) painted(colour string) bool {
-	return b.eval(fmt.Sprintf(`(() => {
-		const canvas = document.querySelector("canvas");
+// see waits until what the selector matches shows all the phrases.
+func (b *browser) see(selector string, phrases ...string) {
+	b.Helper()
+	for _, phrase := range phrases {
+		b.await("[...document.querySelectorAll(%q)].some((e) => e.innerText.includes(%q))", selector, phrase)
+	}
+}
+
+// count waits until the selector matches exactly n elements.
+func (b *browser) count(selector string, n int) {
+	b.Helper()
+	b.await("document.querySelectorAll(%q).length === %d", selector, n)
+}
+
+// fits checks that the page needs no sideways scrolling on a phone.
+func (b *browser) fits() {
+	b.Helper()
+	b.do(chromedp.EmulateViewport(360, 700))
+	b.await("document.documentElement.scrollWidth <= 360")
+}
+
+// pixel finds a pixel of the theme's named colour in a chart, and returns its place in the window.
+func (b *browser) pixel(chart, colour string) (x, y float64, found bool) {
+	_, err := fmt.Sscan(b.eval(fmt.Sprintf(`(() => {
+		const canvas = document.querySelector("[data-key=%s] canvas");
+		canvas.scrollIntoView({ block: "nearest" });
 		const want = getComputedStyle(canvas).getPropertyValue("--%s");
 		const [r, g, b] = [1, 3, 5].map((i) => parseInt(want.slice(i, i + 2), 16));
 		const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-		return data.some((value, i) => i %% 4 === 0 && value === r && data[i + 1] === g && data[i + 2] === b);
-	})()`, colour)) == "true"
+		const at = data.findIndex((value, i) => i %% 4 === 0 && value === r && data[i + 1] === g && data[i + 2] === b) / 4;
+		const box = canvas.getBoundingClientRect();
+		return at >= 0 && [box.x + at %% canvas.width + 1, box.y + Math.floor(at / canvas.width) + 1].join(" ");
+	})()`, chart, colour)), &x, &y)
+	return x, y, err == nil
+}
+
+func (b *browser) painted(chart, colour string) bool {
+	_, _, found := b.pixel(chart, colour)
+	return found
 }

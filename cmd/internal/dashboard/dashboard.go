@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/raftmr/raftmr/cmd/internal/report"
 	"github.com/raftmr/raftmr/coordinator/client"
 	"github.com/raftmr/raftmr/internal/id"
 )
@@ -76,9 +77,13 @@ func (s *Server) URL() string { return "http://" + s.host + "/" + s.token + "/" 
 // Opened closes once somebody has come with the token.
 func (s *Server) Opened() <-chan struct{} { return s.opened }
 
-// Serve shows c's cluster until ctx ends, and then gives up the port.
-func (s *Server) Serve(ctx context.Context, c *client.Client) error {
-	server := &http.Server{Handler: s.guard(routes(c)), ReadHeaderTimeout: 10 * time.Second}
+// Serve shows c's cluster until ctx ends, and then gives up the port. The commands
+// that the page suggests get the flags.
+func (s *Server) Serve(ctx context.Context, c *client.Client, flags report.ClusterFlags) error {
+	a := &api{life: ctx, client: c, flags: flags}
+	server := &http.Server{Handler: s.guard(a.routes()), ReadHeaderTimeout: 10 * time.Second}
+	// After a tunnel has stalled, a browser would try each of its dead connections in turn.
+	server.SetKeepAlivesEnabled(false)
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
 
@@ -58,7 +60,7 @@ func TestWatchAJobThroughALeaderKill(t *testing.T) {
 	b.see("[data-key=Jobs]", "No jobs yet")
 	job := run("run", "--mapper", gatedMapper, "--env", "GATES="+gates, "--split-size", "7", "--input", input, "--output", output, "--detach", "--json").Job(t)
 	b.click("a.name")
-	b.see("[data-key=Progress]", "1 of 3 tasks", "running")
+	b.see("[data-key=Stages]", "1 of 3 tasks", "running")
 
 	leader.Kill()
 	successor := clustertest.Leader(t, c)
@@ -66,7 +68,7 @@ func TestWatchAJobThroughALeaderKill(t *testing.T) {
 	b.see("#quorum [data-state=leader]", successor.Name)
 	b.see("[data-key=Details]", fmt.Sprintf("%s took over", successor.Name))
 	clustertest.Must(t, os.WriteFile(filepath.Join(gates, "second"), nil, 0o600))
-	b.see("[data-key=Progress]", "2 of 3 tasks")
+	b.see("[data-key=Stages]", "2 of 3 tasks")
 
 	b.click("[data-key=Errors] a")
 	b.see("#attempt h2", "Map 0", "failed")
@@ -84,9 +86,22 @@ func TestWatchAJobThroughALeaderKill(t *testing.T) {
 	if state := run("job", "show", job.ID, "--json").Job(t).State; state != "cancelled" {
 		t.Errorf("the job is %s", state)
 	}
+}
 
-	successor.Kill()
-	b.see("#trouble", "needs 2 of its 3 coordinators")
+func TestTheEndOfALongLogIsShownFirst(t *testing.T) {
+	t.Parallel()
+	b, c := newBrowser(t), clustertest.Start(t, 1, 1)
+	job := clustertest.Run(t, c.Command(clustertest.Context(t), "run", "--mapper", `seq 100000 >&2; echo "Key""Error: price" >&2; exit 1`, "--max-attempts", "1", "--json",
+		"--input", clustertest.WriteFiles(t, map[string]string{"a": "a\n"}), "--output", filepath.Join(t.TempDir(), "out"))).Expect(t, 1).Job(t)
+	b.do(chromedp.EmulateViewport(800, 500))
+	b.visit(serve(t, c.Command(clustertest.Context(t), "ui")) + "#/jobs/" + job.ID)
+	b.see(".cause", "KeyError: price")
+	b.see("[data-key=Errors]", "KeyError: price")
+	b.see("[data-key='To resume it'] .command", "--resume")
+	b.click("[data-key='Why it failed'] a")
+	b.see("#attempt .log", "100000\nKeyError: price")
+	// The log's last line is what one sees at that line's place in the window.
+	b.await(`((log) => document.elementFromPoint(400, log.getBoundingClientRect().bottom - 5) === log)(document.querySelector("#attempt .log"))`)
 }
 
 func TestTheDemoShowsItsLeaderKill(t *testing.T) {

@@ -61,13 +61,14 @@ func newFixture(t testing.TB) *fixture {
 	server, err := dashboard.Listen(dashboard.AnyPort)
 	f.must(err)
 	f.url = server.URL()
-	f.running.Go(func() { _ = server.Serve(t.Context(), f.client) })
+	f.running.Go(func() { _ = server.Serve(t.Context(), f.client, "--cluster c:1") })
 	t.Cleanup(f.running.Wait)
 	return f
 }
 
 // addWorker joins a worker that plans every job as given, and lets shape decide
-// each result. An attempt that shape leaves without an outcome runs for ever.
+// each result. An attempt that shape leaves without an outcome runs for ever, and
+// says that it has read all its input.
 func (f *fixture) addWorker(name string, slots uint32, plan *wire.PlanSummary, shape func(*wire.Assignment, *wire.Result)) {
 	f.running.Go(func() {
 		_ = f.worker.OnLeader(f.Context(), func(ctx context.Context, leader *client.Leader) error {
@@ -108,6 +109,7 @@ func obey(orders *wire.Orders, plan *wire.PlanSummary, shape func(*wire.Assignme
 		result := &wire.Result{Job: task.GetJob(), Attempt: task.GetAttempt(), Outcome: wire.Outcome_OUTCOME_SUCCEEDED, Plan: plan, Stats: &wire.Stats{}}
 		if shape(task, result); result.GetOutcome() == wire.Outcome_OUTCOME_UNSPECIFIED {
 			report.Started = append(report.Started, &wire.Started{Job: task.GetJob(), Attempt: task.GetAttempt()})
+			report.Progress = append(report.Progress, &wire.Progress{Job: task.GetJob(), Attempt: task.GetAttempt(), Fraction: 1})
 		} else {
 			report.Results = append(report.Results, result)
 		}
@@ -125,6 +127,8 @@ func (f *fixture) submit(name string, after ...string) id.Job {
 	f.must(err)
 	return job
 }
+
+func (f *fixture) page(job id.Job) string { return f.url + "#/jobs/" + string(job) }
 
 // finish runs a job to its end.
 func (f *fixture) finish(name string) id.Job {

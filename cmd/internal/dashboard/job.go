@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -12,30 +13,40 @@ import (
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
-// shownErrors bounds the failed attempts that a page lists.
-const shownErrors = 10
-
 // jobUpdate is what a job's page is sent each time it asks.
 type jobUpdate struct {
 	report.Details
 	// Now, like the times of spans, is in milliseconds since the job's submission.
 	Now int64 `json:"now"`
 	// Spans are the attempts that the page has not seen end.
-	Spans      []span              `json:"spans"`
-	Progress   map[uint32]progress `json:"progress"`
-	Errors     []report.Attempt    `json:"errors"`
-	ErrorCount int                 `json:"error_count"`
+	Spans    []span              `json:"spans"`
+	Progress map[uint32]progress `json:"progress"`
+	// Slots has those of each worker that the cluster has now.
+	Slots map[string]uint32 `json:"slots"`
+	Graph graph             `json:"graph"`
+	// Cause is the line that best explains the attempt which failed the job.
+	Cause      string      `json:"cause,omitempty"`
+	Dependents []dependent `json:"dependents"`
+
+	// The rest is about the part of the job that the page asked for.
+	Chosen     *choice          `json:"chosen,omitempty"`
+	Errors     []report.Attempt `json:"errors"`
+	ErrorCount int              `json:"error_count"`
+	Partitions *partitions      `json:"partitions,omitempty"`
 }
 
 // span is an attempt cut down to what is drawn, as a job may have very many.
 type span struct {
 	ID     id.Attempt `json:"id"`
+	Stage  uint32     `json:"stage"`
 	Phase  string     `json:"phase"`
 	Round  uint32     `json:"round,omitempty"`
 	Task   id.Task    `json:"task"`
 	Worker id.Worker  `json:"worker"`
 	State  string     `json:"state"`
 	Backup bool       `json:"backup,omitempty"`
+	// Restored means that the result came from a checkpoint.
+	Restored bool `json:"restored,omitempty"`
 	// Start is absent if it never started, and End until it has ended.
 	Start       *int64 `json:"start,omitempty"`
 	End         *int64 `json:"end,omitempty"`
@@ -51,7 +62,7 @@ type progress struct {
 }
 
 // job answers a page that has the attempts up to "after", of which those
-// listed in "open" had not ended.
+// listed in "open" had not ended. "stage" and "round" choose a part of the job.
 func (a *api) job(r *http.Request) (jobUpdate, error) {
 	known, err := a.histories.refresh(r.Context(), a.client, id.Job(r.PathValue("job")))
 	if err != nil {
@@ -61,8 +72,11 @@ func (a *api) job(r *http.Request) (jobUpdate, error) {
 	update := jobUpdate{
 		Details: report.NewDetails(status, known.GetLeaderChanges(), diagnose.Job(status, known.AttemptList)),
 		Now:     status.GetNowMs() - status.GetSubmittedMs(),
-		Spans:   []span{}, Progress: map[uint32]progress{},
+		Spans:   []span{}, Progress: map[uint32]progress{}, Slots: map[string]uint32{},
+		Graph: newGraph(known), Cause: words.Cause(known.attempt(status.GetFailedAttempt()).GetMessage()),
 	}
+	maps.Copy(update.Slots, known.GetSlots())
+	update.Waiting, update.Failure = a.flags.Complete(update.Waiting), a.flags.Complete(update.Failure)
 	for open := range strings.SplitSeq(r.FormValue("open"), ",") {
 		if attempt := known.attempt(number(open)); attempt != nil {
 			update.Spans = append(update.Spans, newSpan(attempt, status.GetSubmittedMs()))
@@ -74,32 +88,21 @@ func (a *api) job(r *http.Request) (jobUpdate, error) {
 	for _, running := range known.GetProgress() {
 		update.Progress[running.GetAttempt()] = progress{running.GetFraction(), running.GetStatus()}
 	}
-	update.Errors, update.ErrorCount = known.errors()
-	return update, nil
-}
-
-func (h history) errors() (shown []report.Attempt, count int) {
-	var failed []*wire.Attempt
-	for _, attempt := range h.GetAttempts() {
-		if report.Failed(attempt) {
-			failed = append(failed, attempt)
-		}
+	if r.Form.Has("stage") {
+		update.Chosen = update.Graph.choose(number(r.FormValue("stage")), number(r.FormValue("round")))
 	}
-	report.FailuresFirst(h.status, failed)
-	shown = []report.Attempt{}
-	for _, attempt := range failed[:min(len(failed), shownErrors)] {
-		row := report.NewAttempt(attempt, h.status.GetNowMs())
-		row.Message = words.Gist(row.Message)
-		shown = append(shown, row)
-	}
-	return shown, len(failed)
+	update.Errors, update.ErrorCount = update.Chosen.errors(known)
+	update.Partitions = update.Chosen.partitions(known, update.Findings)
+	update.Dependents, err = a.dependents(r.Context(), status)
+	return update, err
 }
 
 func newSpan(attempt *wire.Attempt, originMS int64) span {
 	stats := attempt.GetStats()
 	s := span{
-		ID: id.Attempt(attempt.GetId()), Phase: attempt.GetStageName(), Round: attempt.GetRound(), Task: id.Task(attempt.GetTask()), Worker: id.Worker(attempt.GetWorker()),
-		State: report.AttemptState(attempt), Backup: attempt.GetBackup(), Bytes: stats.GetBytesIn(), HotKeyBytes: stats.GetHotKeyBytes(),
+		ID: id.Attempt(attempt.GetId()), Stage: attempt.GetStage(), Phase: attempt.GetStageName(), Round: attempt.GetRound(), Task: id.Task(attempt.GetTask()),
+		Worker: id.Worker(attempt.GetWorker()), State: report.AttemptState(attempt), Backup: attempt.GetBackup(), Restored: attempt.GetCheckpoint().GetRestored(),
+		Bytes: stats.GetBytesIn(), HotKeyBytes: stats.GetHotKeyBytes(),
 	}
 	if attempt.GetStartedMs() != 0 {
 		s.Start = new(attempt.GetStartedMs() - originMS)

@@ -3,12 +3,12 @@ package dashboard_test
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/internal/wire/wiretest"
 )
@@ -29,6 +29,7 @@ func TestUsersTextStaysText(t *testing.T) {
 			return
 		}
 		result.Stats.Counters = map[string]int64{hostile: math.MaxInt64, "__proto__": 1}
+		result.Stats.Outputs = []*wire.OutputSize{{Bytes: 1 << 30, ExcessBytes: []int64{0}}}
 		if task.GetNumber() == 0 {
 			result.Outcome, result.Message = wire.Outcome_OUTCOME_USER_ERROR, hostile
 		}
@@ -53,91 +54,116 @@ func TestUsersTextStaysText(t *testing.T) {
 	b.click("[data-key=Errors] a")
 	b.see("#attempt pre", hostileShown)
 	planted()
-
-	b.do(chromedp.EmulateViewport(360, 700))
-	if width := b.eval("document.documentElement.scrollWidth"); width != "360" && width != "345" {
-		t.Errorf("on a screen 360 pixels wide the page takes %s", width)
-	}
-}
-
-func TestTheTimelineWorksByKeyboard(t *testing.T) {
-	t.Parallel()
-	b, f := newBrowser(t), newFixture(t)
-	f.addWorker("w1", 1, wiretest.MapReduce(1, 0), stuckOnFirstMap)
-	b.visit(f.url + "#/jobs/" + string(f.submit("stuck")))
-	b.see("[data-key='Running now']", "map 0")
-	b.see(".readout", "arrows")
-	b.do(chromedp.Focus(chromedp.CSS("canvas")))
-	b.press(kb.ArrowRight)
-	b.see(".readout", "plan · succeeded")
-	b.press(kb.ArrowRight)
-	b.see(".readout", "map 0 · running")
-	b.press(kb.Enter)
-	b.see("#attempt[open]", "Map 0", "running")
-	b.press(kb.Escape)
-	b.see("body:not(:has(dialog[open])) canvas:focus + .readout", "map 0")
+	b.fits()
 }
 
 func TestAWaitingJobLinksToEveryJobBeforeIt(t *testing.T) {
 	t.Parallel()
 	b, f := newBrowser(t), newFixture(t)
 	first, second := string(f.submit("first")), string(f.submit("second"))
-	b.visit(f.url + "#/jobs/" + string(f.submit("last", first, second)))
+	b.visit(f.page(f.submit("last", first, second)))
 	b.see("[data-key='What holds it up']", "It starts once job "+first+" and job "+second+" have succeeded.")
 	b.click("[data-key='What holds it up'] a")
 	b.see("h1", "first")
 }
 
-func TestOneFailureStandsOutAmongManyTasks(t *testing.T) {
+func TestAJobSaysWhatItWaitsFor(t *testing.T) {
 	t.Parallel()
-	const maps = 20_000
 	b, f := newBrowser(t), newFixture(t)
-	f.addWorker("w1", 128, wiretest.MapReduce(maps, 0), func(task *wire.Assignment, result *wire.Result) {
-		if task.GetTask() == maps/2 && task.GetNumber() == 0 {
-			result.Outcome = wire.Outcome_OUTCOME_USER_ERROR
-		}
-	})
-	b.visit(f.url + "#/jobs/" + string(f.finish("large")))
-	b.see(".chart header", "20,004 attempts")
-	if !b.painted("map") || !b.painted("bad") || b.painted("warn") {
-		t.Error("the timeline doesn't show maps and one failure")
-	}
-	if elements, _ := strconv.Atoi(b.eval(`document.querySelectorAll("*").length`)); elements > 500 {
-		t.Errorf("the page grows with the tasks: it has %d elements", elements)
-	}
+	b.visit(f.url)
+	b.see("[data-key=Jobs] code", "raftmr run --cluster c:1")
+	b.see("[data-key=Workers] code", "raftmr worker --cluster c:1")
+	b.visit(f.page(f.submit("hog")))
+	b.see("[data-key='What holds it up'] code", "raftmr status --cluster c:1")
+	b.await("!document.body.innerText.includes('`')")
 
-	var x, y float64
-	_, err := fmt.Sscan(b.eval(`((box) => box.x + " " + box.y)(document.querySelector("canvas").getBoundingClientRect())`), &x, &y)
-	f.must(err)
-	b.do(chromedp.DragAndDropXY(x+300, y+10, x+500, y+10))
-	b.see("body:not(:has(dialog[open])) .chart header", "Show the whole job")
+	f.addWorker("w1", 1, wiretest.MapReduce(1, 0), stuckOnFirstMap)
+	b.see("[data-key='Running now']", "map 0")
+	b.count("[data-key='What holds it up']", 0)
+	b.visit(f.page(f.submit("small")))
+	b.see("[data-key='What holds it up']", "Waiting for a slot", "hog")
+
+	b.visit(f.url + "#/jobs/fffffff")
+	b.see("main code", "raftmr job list --cluster c:1")
 }
 
-func TestAPipelineShowsItsLoopOnceAndNoReducers(t *testing.T) {
+func TestAFailedJobShowsHowToResumeIt(t *testing.T) {
 	t.Parallel()
 	b, f := newBrowser(t), newFixture(t)
-	stages := []*wire.StageSpec{wiretest.Stage("ReadCSV main.go:21 > Map:22 > Join:25 > SumByKey:31", 2)}
-	for round := range uint32(40) {
-		stage := wiretest.Stage("Join main.go:41", 1, wiretest.Shuffle(round))
-		stage.Round = &wire.Round{Loop: "Iterate main.go:40", Number: round + 1, Limit: 40}
-		stages = append(stages, stage)
-	}
-	f.addWorker("w1", 1, wiretest.Plan(stages...), func(task *wire.Assignment, result *wire.Result) {
-		if task.GetPosition() == 30 {
+	f.addWorker("w1", 1, wiretest.MapReduce(1, 0), func(task *wire.Assignment, result *wire.Result) {
+		if task.GetStageName() == "map" {
+			result.Outcome, result.Message = wire.Outcome_OUTCOME_FATAL, "the mapper failed: echo `date`"
+		}
+	})
+	job := id.NewJob()
+	_, err := f.client.Submit(t.Context(), &wire.JobSpec{
+		Id: string(job), Output: "/out", Staging: secretStaging, Command: &wire.CommandLine{Dir: "/my jobs", Words: []string{"raftmr", "run", "--mapper", "echo `date`"}},
+	})
+	f.must(err)
+	b.visit(f.page(job))
+	b.see("[data-key='Why it failed']", "echo `date`")
+	b.see("[data-key='To resume it'] .command", "cd '/my jobs' && raftmr run --mapper 'echo `date`' --resume")
+}
+
+func TestATaskThatHasReadItsInputIsNotShownAsDone(t *testing.T) {
+	t.Parallel()
+	b, f := newBrowser(t), newFixture(t)
+	f.addWorker("w1", 10, wiretest.MapReduce(10, 0), func(task *wire.Assignment, result *wire.Result) {
+		if task.GetStageName() == "map" && task.GetTask() < 2 {
 			result.Outcome = wire.Outcome_OUTCOME_UNSPECIFIED
 		}
 	})
-	f.submit("pipeline")
+	b.visit(f.page(f.submit("slow end")))
+	b.see(".stage", "8 of 10 tasks, 2 running", "99%")
+}
+
+func TestManyCountersCanBeSearchedAndKeepThePageShort(t *testing.T) {
+	t.Parallel()
+	b, f := newBrowser(t), newFixture(t)
+	f.addWorker("w1", 1, wiretest.MapReduce(1, 0), func(_ *wire.Assignment, result *wire.Result) {
+		result.Stats.Counters = map[string]int64{}
+		for i := range 600 {
+			result.Stats.Counters[fmt.Sprintf("group.n%03d", i)] = 1
+		}
+	})
+	b.visit(f.page(f.finish("counting")))
+	b.see("[data-key=Counters]", "of 600", "group.n000")
+	b.await("document.documentElement.scrollHeight < 1500")
+	b.do(chromedp.Focus(chromedp.CSS("[data-key=Counters] input")))
+	b.press("N599")
+	b.see("[data-key=Counters]:focus-within", "1 of 600", "group.n599")
+}
+
+// lowContrast lists the states whose badges have a contrast below 4.5:1, as WCAG defines it.
+const lowContrast = `(() => {
+	const pen = new OffscreenCanvas(1, 1).getContext("2d");
+	const luminance = (...layers) => {
+		for (pen.fillStyle of layers) pen.fillRect(0, 0, 1, 1);
+		const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) => c / 255).map((c) => (c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4));
+		return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+	};
+	const badge = document.querySelector(".badge");
+	return ["cancelled", "running", "succeeded", "failed", "waiting", "restored"].filter((state) => {
+		badge.dataset.state = state;
+		const style = getComputedStyle(badge);
+		return ["--page", "--card"].some((behind) => {
+			const ratio = luminance(style.color) / luminance(style.getPropertyValue(behind), style.backgroundColor);
+			return Math.max(ratio, 1 / ratio) < 4.5;
+		});
+	});
+})()`
+
+func TestBadgesCanBeReadInBothThemes(t *testing.T) {
+	t.Parallel()
+	b, f := newBrowser(t), newFixture(t)
 	b.visit(f.url)
-	b.see("[data-key=Jobs]", "31/42", "tasks in 2 stages")
-	b.click("a.name")
-	b.see("[data-key=Progress]", "SumByKey:31", "Iterate main.go:40", "round 30 of 40", "29 of 40 tasks")
-	b.see("[data-key='Running now']", "task 0 of Join main.go:41 in round 30")
-	if got := b.eval(`document.querySelectorAll(".phase").length + " " + /reduce|partition/i.test(document.querySelector("main").innerText)`); got != "2 false" {
-		t.Errorf("the number of bars, and whether the page speaks of reducers: %s", got)
-	}
-	b.do(chromedp.EmulateViewport(360, 700))
-	if width := b.eval("document.documentElement.scrollWidth"); width != "360" && width != "345" {
-		t.Errorf("on a screen 360 pixels wide the page takes %s", width)
+	b.see(".badge", "leader")
+	for _, theme := range []string{"light", "dark"} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}})
+		f.must(err)
+		b.await(`matchMedia("(prefers-color-scheme: %s)").matches`, theme)
+		if states := b.eval(lowContrast); states != "" {
+			t.Errorf("in the %s theme these are too faint: %s", theme, states)
+		}
 	}
 }

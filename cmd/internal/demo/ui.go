@@ -2,9 +2,11 @@ package demo
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/raftmr/raftmr/cmd/internal/dashboard"
+	"github.com/raftmr/raftmr/cmd/internal/report"
 )
 
 // browserPatience is how long the job waits for somebody to open the dashboard.
@@ -27,7 +29,8 @@ func (d *demo) onDashboard(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(ctx, d.client) }()
+	flags := report.NewClusterFlags("--cluster", strings.Join(d.processes.Addresses(), ","), "--certs", d.processes.Certs)
+	go func() { served <- server.Serve(ctx, d.client, flags) }()
 	d.say("Open %s", server.URL())
 	d.say("The job starts when you do, or in %s. It is slowed down, so that there is time to watch.", browserPatience)
 	select {

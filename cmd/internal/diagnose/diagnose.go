@@ -40,6 +40,8 @@ type Finding struct {
 	Advice  string `json:"advice"`
 	// Attempt, unless 0, is one whose log shows the cause.
 	Attempt id.Attempt `json:"attempt,omitempty"`
+	// Stage is the id of the stage that the finding is about, if it is about just one.
+	Stage uint32 `json:"-"`
 }
 
 func found(kind Kind, problem, advice string) []Finding {
@@ -83,6 +85,7 @@ func Job(job *wire.JobStatus, list *wire.AttemptList) []Finding {
 		for _, check := range checks {
 			for _, stage := range stages {
 				if findings := check(stage); findings != nil {
+					findings[0].Stage = stage.stage.GetId()
 					return findings
 				}
 			}

@@ -116,7 +116,7 @@ func (c Cluster) Print(w io.Writer, flags ClusterFlags) {
 	}
 	fmt.Fprintln(w)
 	if len(c.Workers) == 0 {
-		fmt.Fprintln(w, flags.Complete("No workers. Start one with `raftmr worker`."))
+		fmt.Fprintln(w, flags.Complete(NoWorkers))
 		return
 	}
 	workers := [][]string{{"WORKER", "ADDRESS", "STATE", "BUSY", "PLATFORM", "CORES", "MEMORY", ""}}

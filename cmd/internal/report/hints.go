@@ -7,6 +7,12 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// These are shown in place of an empty list.
+const (
+	NoJobs    = "No jobs yet. Start one with `raftmr run`."
+	NoWorkers = "No workers. Start one with `raftmr worker`."
+)
+
 // ClusterFlags are the flags that a command needs to reach the user's cluster,
 // as a shell would take them. They are empty if it needs none.
 type ClusterFlags string

@@ -1,7 +1,8 @@
 // The dialog that shows one attempt and its stderr, live while it runs.
 
-import { ask, poll } from "./api.js";
-import { badge, button, facts, h, onAction, show } from "./dom.js";
+import { poll } from "./api.js";
+import { badge, button, facts, h, onAction, prose, show } from "./dom.js";
+import { Feed } from "./feeds.js";
 import { bytes, duration, sentence } from "./format.js";
 
 const dialog = document.getElementById("attempt");
@@ -22,15 +23,11 @@ export function showAttempt(job, attempt) {
   onAction(dialog, signal, { close: () => dialog.close() });
   render(`Attempt ${attempt}`, h("p.empty", "Loading…"));
   if (!dialog.open) dialog.showModal();
-  poll(signal, async () => {
-    const log = await ask(`jobs/${job}/attempts/${attempt}`, { signal });
-    // The log's end stays in view, unless the reader has scrolled away from it.
-    const before = dialog.querySelector(".log");
-    const atEnd = !before || before.scrollHeight - before.scrollTop - before.clientHeight < 2;
-    render([sentence(log.task), log.backup && " (backup)", badge(log.state)], describe(log));
-    if (atEnd) dialog.querySelector(".log")?.scroll(0, 1e9);
+  poll(signal, async (ask) => {
+    const log = await ask(`jobs/${job}/attempts/${attempt}`);
+    render([sentence(log.task), log.backup && " (backup)", badge(log.restored ? "restored" : log.state)], describe(log));
     return log.state !== "running" && log.state !== "held";
-  }).catch((refusal) => render(`Attempt ${attempt}`, h("p.empty", refusal.message)));
+  }, new Feed("#attempt .tail")).catch((refusal) => render(`Attempt ${attempt}`, h("p.empty", prose(refusal.message))));
 }
 
 const describe = (log) => [
@@ -40,7 +37,7 @@ const describe = (log) => [
     log.started && ["Time", duration(log.ran_ms)],
     log.state === "succeeded" && ["Data", `${bytes(log.bytes_in)} in, ${bytes(log.bytes_out)} out`],
   ]),
-  log.message && [h("h3", "Error"), h("pre", { tabindex: 0 }, log.message)],
+  log.message && [h("h3", "Error"), h("div.tail.brief", { tabindex: 0 }, h("pre", prose(log.message)))],
   h("h3", "Standard error"),
-  log.stderr ? h("pre.log", { tabindex: 0 }, log.stderr) : h("p.muted", sentence(log.problem ?? "it wrote nothing") + "."),
+  log.stderr ? h("div.tail", { tabindex: 0 }, h("pre.log", log.stderr)) : h("p.muted", sentence(log.problem ?? "it wrote nothing") + "."),
 ];

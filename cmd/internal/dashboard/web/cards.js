@@ -1,99 +1,73 @@
-// The parts of a job's page that are text.
+// The tables of a job's page. Those of errors and tasks show only the chosen stage, if there is one.
 
-import { badge, bar, button, card, facts, h, table } from "./dom.js";
-import { bytes, count, duration, isSimple, moment, number, percent, sentence, stageColour, taskName } from "./format.js";
+import { badge, bar, card, facts, h, prose, searchBox, table } from "./dom.js";
+import { bytes, count, duration, isControl, isSimple, moment, number, percent, spanName, stageColour } from "./format.js";
 
-const shownRunning = 8;
+const [shownTasks, shownCounters] = [8, 200];
+// With more counters than this, the card scrolls and can be searched.
+const fewCounters = 10;
 
-const logLink = (job, attempt, label) => h("a", { href: `#/jobs/${job.id}/attempts/${attempt}` }, label);
+export const logLink = (job, attempt, label) => h("a", { href: `#/jobs/${job.id}/attempts/${attempt}` }, label);
 
-export function heading(job) {
-  const cancellable = !job.ended && !["commit", "settle"].includes(job.phase);
-  return h("div.heading", { "data-key": "heading" },
-    h("div",
-      h("nav.muted", { "aria-label": "Breadcrumb" }, h("a", { href: "#/" }, "Jobs"), " / ", h("code", job.id)),
-      h("h1", h("span.name", job.name || job.id), badge(job.state))),
-    cancellable && button("cancel", "Cancel job", "danger"));
-}
-
-// problems are what a reader should see first: why the job failed, waits or is slow.
-export function problems(job) {
-  const callout = (kind, title, ...body) => h(`section.callout.${kind}`, { "data-key": title }, h("h2", title), body);
-  const holdups = Object.entries(job.declined ?? {}).map(([worker, reason]) => `Worker ${worker} can't run it: ${reason}`);
-  if (job.state === "waiting") {
-    const links = job.after_all.flatMap((id) => [" and ", h("a", { href: `#/jobs/${id}` }, `job ${id}`)]).slice(1);
-    holdups.push(["It starts once ", ...links, job.after_all.length > 1 ? " have succeeded." : " has succeeded."]);
-  } else if (job.waiting) {
-    holdups.push(job.waiting);
-  }
-  if (job.last_error) holdups.push(job.last_error);
-  return [
-    job.failure && callout("bad", "Why it failed", h("pre", { tabindex: 0 }, job.failure),
-      job.failed_attempt && h("p", logLink(job, job.failed_attempt, "Open the failing attempt's log"))),
-    holdups.length > 0 && !job.ended && callout("warn", "What holds it up", holdups.map((text) => h("p", text))),
-    job.findings.length > 0 && callout("warn", "What cost time",
-      job.findings.map(({ problem, advice, attempt }) =>
-        h("p", problem, h("span.advice", withCode(advice), attempt && [" ", logLink(job, attempt, "Open its log")])))),
-    job.notes.length > 0 && callout("info", "Notes", h("div.notes", job.notes.map((note) => h("p", note)))),
-  ];
-}
-
-// withCode sets flags in code type.
-const withCode = (text) => text.split(/(--[a-z-]+(?: auto)?)/).map((part, i) => (i % 2 ? h("code", part) : part));
-
-export function progressCard(job) {
-  const row = (kind, stage) => stage.total > 0 && h("div.phase",
-    h("div.line", h("b", isSimple(job) ? sentence(stage.name) : stage.name),
-      stage.round > 0 && h("span", stage.fraction < 1 ? `round ${stage.round} of ${stage.max_rounds}` : count(stage.round, "round")),
-      h("span.muted", `${number(stage.done)} of ${count(stage.total, "task")}`, stage.running > 0 && `, ${number(stage.running)} running`),
-      h("b.end", percent(stage.fraction))),
-    bar(stage.fraction, kind, stage.name),
-    stage.done > 0 && h("div.line.muted", h("span", `${count(stage.records_in, "record")} in (${bytes(stage.bytes_in)})`),
-      h("span", `${number(stage.records_out)} out (${bytes(stage.bytes_out)})`)));
-  const step = job.state === "running" ? `${job.phase}${isSimple(job) ? " phase" : ""} · ` : "";
-  const unplanned = job.state === "succeeded" ? "The input was empty." : job.ended ? "It ended before it was planned." : "Not planned yet.";
-  return card("Progress", job.started && step + duration(job.elapsed_ms),
-    job.stages.length === 0 ? h("p.empty", unplanned) : h("div.phases", job.stages.map((stage) => row(stageColour(stage.name), stage))));
-}
+const inChoice = (job) => (job.chosen ? ` of ${job.chosen.name}` : "");
 
 export function errorsCard(job) {
   const shown = job.errors.length < job.error_count ? `the first ${job.errors.length} of ` : "";
-  return job.error_count > 0 && card("Errors", shown + count(job.error_count, "attempt"),
+  return job.error_count > 0 && card("Errors", shown + count(job.error_count, "attempt") + inChoice(job),
     table([
       ["Task", (attempt) => logLink(job, attempt.id, attempt.task), isSimple(job) ? "tight" : ""],
       ["Outcome", (attempt) => badge(attempt.state), "tight.roomy"],
       ["Worker", (attempt) => h("code", attempt.worker), "tight.roomy"],
-      ["Message", (attempt) => h("span.excerpt", attempt.message)],
+      ["Message", (attempt) => prose(attempt.message ?? "")],
     ], job.errors, (attempt) => attempt.id));
 }
 
-export function runningCard(job, spans) {
-  const running = spans.filter((span) => span.state === "running").sort((a, b) => a.start - b.start);
-  const fraction = (span) => job.progress[span.id]?.fraction ?? 0;
-  const shown = running.length > shownRunning ? `the ${shownRunning} oldest of ` : "";
-  return running.length > 0 && card("Running now", shown + count(running.length, "attempt"),
-    table([
-      ["Task", (span) => [logLink(job, span.id, taskName(span)), span.backup && " (backup)"], isSimple(job) ? "tight" : ""],
-      ["Worker", (span) => h("code", span.worker), "tight.roomy"],
-      ["Progress", (span) => h("span.meter", bar(fraction(span), stageColour(span.phase), "progress"), percent(fraction(span))), "tight"],
-      ["Status", (span) => h("span.excerpt", job.progress[span.id]?.status), "roomy"],
-      ["Time", (span) => duration(job.now - span.start), "number"],
-    ], running.slice(0, shownRunning), (span) => span.id));
+// A pipeline's stages have long names, which go below the link, and only if the list may have several.
+function taskCell(job, span) {
+  if (isSimple(job) || isControl(span.phase)) return logLink(job, span.id, spanName(span));
+  const label = [`task ${span.task}`, span.round && ` in round ${span.round}`, span.backup && " (backup)"];
+  return [logLink(job, span.id, label), job.chosen?.stages.length !== 1 && h("small.excerpt", span.phase)];
 }
 
-export function countersCard(job) {
-  const counters = Object.entries(job.counters);
-  return card("Counters", "", counters.length === 0 ? h("p.empty", "The job has counted nothing.") :
-    table([["Name", ([name]) => name], ["Count", ([, n]) => number(n), "number"]], counters, ([name]) => `counter ${name}`));
+// tasksCard lists the running attempts. For a chosen stage, its slowest finished ones follow.
+export function tasksCard(job, spans) {
+  const stages = job.chosen && new Set(job.chosen.stages);
+  const listed = spans.filter((span) => (stages ? stages.has(span.stage) && ["running", "succeeded"].includes(span.state) : span.state === "running"));
+  const [running, time] = [(span) => span.state === "running", (span) => (span.end ?? job.now) - span.start];
+  const fraction = (span) => job.progress[span.id]?.fraction ?? 0;
+  const outcome = (span) => badge(span.restored ? "restored" : span.state);
+  listed.sort((a, b) => running(b) - running(a) || time(b) - time(a));
+  const title = stages ? "Tasks" : "Running now";
+  if (listed.length === 0 && stages) return card(title, "", h("p.empty", `No task${inChoice(job)} is running, or on record as finished.`));
+  if (listed.length === 0) return job.state === "running" && card(title, "", h("p.empty", "No task is running."));
+  const shown = listed.length > shownTasks ? `the ${shownTasks} longest of ` : "";
+  return card(title, shown + count(listed.length, "attempt") + inChoice(job),
+    table([
+      ["Task", (span) => taskCell(job, span), isSimple(job) ? "tight" : ""],
+      ["Worker", (span) => h("code", span.worker), "tight.roomy"],
+      ["Progress", (span) => (running(span) ? h("span.meter", bar(fraction(span), stageColour(span.phase), "progress"), percent(fraction(span))) : outcome(span)), "tight"],
+      ["Status", (span) => h("span.excerpt", running(span) ? job.progress[span.id]?.status : `read ${bytes(span.bytes ?? 0)}`), "roomy"],
+      ["Time", (span) => duration(time(span)), "number"],
+    ], listed.slice(0, shownTasks), (span) => span.id));
+}
+
+export function countersCard(job, search) {
+  const all = Object.entries(job.counters);
+  if (all.length === 0) return false;
+  const found = all.filter(([name]) => name.toLowerCase().includes(search.toLowerCase()));
+  const shown = found.slice(0, shownCounters);
+  return card("Counters", all.length > fewCounters && (shown.length < all.length ? `${shown.length} of ` : "") + number(all.length),
+    all.length > fewCounters && searchBox("Find a counter"),
+    h("div.bounded", table([["Name", ([name]) => name], ["Count", ([, n]) => number(n), "number"]], shown, ([name]) => `counter ${name}`)));
 }
 
 export const detailsCard = (job) => card("Details", "", facts([
   ["Program", h("code", job.program)],
-  ["Input", [job.inputs.map((input) => h("div", h("code", input))),
+  ["Input", [h("div.notes", job.inputs.map((input) => h("div", h("code", input)))),
     job.input_files > 0 && h("span.muted", `${count(job.input_files, "file")}, ${bytes(job.input_bytes)}`)]],
   ["Output", h("code", job.output)],
   ["Submitted", moment(job.submitted)],
   job.ended && ["Ended", moment(job.ended)],
   job.leader_changes.length > 0 && ["Leader changes",
-    job.leader_changes.map((change) => h("div", `${change.leader} took over in term ${change.term}, ${moment(change.at)}`))],
+    h("div.notes", job.leader_changes.map((change) => h("div", `${change.leader} took over in term ${change.term}, ${moment(change.at)}`)))],
 ]));

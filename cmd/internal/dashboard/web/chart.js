@@ -4,12 +4,12 @@ import { h, show } from "./dom.js";
 
 export class Chart {
   // A subclass gives paint(pen), height(), itemAt(x, y), describe(item), hint() and
-  // press(key), which returns whether it used the key. Items are attempts.
+  // press(event), which returns whether it used the key.
   constructor(title, open, signal) {
     this.aside = h("span.muted");
-    this.canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": `${title}. Arrow keys choose an attempt; Enter opens it.` });
+    this.canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": `${title}. Arrow keys choose a task; Enter opens its log.` });
     this.readout = h("p.readout", { "aria-live": "polite" });
-    this.element = h("section.card.chart", h("header", h("h2", title), this.aside), this.canvas, this.readout);
+    this.element = h("section.card.chart", { "data-key": title, tabindex: -1 }, h("header", h("h2", title), this.aside), this.canvas, this.readout);
     this.on = (type, listener) => this.canvas.addEventListener(type, listener, { signal });
     this.on("pointermove", (event) => this.choose(this.itemAt(event.offsetX, event.offsetY)));
     this.on("pointerleave", () => this.choose());
@@ -20,7 +20,7 @@ export class Chart {
     this.on("keydown", (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
       if (event.key === "Enter" && this.chosen) open(this.chosen);
-      else if (!this.press(event.key)) return;
+      else if (!this.press(event)) return;
       event.preventDefault();
     });
     const resizes = new ResizeObserver(() => this.width !== this.canvas.clientWidth && this.draw());

@@ -28,20 +28,24 @@ const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeS
 
 export const moment = (time) => calendar.format(new Date(time));
 
+export const clock = (time) => new Date(time).toLocaleTimeString();
+
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-const isControl = (stage) => ["plan", "commit", "settle", "cleanup"].includes(stage);
+export const isControl = (stage) => ["plan", "commit", "settle", "cleanup"].includes(stage);
 
 export const stageColour = (stage) => (isControl(stage) ? "control" : stage === "reduce" ? "reduce" : "map");
 
 // isSimple tells a map and a reduce from a pipeline.
 export const isSimple = (job) => job.stages.every((stage, i) => stage.name === ["map", "reduce"][i]);
 
-export function taskName({ phase, round, task }) {
+function taskName({ phase, round, task }) {
   if (round) return `task ${task} of ${phase} in round ${round}`;
   if (isControl(phase)) return phase;
   return phase.includes(" ") ? `task ${task} of ${phase}` : `${phase} ${task}`;
 }
+
+export const spanName = (span) => taskName(span) + (span.backup ? " (backup)" : "");
 
 // visible spells out the characters that would hide or reorder the text around them.
 export const visible = (text) =>

@@ -1,55 +1,56 @@
 // One job's page. Each attempt is fetched until it has ended, and then never again.
 
-import { ask, poll } from "./api.js";
-import { countersCard, detailsCard, errorsCard, heading, problems, progressCard, runningCard } from "./cards.js";
-import { button, h, onAction, show } from "./dom.js";
+import { poll, restarter } from "./api.js";
+import { confirmCancel } from "./cancel.js";
+import { countersCard, detailsCard, errorsCard, tasksCard } from "./cards.js";
+import { h, onAction, prose, show } from "./dom.js";
+import { Feed } from "./feeds.js";
 import { visible } from "./format.js";
+import { Graph } from "./graph.js";
 import { Partitions } from "./partitions.js";
+import { heading, problems } from "./problems.js";
 import { Timeline } from "./timeline.js";
 
 export function jobPage(root, id, signal) {
-  const open = (span) => (location.hash = `#/jobs/${id}/attempts/${span.id}`);
+  const open = (span) => location.replace(`#/jobs/${id}/attempts/${span.id}`);
+  const graph = new Graph(choose, signal);
   const timeline = new Timeline(open, signal);
   const partitions = new Partitions(open, signal);
-  const [above, lists, counters, details] = [h("div.stack"), h("div.stack"), h("div.stack"), h("div")];
+  const [above, lists, below] = [h("div.stack"), h("div.stack"), h("div.columns")];
+  const restart = restarter(signal);
   // Attempt n is at n - 1.
   const spans = [];
-  let job;
+  let job, counterSearch = "";
 
-  onAction(root, signal, { cancel: () => confirmCancel(job, signal) });
-  show(root, h("p.empty", "Loading…"));
-  poll(signal, async () => {
-    const unended = spans.filter((span) => span.end === undefined).map((span) => span.id);
-    const first = !job;
-    job = await ask(`jobs/${id}?after=${spans.length}&open=${unended}`, { signal });
-    for (const span of job.spans) spans[span.id - 1] = span;
-    if (first) root.replaceChildren(above, timeline.element, lists, h("div.columns", partitions.element, counters), details);
+  function render() {
+    if (signal.aborted) return;
     document.title = `${visible(job.name || job.id)} · ${job.state} · raftmr`;
-    show(above, heading(job), problems(job), progressCard(job));
-    show(lists, errorsCard(job), runningCard(job, spans));
-    show(counters, countersCard(job));
-    show(details, detailsCard(job));
-    timeline.update(job, spans);
-    partitions.update(job, spans);
-    return job.phase === "done";
-  }).catch((refusal) => root.replaceChildren(h("p.empty", refusal.message, " ", h("a", { href: "#/" }, "All jobs"))));
-}
+    show(above, heading(job), problems(job));
+    show(lists, errorsCard(job), tasksCard(job, spans));
+    show(below, countersCard(job, counterSearch), detailsCard(job));
+    for (const part of [graph, timeline, partitions]) part.update(job, spans);
+  }
 
-function confirmCancel(job, pageSignal) {
-  const dialog = document.getElementById("confirm");
-  const life = new AbortController();
-  const signal = AbortSignal.any([pageSignal, life.signal]);
-  const render = (error) => show(dialog,
-    h("h2", { id: "confirm-title" }, "Cancel this job?"),
-    h("p", h("b", job.name || job.id), " will stop and leave no output. Its work so far is discarded."),
-    h("footer", button("keep", "Keep it running"), button("confirm", "Cancel the job", "danger")),
-    error && h("p.error", { role: "alert" }, error));
-  signal.addEventListener("abort", () => dialog.close());
-  dialog.addEventListener("close", () => dialog.open || life.abort(), { signal });
-  onAction(dialog, signal, {
-    keep: () => life.abort(),
-    confirm: () => ask(`jobs/${job.id}/cancel`, { method: "POST" }).then(() => life.abort(), (error) => render(error.message)),
+  // choose narrows the page to a stage, a loop or a round, and follows the job from then on.
+  function choose(choice = {}) {
+    poll(restart(), async (ask) => {
+      const unended = spans.filter((span) => span.end === undefined).map((span) => span.id);
+      const before = job;
+      job = await ask(`jobs/${id}?after=${spans.length}&open=${unended}&${new URLSearchParams(choice)}`);
+      // A wait that is over by the next request would only make the page jump.
+      job.briefWait = Boolean(before && !before.waiting);
+      for (const span of job.spans) spans[span.id - 1] = span;
+      if (!before) root.replaceChildren(h("div.stack", { id: "job" }, above, graph.element, timeline.element, lists, partitions.element, below));
+      render();
+      return job.ended && job.phase === "done";
+    }, new Feed("#job")).catch((refusal) => root.replaceChildren(h("p.empty", prose(refusal.message), " ", h("a", { href: "#/" }, "All jobs"))));
+  }
+
+  onAction(root, signal, { cancel: () => confirmCancel(job, render, signal) });
+  below.addEventListener("input", (event) => {
+    counterSearch = event.target.value;
+    render();
   });
-  render();
-  dialog.showModal();
+  show(root, h("p.empty", "Loading…"));
+  choose();
 }

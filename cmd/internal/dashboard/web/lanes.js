@@ -1,6 +1,7 @@
 // Lays attempts out in rows: a band for each worker, and in it a lane for each attempt at once.
 
 import { clamp } from "./chart.js";
+import { isControl } from "./format.js";
 
 // A start is known only to within the delay of the worker's report, so attempts
 // that seem to overlap a little ran one after the other.
@@ -11,9 +12,10 @@ const minBand = 18;
 const preferredHeight = 420;
 
 // layOut returns the bands, all their lanes from top to bottom, and the height that they take.
-export function layOut(spans, top) {
+// slots has the slots of those workers for which they are known.
+export function layOut(spans, slots, top) {
   const byWorker = Map.groupBy(spans.filter((span) => span.start !== undefined), (span) => span.worker);
-  const bands = [...byWorker.keys()].sort().map((worker) => ({ worker, lanes: pack(byWorker.get(worker)) }));
+  const bands = [...byWorker.keys()].sort().map((worker) => ({ worker, lanes: pack(byWorker.get(worker), slots.get(worker)) }));
   const laneHeight = clamp(preferredHeight / bands.reduce((sum, band) => sum + band.lanes.length, 0), 1, 18);
   let y = top;
   for (const band of bands) {
@@ -28,13 +30,15 @@ export function layOut(spans, top) {
 const follows = (span, last) =>
   last.end !== undefined && last.end - span.start <= clamp((last.end - last.start) / 2, leastJitterMs, mostJitterMs);
 
-function pack(spans) {
+// pack opens no more lanes for the job's tasks than the worker has slots, however late its reports came.
+function pack(spans, slots = Infinity) {
   const [lanes, ends] = [[], []];
   for (const span of spans.sort((a, b) => a.start - b.start || a.id - b.id)) {
     let i = ends.findIndex((end) => end <= span.start);
     if (i < 0) {
       i = ends.indexOf(Math.min(...ends));
-      if (i < 0 || !follows(span, lanes[i].at(-1))) i = lanes.push([]) - 1;
+      const full = lanes.length >= slots && !isControl(span.phase) && ends[i] < Infinity;
+      if (i < 0 || !(full || follows(span, lanes[i].at(-1)))) i = lanes.push([]) - 1;
     }
     lanes[i].push(span);
     ends[i] = span.end ?? Infinity;

@@ -2,7 +2,7 @@
 
 import { Chart, clamp } from "./chart.js";
 import { button, h, onAction, show } from "./dom.js";
-import { bytes, count, duration, isSimple, stageColour, taskName } from "./format.js";
+import { bytes, count, duration, isSimple, spanName, stageColour } from "./format.js";
 import { layOut, nearest } from "./lanes.js";
 
 const [right, axisHeight] = [8, 18];
@@ -10,21 +10,45 @@ const [right, axisHeight] = [8, 18];
 const leastDistinct = 4;
 const leastWindowMs = 20;
 const tickSteps = [1, 2, 5, 10, 20, 50, 100, 200, 500, ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400].map((s) => 1000 * s)];
-const legend = { map: "map", reduce: "reduce", control: "plan, commit", bad: "failed", warn: "worker lost", stopped: "stopped", backup: "backup", leader: "new leader" };
+// A click this many pixels from a mark still picks it.
+const markReach = 3;
+const legend = {
+  map: "map", reduce: "reduce", control: "plan, commit", restored: "from a checkpoint", bad: "failed", warn: "worker lost", stopped: "stopped", backup: "backup", leader: "new leader",
+};
 
-function colourOf({ state, phase }) {
-  if (state === "succeeded" || state === "running") return stageColour(phase);
-  return { "worker lost": "warn", stopped: "stopped", returned: "stopped" }[state] ?? "bad";
+function colourOf({ state, phase, restored }) {
+  if (state === "succeeded" || state === "running") return restored ? "restored" : stageColour(phase);
+  return { "worker lost": "warn", stopped: "stopped", returned: "stopped", "no checkpoint": "stopped" }[state] ?? "bad";
+}
+
+const isFailure = (span) => ["bad", "warn"].includes(colourOf(span));
+const seconds = (ms) => (ms < 60_000 ? `${Math.round(ms) / 1000}s` : duration(ms));
+const byStart = (a, b) => a.start - b.start || a.id - b.id;
+
+// enlarge makes a mark large enough to see and to click, however brief its attempt was.
+function enlarge(box) {
+  const height = Math.max(2 * leastDistinct, box.height);
+  return { ...box, y: box.y - (height - box.height) / 2, width: Math.max(leastDistinct, box.width), height };
 }
 
 export class Timeline extends Chart {
   bands = [];
   lanes = [];
+  marks = [];
+  // A worker that has left the cluster keeps the slots that it was last seen with.
+  slots = new Map();
 
   constructor(open, signal) {
     super("Timeline", open, signal);
-    this.canvas.before(h("ul.legend", Object.entries(legend).map(([kind, label]) => h("li", { "data-kind": kind }, label))));
-    onAction(this.element, signal, { whole: () => this.zoomTo() });
+    this.legend = h("ul.legend");
+    this.canvas.before(this.legend);
+    onAction(this.element, signal, { whole: () => this.zoomTo(), earlier: () => this.pan(-0.5), later: () => this.pan(0.5) });
+    this.on("wheel", (event) => {
+      const pixels = event.shiftKey ? event.deltaX || event.deltaY : Math.abs(event.deltaX) > Math.abs(event.deltaY) && event.deltaX;
+      if (!this.zoom || !pixels) return;
+      event.preventDefault();
+      this.pan(pixels / this.width);
+    });
     this.on("pointerdown", (event) => {
       [this.drag, this.dragged] = [{ from: event.offsetX, to: event.offsetX }, false];
       this.canvas.setPointerCapture(event.pointerId);
@@ -45,16 +69,16 @@ export class Timeline extends Chart {
   update(job, spans) {
     const since = (time) => Date.parse(time) - Date.parse(job.submitted);
     this.job = job;
-    if (!isSimple(job)) {
-      // All of a pipeline's stages have the colour of a map.
-      this.element.querySelector(".legend [data-kind=map]").textContent = "task";
-      this.element.querySelector(".legend [data-kind=reduce]")?.remove();
-    }
+    this.stages = job.chosen && new Set(job.chosen.stages);
+    for (const [worker, slots] of Object.entries(job.slots)) this.slots.set(worker, slots);
     this.changes = job.leader_changes.map((change) => ({ ...change, time: since(change.at) }));
     this.origin = job.started ? since(job.started) : 0;
     this.now = spans.reduce((last, span) => Math.max(last, span.end ?? job.now), job.ended ? since(job.ended) : job.now);
-    Object.assign(this, layOut(spans, this.top));
-    this.started = this.lanes.reduce((sum, lane) => sum + lane.spans.length, 0);
+    Object.assign(this, layOut(spans, this.slots, this.top));
+    this.started = this.lanes.flatMap((lane) => lane.spans);
+    const kinds = new Set(this.started.map(colourOf)).add(this.started.some((span) => span.backup) && "backup").add(this.changes.length > 0 && "leader");
+    // All of a pipeline's stages have the colour of a map.
+    show(this.legend, Object.entries({ ...legend, map: isSimple(job) ? "map" : "task" }).map(([kind, label]) => kinds.has(kind) && h("li", { "data-kind": kind }, label)));
     this.chosen &&= spans[this.chosen.id - 1];
     this.draw();
   }
@@ -81,8 +105,15 @@ export class Timeline extends Chart {
     this.draw();
   }
 
+  // pan moves a zoomed view by a share of its length.
+  pan(share) {
+    const shift = share * (this.to - this.from);
+    if (this.zoom) this.zoomTo(this.from + shift, this.to + shift);
+  }
+
   paint(pen) {
-    show(this.aside, this.zoom && button("whole", "Show the whole job"), count(this.started, "attempt"));
+    const view = `${seconds(this.from - this.origin)} to ${seconds(this.to - this.origin)}`;
+    show(this.aside, this.zoom ? [button("earlier", "Earlier"), button("later", "Later"), button("whole", "Show the whole job"), view] : count(this.started.length, "attempt"));
     for (const band of this.bands) {
       this.fill(pen, "well", this.left, band.y - 2, this.width - this.left - right, band.height + 4);
       this.write(pen, "muted", "left", band.worker.slice(0, this.narrow ? 6 : 13), 0, band.y + band.height / 2);
@@ -91,7 +122,10 @@ export class Timeline extends Chart {
     pen.beginPath();
     pen.rect(this.left, 0, this.width - this.left - right, this.bottom);
     pen.clip();
-    for (const mark of this.lanes.flatMap((lane) => this.paintLane(pen, lane))) this.paintMark(pen, mark);
+    // Failures are painted last, so that nothing hides them.
+    const boxes = this.lanes.flatMap((lane) => this.paintLane(pen, lane)).map(enlarge).sort((a, b) => isFailure(a.span) - isFailure(b.span));
+    for (const box of boxes) this.paintMark(pen, box);
+    this.marks = boxes.filter(({ span }) => isFailure(span) || span.backup);
     this.paintLeaders(pen);
     if (this.drag && this.dragged) this.fill(pen, "veil", this.drag.from, this.top - 2, this.drag.to - this.drag.from, this.bottom - this.top);
   }
@@ -121,30 +155,32 @@ export class Timeline extends Chart {
       const distinct = length >= leastDistinct && lane.height >= leastDistinct;
       const box = { span, colour: colourOf(span), x, y, width: Math.max(1, distinct ? length - 1 : length), height };
       const last = runs.at(-1);
-      if (box.colour === "bad" || box.colour === "warn" || span.backup || span === this.chosen) marks.push(box);
-      else if (!distinct && last?.colour === box.colour && last.span.state === span.state && x <= last.x + last.width) last.width = x + box.width - last.x;
+      if (isFailure(span) || span.backup || span === this.chosen) marks.push(box);
+      else if (!distinct && last?.colour === box.colour && this.opacity(last.span) === this.opacity(span) && x <= last.x + last.width) last.width = x + box.width - last.x;
       else runs.push(box);
     }
     for (const run of runs) this.paintBox(pen, run);
     return marks;
   }
 
+  // Attempts outside the chosen stage are faint, and running ones are pale.
+  opacity(span) { return this.stages && !this.stages.has(span.stage) ? 0.18 : span.state === "running" ? 0.5 : 1; }
+
   paintBox(pen, { span, colour, x, y, width, height }) {
-    pen.globalAlpha = span.state === "running" ? 0.5 : 1;
+    pen.globalAlpha = this.opacity(span);
     this.fill(pen, colour, x, y, width, height);
     pen.globalAlpha = 1;
   }
 
   paintMark(pen, box) {
-    const middle = box.y + box.height / 2;
-    const [width, height] = [Math.max(leastDistinct, box.width), Math.max(2 * leastDistinct, box.height)];
-    const { span, x } = box;
-    this.paintBox(pen, { ...box, y: middle - height / 2, width, height });
+    const { span, x, y, width, height } = box;
+    const middle = y + height / 2;
+    this.paintBox(pen, box);
     if (span.backup) this.write(pen, "text", "center", "◆", Math.max(this.left, x) + Math.min(7, width / 2), middle);
     if (box.colour === "bad" && width >= 10 && height >= 10) this.write(pen, "card", "center", "✕", x + width - Math.min(8, width / 2), middle + 0.5);
     if (span === this.chosen) {
       [pen.strokeStyle, pen.lineWidth] = [this.colour("text"), 2];
-      pen.strokeRect(x, middle - height / 2, width, height);
+      pen.strokeRect(x, y, width, height);
     }
   }
 
@@ -166,37 +202,59 @@ export class Timeline extends Chart {
   }
 
   itemAt(x, y) {
+    // A mark covers its neighbours, so it is picked before them.
+    const markWithin = (reach) => this.marks.findLast((box) =>
+      x >= Math.max(this.left, box.x - reach) && x <= box.x + box.width + reach && y >= box.y && y <= box.y + box.height);
+    const mark = markWithin(0) ?? markWithin(markReach);
+    if (mark) return mark.span;
     const lane = x >= this.left && this.lanes.find((lane) => y >= lane.y && y < lane.y + lane.height);
     const { span, distance } = lane ? nearest(lane, this.timeAt(x), this.now) : {};
     return distance <= this.timeAt(3) - this.timeAt(0) ? span : undefined;
   }
 
-  press(key) {
+  middle(span) { return (span.start + (span.end ?? this.now)) / 2; }
+  centre(time, length) { this.zoomTo(time - length / 2, time + length / 2); }
+
+  press({ key, shiftKey }) {
     const length = this.to - this.from;
-    const middle = (span) => (span.start + (span.end ?? this.now)) / 2;
-    const centre = (time, length) => this.zoomTo(time - length / 2, time + length / 2);
     const factor = { "+": 0.5, "=": 0.5, "-": 2, 0: Infinity }[key];
+    const share = shiftKey && { ArrowLeft: -0.5, ArrowRight: 0.5 }[key];
+    const span = !share && this.lanes.length > 0 && this.spanFor(key);
+    if (factor) this.centre(this.chosen ? this.middle(this.chosen) : this.from + length / 2, length * factor);
+    if (share) this.pan(share);
+    if (span) {
+      this.choose(span);
+      if (this.middle(span) < this.from || this.middle(span) > this.to) this.centre(this.middle(span), length);
+    }
+    return Boolean(factor || share || span);
+  }
+
+  // spanFor returns the attempt to which a key leads, if it leads to one.
+  spanFor(key) {
+    if (key === "Home" || key === "End") return this.started.toSorted(byStart).at(key === "Home" ? 0 : -1);
+    if (key === "n" || key === "p") {
+      const direction = key === "n" ? 1 : -1;
+      const failures = this.started.filter(isFailure).sort((a, b) => direction * byStart(a, b));
+      return failures.find((span) => this.chosen && direction * byStart(span, this.chosen) > 0) ?? failures[0];
+    }
     const [across, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[key] ?? [];
-    if (factor) centre(this.chosen ? middle(this.chosen) : this.from + length / 2, length * factor);
-    if (across === undefined || this.lanes.length === 0) return Boolean(factor);
+    if (across === undefined) return undefined;
     const row = this.lanes.findIndex((lane) => lane.spans.includes(this.chosen));
     const lane = this.lanes[clamp(row + down, 0, this.lanes.length - 1)];
-    if (row < 0) this.choose(nearest(lane, this.from, this.now).span);
-    else if (down) this.choose(nearest(lane, middle(this.chosen), this.now).span);
-    else this.choose(lane.spans[lane.spans.indexOf(this.chosen) + across] ?? this.chosen);
-    if (middle(this.chosen) < this.from || middle(this.chosen) > this.to) centre(middle(this.chosen), length);
-    return true;
+    if (row < 0 || down) return nearest(lane, row < 0 ? this.from : this.middle(this.chosen), this.now).span;
+    return lane.spans[lane.spans.indexOf(this.chosen) + across] ?? this.chosen;
   }
 
   describe(span) {
-    const parts = [taskName(span) + (span.backup ? " (backup)" : ""), span.state, span.worker];
+    const parts = [spanName(span), span.restored ? "from a checkpoint" : span.state, span.worker];
     if (span.end !== undefined) parts.push(duration(span.end - span.start));
     if (span.bytes) parts.push(`${bytes(span.bytes)} read`);
     return parts.join(" · ");
   }
 
   hint() {
-    if (this.lanes.length > 0) return "Click an attempt for its log; drag to zoom. Keys: arrows, Enter, + − 0.";
+    if (this.lanes.length > 0 && this.narrow) return "Tap an attempt for its log; drag to zoom.";
+    if (this.lanes.length > 0) return "Click an attempt for its log; drag to zoom. Keys: arrows, Home, End and Enter; n and p for failures; +, − and 0 to zoom; Shift and an arrow to pan.";
     return this.job?.maps.attempts > 0 ? "The job is too old: its attempts are no longer on record." : "No attempt has started.";
   }
 }
