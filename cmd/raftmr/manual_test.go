@@ -113,6 +113,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 		"formats.md":  {prints: []string{" c1\n", "At harvest the orchard"}},
 		"parquet.md":  {writes: texts{"table/part-00000.parquet": "PAR1"}},
 		"failures.md": {writes: texts{"events/part-00000": `{"a":1}`}},
+		"resuming.md": {prints: []string{"TASKS", "1 task (1 reused)", "2 tasks (1 reused"}},
 		"sharing.md":  {writes: texts{"urgent/part-00000": "orchard\t1\n"}},
 		"chains.md": {
 			needsCluster: true,
