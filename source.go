@@ -13,5 +13,5 @@ const Module = "github.com/raftmr/raftmr"
 // Source holds go.mod, go.sum and the source of every package that a job may link.
 //
 //go:embed flow internal/pipeline
-//go:embed go.mod go.sum mr internal/engine internal/clip internal/format/*.go internal/format/csv internal/format/digits internal/format/jsonl internal/format/parquet/*.go internal/format/raw internal/format/records internal/format/text internal/id internal/pipe internal/plan internal/rows/*.go internal/rows/jsonvalue internal/rows/parquetrows internal/rows/rowtype internal/shuffle/*.go internal/taskproto internal/tempfile
+//go:embed go.mod go.sum mr internal/engine internal/clip internal/fingerprint internal/format/*.go internal/format/csv internal/format/digits internal/format/jsonl internal/format/parquet/*.go internal/format/raw internal/format/records internal/format/text internal/id internal/pipe internal/plan internal/rows/*.go internal/rows/jsonvalue internal/rows/parquetrows internal/rows/rowtype internal/shuffle/*.go internal/taskproto internal/tempfile
 var Source embed.FS
