@@ -2,8 +2,8 @@
 package words
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -53,24 +53,37 @@ func Clip(text string, width int) string {
 	return line
 }
 
+const tracebackStart = "Traceback (most recent call last):"
+
+// exception matches a Python traceback, up to the line that names its exception.
+var exception = regexp.MustCompile(regexp.QuoteMeta(tracebackStart) + `\n(?: .*\n)*(\S.*)`)
+
 // Cause returns the one line of a failure's message that best says why it failed.
-// That is the last line of stderr, unless the message has none or it is a Go
-// program's crash, which starts with its cause.
+// That is a Python pipeline's exception, the start of a Go program's crash, or the
+// end of what a program wrote to stderr before it exited. Otherwise it is the first line.
 func Cause(message string) string {
 	text, stderr, _ := strings.Cut(strings.TrimSpace(message), "\nstderr:\n")
-	lines := strings.Split(cmp.Or(stderr, text), "\n")
-	if stderr == "" || strings.Contains(stderr, "\ngoroutine ") {
+	first, _, _ := strings.Cut(text, "\n")
+	lines := strings.Split(stderr, "\n")
+	switch raised := exception.FindAllStringSubmatch(text, -1); {
+	case raised != nil:
+		return raised[len(raised)-1][1]
+	case strings.Contains(stderr, "\ngoroutine "):
 		return lines[0]
+	case stderr != "" && strings.Contains(first, "exit status"):
+		return strings.TrimSpace(lines[len(lines)-1])
+	default:
+		return first
 	}
-	return strings.TrimSpace(lines[len(lines)-1])
 }
 
 // Gist is a failure's message in one line: what failed, and then its Cause.
 func Gist(message string) string {
 	const width = 120
 	first, _, _ := strings.Cut(strings.TrimSpace(message), "\n")
-	if cause := Cause(message); cause != first {
-		return Clip(first, width) + "… " + Clip(cause, width)
+	cause := Cause(message)
+	if cause == first || first == tracebackStart {
+		return Clip(cause, 2*width)
 	}
-	return Clip(first, 2*width)
+	return strings.TrimSuffix(Clip(first, width), "…") + "… " + Clip(cause, width)
 }

@@ -27,12 +27,13 @@ export const problems = (job) => [
   callout("info", "Notes", job.notes.length > 0 && h("div.notes", job.notes.map((note) => h("p", prose(note))))),
 ];
 
-// An exception comes at the end of stderr, so its line is repeated above the excerpt.
+// An exception may be at the end of stderr or amid a traceback, so its line is repeated at the top.
 function failure(job) {
   const [message, ...stderr] = job.failure.split("\nstderr:\n");
   return [
-    h("p.message", prose(message)),
-    stderr.length > 0 && [job.cause && h("p", h("code.cause", job.cause)), h("div.tail", { tabindex: 0 }, h("pre", stderr.join("\nstderr:\n")))],
+    job.cause && !message.startsWith(job.cause) && h("p", h("code.cause", job.cause)),
+    h("pre", prose(message)),
+    stderr.length > 0 && h("div.tail", { tabindex: 0 }, h("pre", stderr.join("\nstderr:\n"))),
     job.failed_attempt && h("p", logLink(job, job.failed_attempt, "Open the failing attempt's log")),
   ];
 }
