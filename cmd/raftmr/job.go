@@ -138,8 +138,8 @@ Ctrl-C ends only the waiting; "raftmr job cancel" ends the job.`,
 func (a *app) jobCancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel ID",
-		Short: "Stop a job and discard its work",
-		Long: `Stop a job and discard its work. It leaves no output.
+		Short: "Stop a job",
+		Long: `Stop a job. It leaves no output, but finished work that was costly is kept for --resume.
 
 A job that has begun to commit its output, or has ended, can't be cancelled.`,
 		Example: "  raftmr job cancel 3fa8",

@@ -119,13 +119,17 @@ func obey(orders *wire.Orders, plan *wire.PlanSummary, shape func(*wire.Assignme
 
 const secretStaging = "/data/.secret-staging"
 
-func (f *fixture) submit(name string, after ...string) id.Job {
+// submitSpec fills in what every job needs.
+func (f *fixture) submitSpec(spec *wire.JobSpec) id.Job {
 	job := id.NewJob()
-	_, err := f.client.Submit(f.Context(), &wire.JobSpec{
-		Id: string(job), Name: name, Program: name, Inputs: []string{name}, Output: "/" + string(job) + "/" + name, Staging: secretStaging, MaxMapAttempts: 2, After: after,
-	})
+	spec.Id, spec.Output, spec.Staging, spec.MaxMapAttempts = string(job), "/"+string(job)+"/"+spec.GetName(), secretStaging, 2
+	_, err := f.client.Submit(f.Context(), spec)
 	f.must(err)
 	return job
+}
+
+func (f *fixture) submit(name string, after ...string) id.Job {
+	return f.submitSpec(&wire.JobSpec{Name: name, Program: name, Inputs: []string{name}, After: after})
 }
 
 func (f *fixture) page(job id.Job) string { return f.url + "#/jobs/" + string(job) }

@@ -99,6 +99,21 @@ func TestALoopIsDrawnOnceWithAChartOfItsRounds(t *testing.T) {
 	b.fits()
 }
 
+func TestReusedAndCheckpointedWorkIsMarked(t *testing.T) {
+	t.Parallel()
+	b, f := newBrowser(t), newFixture(t)
+	f.addWorker("w1", 1, wiretest.MapReduce(3, 0), func(task *wire.Assignment, result *wire.Result) {
+		if task.GetStageName() == "map" {
+			result.Checkpoint = &wire.Checkpoint{Stored: true, Restored: task.GetTask() < 2}
+		}
+	})
+	b.visit(f.page(f.submitSpec(&wire.JobSpec{Reuse: wire.Reuse_REUSE_ALL})))
+	b.see(".stage .badge", "2 reused", "3 checkpointed")
+	b.see(".legend", "from a checkpoint")
+	b.click(".stage")
+	b.count("[data-key=Tasks] [data-state=restored]", 2)
+}
+
 func TestAHotPartitionIsShownWhateverItsReducerDoes(t *testing.T) {
 	t.Parallel()
 	b := newBrowser(t)

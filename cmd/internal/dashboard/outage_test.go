@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/raftmr/raftmr/cmd/internal/dashboard"
 	"github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
@@ -67,6 +69,8 @@ func TestAStalledConnectionIsNoticedAndReplaced(t *testing.T) {
 	tunnel.stalled.Store(true)
 	f.submit("during")
 	b.see("#trouble", "raftmr ui has not answered", "is not live")
+	b.do(chromedp.Focus(chromedp.CSS("input")))
+	b.press("dur")
 	b.count("#jobs.stale, #cluster.stale, #quorum.stale", 3)
 	b.count("#trouble p", 1)
 

@@ -8,7 +8,6 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/internal/wire/wiretest"
 )
@@ -95,12 +94,7 @@ func TestAFailedJobShowsHowToResumeIt(t *testing.T) {
 			result.Outcome, result.Message = wire.Outcome_OUTCOME_FATAL, "the mapper failed: echo `date`"
 		}
 	})
-	job := id.NewJob()
-	_, err := f.client.Submit(t.Context(), &wire.JobSpec{
-		Id: string(job), Output: "/out", Staging: secretStaging, Command: &wire.CommandLine{Dir: "/my jobs", Words: []string{"raftmr", "run", "--mapper", "echo `date`"}},
-	})
-	f.must(err)
-	b.visit(f.page(job))
+	b.visit(f.page(f.submitSpec(&wire.JobSpec{Command: &wire.CommandLine{Dir: "/my jobs", Words: []string{"raftmr", "run", "--mapper", "echo `date`"}}})))
 	b.see("[data-key='Why it failed']", "echo `date`")
 	b.see("[data-key='To resume it'] .command", "cd '/my jobs' && raftmr run --mapper 'echo `date`' --resume")
 }

@@ -35,7 +35,7 @@ async function request(path, options) {
 // says why, and the feed's part of the page is marked as stale. A Refusal is thrown.
 export async function poll(signal, step, feed = new Feed()) {
   let patienceMs = firstPatienceMs;
-  feed.open(signal);
+  const close = feed.open(signal);
   try {
     while (!signal.aborted) {
       const [began, timeout] = [performance.now(), AbortSignal.timeout(patienceMs)];
@@ -52,7 +52,7 @@ export async function poll(signal, step, feed = new Feed()) {
       await pause(Math.min(leastPauseMs + 2 * (performance.now() - began), mostPauseMs));
     }
   } finally {
-    feed.close();
+    close();
   }
 }
 

@@ -3,7 +3,7 @@
 import { poll } from "./api.js";
 import { showAttempt } from "./attempt.js";
 import { h, show } from "./dom.js";
-import { clusterFeed } from "./feeds.js";
+import { clusterFeed, showTrouble } from "./feeds.js";
 import { sentence } from "./format.js";
 import { jobPage } from "./job.js";
 import { overviewPage } from "./overview.js";
@@ -23,6 +23,7 @@ function route() {
     const life = new AbortController();
     page = { job, life, ...(job ? jobPage(root, job, life.signal) : overviewPage(root, life.signal)) };
     if (cluster) page.showCluster?.(cluster);
+    showTrouble();
   }
   showAttempt(job, attempt);
 }

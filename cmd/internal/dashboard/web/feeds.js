@@ -3,7 +3,8 @@
 import { h, prose, show } from "./dom.js";
 import { clock } from "./format.js";
 
-const open = new Set();
+// The feeds that are being fetched, by the signal that ends the fetching.
+const open = new Map();
 
 // Feed is a part of the page that is fetched again and again.
 export class Feed {
@@ -12,23 +13,23 @@ export class Feed {
     this.selector = selector;
   }
 
+  // open returns the function that closes the feed. So does the signal.
   open(signal) {
-    open.add(this);
-    signal.addEventListener("abort", () => this.close(), { once: true });
-  }
-
-  close() {
-    if (open.delete(this)) render();
+    const close = () => open.delete(signal) && showTrouble();
+    open.set(signal, this);
+    signal.addEventListener("abort", close, { once: true });
+    showTrouble();
+    return close;
   }
 
   succeeded() {
     [this.updated, this.problem] = [new Date(), null];
-    render();
+    showTrouble();
   }
 
   failed(problem) {
     this.problem = problem;
-    render();
+    showTrouble();
   }
 }
 
@@ -37,7 +38,7 @@ class ClusterFeed extends Feed {
   // setOutage takes the reason why the cluster has no leader, or nothing if it has one.
   setOutage(outage) {
     // What the other feeds met with during the trouble is no longer news.
-    if (this.trouble && !outage) for (const feed of open) feed.problem = null;
+    if (this.trouble && !outage) for (const feed of open.values()) feed.problem = null;
     this.outage = outage;
   }
 
@@ -46,8 +47,8 @@ class ClusterFeed extends Feed {
 
 export const clusterFeed = new ClusterFeed("#quorum, #cluster");
 
-function render() {
-  const stale = [...open].filter((feed) => feed.problem || (feed !== clusterFeed && clusterFeed.trouble));
+export function showTrouble() {
+  const stale = [...open.values()].filter((feed) => feed.problem || (feed !== clusterFeed && clusterFeed.trouble));
   const shown = stale.filter((feed) => feed.selector && feed.updated);
   const elements = new Set(shown.flatMap((feed) => [...document.querySelectorAll(feed.selector)]));
   for (const element of [...document.querySelectorAll(".stale"), ...elements]) element.classList.toggle("stale", elements.has(element));

@@ -43,7 +43,7 @@ export class Graph {
     const tracks = Array.from({ length: Math.max(...layers.map((layer) => layer.length)) }, (_, i) => layers.some((layer) => layer[i]?.node));
     // Running across, layers of stages share the width. Running down, tracks with stages do.
     const columns = across ? layers.map((_, i) => i % 2 === 0) : tracks;
-    graph.style.gridTemplateColumns = columns.map((hasStages) => (hasStages ? "minmax(140px, 560px)" : "auto")).join(" ");
+    graph.style.gridTemplateColumns = columns.map((hasStages) => (hasStages ? "minmax(200px, 560px)" : "auto")).join(" ");
     graph.style.gridTemplateRows = `repeat(${across ? tracks.length : layers.length}, auto)`;
     drawEdges(graph, paths, across);
     // What a choice shows is below the graph, which may be tall.
@@ -72,7 +72,7 @@ function stageBox(job, node, key) {
     h("div.marks",
       node.errors > 0 && badge("failed", count(node.errors, "error")),
       node.reused > 0 && badge("restored", `${number(node.reused)} reused`),
-      node.checkpointed > 0 && badge("checkpointed", `${number(node.checkpointed)} checkpointed`)));
+      node.checkpointed > node.reused && badge("checkpointed", `${number(node.checkpointed)} checkpointed`)));
 }
 
 function loopBody(job, node) {

@@ -17,7 +17,7 @@ export function jobPage(root, id, signal) {
   const timeline = new Timeline(open, signal);
   const partitions = new Partitions(open, signal);
   const [above, lists, below] = [h("div.stack"), h("div.stack"), h("div.columns")];
-  const restart = restarter(signal);
+  const [restart, feed] = [restarter(signal), new Feed("#job")];
   // Attempt n is at n - 1.
   const spans = [];
   let job, counterSearch = "";
@@ -43,7 +43,7 @@ export function jobPage(root, id, signal) {
       if (!before) root.replaceChildren(h("div.stack", { id: "job" }, above, graph.element, timeline.element, lists, partitions.element, below));
       render();
       return job.ended && job.phase === "done";
-    }, new Feed("#job")).catch((refusal) => root.replaceChildren(h("p.empty", prose(refusal.message), " ", h("a", { href: "#/" }, "All jobs"))));
+    }, feed).catch((refusal) => root.replaceChildren(h("p.empty", prose(refusal.message), " ", h("a", { href: "#/" }, "All jobs"))));
   }
 
   onAction(root, signal, { cancel: () => confirmCancel(job, render, signal) });

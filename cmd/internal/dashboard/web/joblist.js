@@ -15,7 +15,7 @@ export function jobList(signal) {
   const state = h("select", { "aria-label": "State" }, h("option", { value: "" }, "Any state"), states.map((word) => h("option", { value: word }, sentence(word))));
   const [aside, rows] = [h("span.muted"), h("div")];
   const element = h("section.card", { id: "jobs", "data-key": "Jobs", tabindex: -1 }, h("header", h("h2", "Jobs"), aside), h("div.filters", search, state), rows);
-  const restart = restarter(signal);
+  const [restart, feed] = [restarter(signal), new Feed("#jobs")];
   let place = history.state;
 
   function follow() {
@@ -29,7 +29,7 @@ export function jobList(signal) {
         [...rows.querySelectorAll("a")].find((link) => link.hash === place.link)?.focus({ preventScroll: true });
       }
       place = null;
-    }, new Feed("#jobs")).catch((refusal) => show(rows, h("p.empty", prose(refusal.message))));
+    }, feed).catch((refusal) => show(rows, h("p.empty", prose(refusal.message))));
   }
 
   function set(name, value) {
