@@ -18,6 +18,8 @@ export function cancelNotice(job) {
     "The request to cancel this job is pending, and can't be withdrawn. If the cluster has no leader, `raftmr ui` goes on asking until it has one."));
 }
 
+export const dismissQuestion = () => dialog.close();
+
 // confirmCancel calls changed when the request is sent, and again if it is refused.
 export function confirmCancel(job, changed, pageSignal) {
   const life = new AbortController();
@@ -26,7 +28,7 @@ export function confirmCancel(job, changed, pageSignal) {
     h("h2", { id: "confirm-title" }, "Cancel this job?"),
     h("p", h("b", job.name || job.id), prose(" will stop and leave no output. Finished work that was costly is kept for `--resume`.")),
     job.dependents.length > 0 && [
-      h("p", `${count(job.dependents.length, "other job")} will then fail, as a result of waiting for it:`),
+      h("p", `${count(job.dependents.length, "other job")} will fail, as a result of waiting for it:`),
       h("ul.notes", job.dependents.map(({ id, name }) => h("li", h("b", name), " ", h("code.muted", id)))),
     ],
     h("footer", button("keep", "Keep it running"), button("confirm", "Cancel the job", "danger")));

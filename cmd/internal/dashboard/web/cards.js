@@ -15,7 +15,7 @@ export function errorsCard(job) {
   const shown = job.errors.length < job.error_count ? `the first ${job.errors.length} of ` : "";
   return job.error_count > 0 && card("Errors", shown + count(job.error_count, "attempt") + inChoice(job),
     table([
-      ["Task", (attempt) => logLink(job, attempt.id, attempt.task), isSimple(job) ? "tight" : ""],
+      ["Task", (attempt) => logLink(job, attempt.id, attempt.task), isSimple(job) ? "tight" : "third"],
       ["Outcome", (attempt) => badge(attempt.state), "tight.roomy"],
       ["Worker", (attempt) => h("code", attempt.worker), "tight.roomy"],
       ["Message", (attempt) => prose(attempt.message ?? "")],

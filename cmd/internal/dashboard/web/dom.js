@@ -1,6 +1,6 @@
 // Builds and updates the page. Strings only ever become text nodes and attribute values.
 
-import { visible } from "./format.js";
+import { stateName, visible } from "./format.js";
 
 const nodes = (children) =>
   children.flat(Infinity)
@@ -83,7 +83,7 @@ export const button = (action, label, kind = "plain") => h(`button.${kind}`, { t
 
 export const searchBox = (label) => h("input", { type: "search", placeholder: label, "aria-label": label });
 
-export const badge = (state, label = state) => h("span.badge", { "data-state": state }, label);
+export const badge = (state, label = stateName(state)) => h("span.badge", { "data-state": state }, label);
 
 // prose sets in code type the commands and flags that a message has between backticks. Any
 // other backticks may be the user's own, as in a mapper's command line, and so they stay.

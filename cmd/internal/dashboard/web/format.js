@@ -45,6 +45,9 @@ function taskName({ phase, round, task }) {
   return phase.includes(" ") ? `task ${task} of ${phase}` : `${phase} ${task}`;
 }
 
+// stateName replaces two terse words that scripts rely on.
+export const stateName = (state) => ({ faulted: "system error", starved: "fetch failed" })[state] ?? state;
+
 export const spanName = (span) => taskName(span) + (span.backup ? " (backup)" : "");
 
 // visible spells out the characters that would hide or reorder the text around them.

@@ -56,7 +56,7 @@ function stageBox(job, node, key) {
   const amount = ({ records, bytes: size }) => `${count(records, "record")} (${bytes(size)})`;
   const share = node.work_ms / job.graph.tasks.work_ms;
   const readsStages = job.graph.edges.some(({ to }) => to === node.id);
-  const state = node.running > 0 ? "running" : node.done < node.total ? "unfinished" : "finished";
+  const state = node.fraction >= 1 ? "finished" : !job.ended && node.attempts > 0 ? "running" : "unfinished";
   return h(`div.stage.${state}`, { "data-key": key, "data-action": "stage", "data-stage": node.id },
     h("div.line",
       h("button", { type: "button", "aria-pressed": String(job.chosen?.stage === node.id) }, isSimple(job) ? sentence(node.name) : node.name),

@@ -1,7 +1,7 @@
 // One job's page. Each attempt is fetched until it has ended, and then never again.
 
 import { poll, restarter } from "./api.js";
-import { confirmCancel } from "./cancel.js";
+import { confirmCancel, dismissQuestion } from "./cancel.js";
 import { countersCard, detailsCard, errorsCard, tasksCard } from "./cards.js";
 import { h, onAction, prose, show } from "./dom.js";
 import { Feed } from "./feeds.js";
@@ -10,6 +10,9 @@ import { Graph } from "./graph.js";
 import { Partitions } from "./partitions.js";
 import { heading, problems } from "./problems.js";
 import { Timeline } from "./timeline.js";
+
+// Jobs wait briefly all the time, as between stages. Showing that would only make the page jump.
+const briefWaitMs = 1000;
 
 export function jobPage(root, id, signal) {
   const open = (span) => location.replace(`#/jobs/${id}/attempts/${span.id}`);
@@ -20,11 +23,12 @@ export function jobPage(root, id, signal) {
   const [restart, feed] = [restarter(signal), new Feed("#job")];
   // Attempt n is at n - 1.
   const spans = [];
-  let job, counterSearch = "";
+  let job, waitingSince, counterSearch = "";
 
   function render() {
     if (signal.aborted) return;
     document.title = `${visible(job.name || job.id)} · ${job.state} · raftmr`;
+    if (job.ended) dismissQuestion();
     show(above, heading(job), problems(job));
     show(lists, errorsCard(job), tasksCard(job, spans));
     show(below, countersCard(job, counterSearch), detailsCard(job));
@@ -35,12 +39,12 @@ export function jobPage(root, id, signal) {
   function choose(choice = {}) {
     poll(restart(), async (ask) => {
       const unended = spans.filter((span) => span.end === undefined).map((span) => span.id);
-      const before = job;
+      const first = !job;
       job = await ask(`jobs/${id}?after=${spans.length}&open=${unended}&${new URLSearchParams(choice)}`);
-      // A wait that is over by the next request would only make the page jump.
-      job.briefWait = Boolean(before && !before.waiting);
+      waitingSince = job.waiting ? waitingSince ?? job.now : undefined;
+      if (job.now - waitingSince < briefWaitMs) job.waiting = "";
       for (const span of job.spans) spans[span.id - 1] = span;
-      if (!before) root.replaceChildren(h("div.stack", { id: "job" }, above, graph.element, timeline.element, lists, partitions.element, below));
+      if (first) root.replaceChildren(h("div.stack", { id: "job" }, above, graph.element, timeline.element, lists, partitions.element, below));
       render();
       return job.ended && job.phase === "done";
     }, feed).catch((refusal) => root.replaceChildren(h("p.empty", prose(refusal.message), " ", h("a", { href: "#/" }, "All jobs"))));

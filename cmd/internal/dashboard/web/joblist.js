@@ -13,7 +13,7 @@ export function jobList(signal) {
   const query = new URLSearchParams(location.hash.split("?")[1]);
   const search = searchBox("Name, id or path");
   const state = h("select", { "aria-label": "State" }, h("option", { value: "" }, "Any state"), states.map((word) => h("option", { value: word }, sentence(word))));
-  const [aside, rows] = [h("span.muted"), h("div")];
+  const [aside, rows] = [h("span.muted"), h("div", h("p.empty", "Loading…"))];
   const element = h("section.card", { id: "jobs", "data-key": "Jobs", tabindex: -1 }, h("header", h("h2", "Jobs"), aside), h("div.filters", search, state), rows);
   const [restart, feed] = [restarter(signal), new Feed("#jobs")];
   let place = history.state;

@@ -2,7 +2,7 @@
 
 import { Chart, clamp } from "./chart.js";
 import { show } from "./dom.js";
-import { bytes, count, duration, number, percent } from "./format.js";
+import { bytes, count, duration, number, percent, stateName } from "./format.js";
 
 const [left, top, bottom, height] = [58, 8, 128, 146];
 const leastBar = 3;
@@ -69,7 +69,7 @@ export class Partitions extends Chart {
   }
 
   describe({ task, bytes: size, span }) {
-    const parts = [`partition ${task}`, bytes(size), span?.state === "succeeded" ? duration(span.end - span.start) : span?.state ?? "not started"];
+    const parts = [`partition ${task}`, bytes(size), span?.state === "succeeded" ? duration(span.end - span.start) : stateName(span?.state ?? "not started")];
     // A task that stopped reading early has not seen which key is the hottest.
     if (span?.hot_key && span.bytes >= 0.9 * size) parts.push(`hottest key ${span.hot_key}, ${percent(span.hot_key_bytes / size)}`);
     return parts.join(" · ");

@@ -49,7 +49,7 @@ function holdups(job) {
   const declined = Object.entries(job.declined ?? {}).map(([worker, reason]) => h("p", prose(`Worker ${worker} can't run it: ${reason}`)));
   return [
     job.state === "waiting" && h("p", "It starts once ", links, links.length > 1 ? " have succeeded." : " has succeeded."),
-    job.state !== "waiting" && job.waiting && !job.briefWait && h("p", prose(job.waiting)),
+    job.state !== "waiting" && job.waiting && h("p", prose(job.waiting)),
     job.last_error && h("p", prose(job.last_error)),
     declined.length > 0 && h("div.notes", declined),
   ];

@@ -2,7 +2,7 @@
 
 import { Chart, clamp } from "./chart.js";
 import { button, h, onAction, show } from "./dom.js";
-import { bytes, count, duration, isSimple, spanName, stageColour } from "./format.js";
+import { bytes, count, duration, isSimple, spanName, stageColour, stateName } from "./format.js";
 import { layOut, nearest } from "./lanes.js";
 
 const [right, axisHeight] = [8, 18];
@@ -246,7 +246,7 @@ export class Timeline extends Chart {
   }
 
   describe(span) {
-    const parts = [spanName(span), span.restored ? "from a checkpoint" : span.state, span.worker];
+    const parts = [spanName(span), span.restored ? "from a checkpoint" : stateName(span.state), span.worker];
     if (span.end !== undefined) parts.push(duration(span.end - span.start));
     if (span.bytes) parts.push(`${bytes(span.bytes)} read`);
     return parts.join(" · ");
