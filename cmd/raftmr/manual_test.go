@@ -115,6 +115,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 		"failures.md": {writes: texts{"events/part-00000": `{"a":1}`}},
 		"resuming.md": {prints: []string{"TASKS", "1 task (1 reused)", "2 tasks (1 reused"}},
 		"sharing.md":  {writes: texts{"urgent/part-00000": "orchard\t1\n"}},
+		"watching.md": {needsCluster: true, needsPython: true, prints: []string{"succeeded", "Output ", "map: 1 of 1 tasks done"}},
 		"chains.md": {
 			needsCluster: true,
 			writes:       texts{"step2/part-00000": "orchard\t1\n", "sorted/part-00000": "The ferry leaves", "both/part-00000": "harvest.txt\n"},
