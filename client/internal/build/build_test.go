@@ -167,7 +167,8 @@ func TestOnlyAChangeLinksAgain(t *testing.T) {
 		executable, err := os.ReadFile(mustBuild(t, "wc.go").Path)
 		must(t, err)
 		// Go checks only an executable's build id, so this mark lasts until it links.
-		must(t, os.WriteFile(string(cacheEntry(path, here)), append(executable, "+mark"...), 0o600))
+		must(t, os.WriteFile("marked", append(executable, "+mark"...), 0o600))
+		cacheEntry(path, here).save("marked", nil)
 		return string(executable)
 	}
 	build()

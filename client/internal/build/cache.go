@@ -1,8 +1,11 @@
 package build
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
+	"encoding/gob"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -18,9 +21,11 @@ const maxCached = 16
 
 // cached is where a job's last executable is kept. Go caches compiled packages
 // but links anew unless the output file is already up to date, so that file is
-// put back before each build, and Go decides whether it is up to date. The cache only
-// saves time, so its errors are dropped.
+// put back before each build. The cache only saves time, so its errors are dropped.
 type cached string
+
+// cacheHeader comes before the executable. They share a file so that they are replaced together.
+type cacheHeader struct{ Stamp *stamp }
 
 func cacheEntry(sourcePath, platform string) cached {
 	dir, err := os.UserCacheDir()
@@ -28,28 +33,45 @@ func cacheEntry(sourcePath, platform string) cached {
 		return ""
 	}
 	key := sha256.Sum256([]byte(platform + " " + sourcePath))
-	return cached(filepath.Join(dir, "raftmr", "jobs", fmt.Sprintf("%x", key[:16])))
+	return cached(filepath.Join(dir, "raftmr", "jobs", fmt.Sprintf("%x.stamped", key[:16])))
 }
 
-func (c cached) restore(out string) {
-	executable, err := os.ReadFile(string(c))
-	if err == nil && os.WriteFile(out, executable, 0o755) != nil {
-		// Go would take the start of a file for the whole.
-		_ = os.Remove(out)
+// restore puts the last executable at out, and returns its stamp, if it has one.
+func (c cached) restore(out string) *stamp {
+	file, err := os.Open(string(c))
+	if err != nil {
+		return nil
 	}
+	defer file.Close()
+	// The decoder reads no further than it must from a buffered reader.
+	content, header := bufio.NewReader(file), cacheHeader{}
+	if gob.NewDecoder(content).Decode(&header) != nil {
+		return nil
+	}
+	executable, err := os.OpenFile(out, os.O_WRONLY|os.O_CREATE, 0o755)
+	if err != nil {
+		return nil
+	}
+	if _, err := content.WriteTo(executable); errors.Join(err, executable.Close()) != nil {
+		_ = os.Remove(out) // Go would take the start of a file for the whole.
+		return nil
+	}
+	_ = os.Chtimes(string(c), time.Time{}, time.Now())
+	return header.Stamp
 }
 
-func (c cached) save(out string) {
+func (c cached) save(out string, inputs *stamp) {
+	var content bytes.Buffer
 	executable, err := os.ReadFile(out)
-	if err != nil || c == "" {
+	if err != nil || c == "" || gob.NewEncoder(&content).Encode(cacheHeader{inputs}) != nil {
 		return
 	}
-	if old, _ := os.ReadFile(string(c)); bytes.Equal(old, executable) {
-		_ = os.Chtimes(string(c), time.Time{}, time.Now())
+	content.Write(executable)
+	if old, _ := os.ReadFile(string(c)); bytes.Equal(old, content.Bytes()) {
 		return
 	}
 	dir := filepath.Dir(string(c))
-	if os.MkdirAll(dir, 0o700) == nil && renameio.WriteFile(string(c), executable, 0o600, renameio.WithTempDir(dir)) == nil {
+	if os.MkdirAll(dir, 0o700) == nil && renameio.WriteFile(string(c), content.Bytes(), 0o600, renameio.WithTempDir(dir)) == nil {
 		evict(dir)
 	}
 }

@@ -2,6 +2,7 @@ package build
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -105,15 +106,26 @@ func (t tree) addJob(src *source) {
 // its go.mod that gives the language version.
 func carriedSource() (files tree, goLine string, err error) {
 	files = tree{}
-	err = fs.WalkDir(raftmr.Source, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "/testdata/") {
-			return err
-		}
-		text, err := raftmr.Source.ReadFile(name)
+	err = walkCarried(func(name string, file io.Reader) error {
+		text, err := io.ReadAll(file)
 		files[path.Join(raftmr.Module, name)] = string(text)
 		return err
 	})
 	return files, regexp.MustCompile(`(?m)^go .*\n`).FindString(files[raftmr.Module+"/go.mod"]), err
+}
+
+func walkCarried(visit func(name string, file io.Reader) error) error {
+	return fs.WalkDir(raftmr.Source, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "/testdata/") {
+			return err
+		}
+		file, err := raftmr.Source.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return visit(name, file)
+	})
 }
 
 func (t tree) write(dir string) error {

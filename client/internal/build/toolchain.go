@@ -4,74 +4,98 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/raftmr/raftmr"
 )
 
-// compile builds src in tempDir.
+// -trimpath also keeps the temporary folder's name out of Go's cache keys.
+var buildFlags = []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w"}
+
+// compile builds src in tempDir, unless the last build of it still holds.
 func compile(ctx context.Context, src *source, platform, tempDir string) (*Executable, error) {
-	if _, err := exec.LookPath("go"); err != nil {
+	goPath, err := exec.LookPath("go")
+	if err != nil {
 		return nil, fmt.Errorf("building %s needs a Go toolchain, and there is no go command in PATH; install Go (https://go.dev/dl), or build the job elsewhere and run the executable", src.name)
 	}
-	goos, goarch, _ := strings.Cut(platform, "/")
-	out := filepath.Join(tempDir, "executable")
-	// -trimpath also keeps the temporary folder's name out of Go's cache keys.
-	cmd := goCommand(ctx, src.dir, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", out)
-	cmd.Env = append(cmd.Env, "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+tempDir)
-	if !src.classic() && requiresRaftmr(ctx, src.dir) {
-		args, err := inOwnModule(src, tempDir)
-		if err != nil {
-			return nil, err
-		}
-		cmd.Args = append(cmd.Args, args...)
-	} else {
-		dir, err := writeModule(src, tempDir)
-		if err != nil {
-			return nil, err
-		}
-		cmd.Dir = dir
-		cmd.Env = append(cmd.Env, "PWD="+dir, "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-mod=readonly")
-		// Named files are built whatever their constraints, such as "ignore".
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) == ".go" {
-				cmd.Args = append(cmd.Args, entry.Name())
-			}
-		}
-	}
-
+	out, settings := filepath.Join(tempDir, "executable"), hashSettings(src, goPath, platform)
 	previous := cacheEntry(filepath.Join(src.dir, src.pattern), platform)
-	previous.restore(out)
-	if output, err := cmd.CombinedOutput(); err != nil {
+	if previous.restore(out).matches(settings) {
+		return &Executable{Path: out, Platform: platform}, nil
+	}
+	b, err := prepare(ctx, src, platform, tempDir)
+	if err != nil {
+		return nil, err
+	}
+	inputs := newStamp(ctx, b, src, tempDir, settings)
+	if output, err := b.command(ctx, slices.Concat(buildFlags, []string{"-o", out}, b.args)...).CombinedOutput(); err != nil {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
 		if len(output) == 0 {
 			return nil, fmt.Errorf("building %s: %w", src.name, err)
 		}
-		problems := diagnostics(string(output), cmd.Dir)
-		if cmd.Dir != src.dir && !src.classic() && strings.Contains(problems, " is not in std") {
-			problems += "\nA job can import its own packages only if its go.mod requires raftmr. " + howToRequire
-		}
-		if cmd.Dir == src.dir && len(src.added) > 0 && lacksModule.MatchString(problems) {
-			problems += fmt.Sprintf("\nThis run needs more of raftmr than the module has. Add import _ %q to the job, and run: go mod tidy", src.added[0])
-		}
-		return nil, fmt.Errorf("%s does not compile:\n%s", src.name, problems)
+		return nil, b.explain(src, string(output))
 	}
 	exe, err := inspect(out, src.name)
-	if err == nil {
-		previous.save(out)
+	if err != nil {
+		return nil, err
 	}
-	return exe, err
+	if !inputs.matches(settings) { // A file was edited during the build.
+		inputs = nil
+	}
+	previous.save(out, inputs)
+	return exe, nil
+}
+
+// goBuild says how to run the go command on a job.
+type goBuild struct {
+	dir string
+	env []string
+	// args name the job's package.
+	args []string
+}
+
+// prepare chooses the module in which to build src, and writes what that needs in tempDir.
+func prepare(ctx context.Context, src *source, platform, tempDir string) (b goBuild, err error) {
+	goos, goarch, _ := strings.Cut(platform, "/")
+	b = goBuild{dir: src.dir, env: []string{"CGO_ENABLED=0", "GOOS=" + goos, "GOARCH=" + goarch, "GOTMPDIR=" + tempDir}}
+	if !src.classic() && requiresRaftmr(ctx, src.dir) {
+		b.args, err = inOwnModule(src, tempDir)
+		return b, err
+	}
+	if b.dir, err = writeModule(src, tempDir); err != nil {
+		return b, err
+	}
+	b.env = append(b.env, "GOWORK=off", "GO111MODULE=on", "GOFLAGS=-mod=readonly")
+	// Named files are built whatever their constraints, such as "ignore".
+	b.args, err = fs.Glob(os.DirFS(b.dir), "*.go")
+	return b, err
+}
+
+func (b goBuild) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := goCommand(ctx, b.dir, args...)
+	cmd.Env = append(cmd.Env, b.env...)
+	return cmd
+}
+
+// explain makes an error of what a failed build printed.
+func (b goBuild) explain(src *source, output string) error {
+	problems := diagnostics(output, b.dir)
+	if b.dir != src.dir && !src.classic() && strings.Contains(problems, " is not in std") {
+		problems += "\nA job can import its own packages only if its go.mod requires raftmr. " + howToRequire
+	}
+	if b.dir == src.dir && len(src.added) > 0 && lacksModule.MatchString(problems) {
+		problems += fmt.Sprintf("\nThis run needs more of raftmr than the module has. Add import _ %q to the job, and run: go mod tidy", src.added[0])
+	}
+	return fmt.Errorf("%s does not compile:\n%s", src.name, problems)
 }
 
 // inOwnModule returns the arguments that build a job where it is. An overlay
