@@ -88,6 +88,13 @@ func (p *Pairs) Next() bool {
 	return true
 }
 
+// SkipRepeats passes over the copies of the current pair that its writer counted, and returns their number.
+func (p *Pairs) SkipRepeats() int {
+	skipped := p.repeats
+	p.repeats = 0
+	return int(skipped)
+}
+
 // entersGroup reports whether the current key is in another group than the last one.
 func (p *Pairs) entersGroup() bool {
 	previous := p.groupHash

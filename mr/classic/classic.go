@@ -9,10 +9,10 @@ package classic
 import (
 	"errors"
 	"math"
-	"slices"
 	"strconv"
 	"unsafe"
 
+	"github.com/raftmr/raftmr/internal/engine"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/mr"
 )
@@ -88,27 +88,40 @@ func (mapFile MapFunc) task(t *mr.Task, in *mr.Input, sink *mr.Sink) error {
 // lend returns a string's bytes, which Emit only reads.
 func lend(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
+// run is a value that comes several times in a row.
+type run struct {
+	value string
+	count int
+}
+
 func (reduce ReduceFunc) task(t *mr.Task, pairs *mr.Pairs) error {
 	var line []byte
-	var values []string
+	// Growing the job's own slice would copy a common key's values many times.
+	var runs []run
 	for more := pairs.Next(); more; {
-		clear(values) // The last key's values are garbage from here on.
-		key := pairs.KeyString()
-		// Growing the job's own slice would copy a common key's values many times.
-		values = values[:0]
-		var value string
+		key, total := pairs.KeyString(), 0
 		for same := true; same; same = more && !pairs.NewKey() {
-			if string(pairs.Value()) != value {
-				value = pairs.ValueString()
+			if len(runs) == 0 || string(pairs.Value()) != runs[len(runs)-1].value {
+				runs = append(runs, run{value: pairs.ValueString()})
 			}
-			values = append(values, value)
+			count := 1 + (*engine.Pairs)(pairs).SkipRepeats()
+			runs[len(runs)-1].count += count
+			total += count
 			more = pairs.Next()
 		}
 		// After a failure the values may be only some of the key's.
 		if err := t.Err(); err != nil {
 			return err
 		}
-		line = writeLine(t.Output(), line, key, reduce(key, slices.Clone(values)))
+		values := make([]string, 0, total)
+		for _, r := range runs {
+			for range r.count {
+				values = append(values, r.value)
+			}
+		}
+		clear(runs) // The values are garbage once the job has dropped them.
+		runs = runs[:0]
+		line = writeLine(t.Output(), line, key, reduce(key, values))
 	}
 	return nil
 }
