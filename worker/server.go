@@ -34,6 +34,7 @@ func (w *worker) serve(listener net.Listener) (stop func()) {
 	mux.Handle(path, certs.Require(logs, certs.Coordinator))
 	server := &http.Server{
 		Handler:           mux,
+		ConnContext:       transfer.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		// Each of the leader's probes would be logged as a failed handshake.
@@ -42,7 +43,7 @@ func (w *worker) serve(listener net.Listener) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := server.Serve(tls.NewListener(listener, w.Identity.ServerConfig("h2", "http/1.1"))); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(tls.NewListener(transfer.Listener{Listener: listener}, w.Identity.ServerConfig("h2", "http/1.1"))); !errors.Is(err, http.ErrServerClosed) {
 			w.Logger.Error("no longer serving map output", "error", err)
 		}
 	}()

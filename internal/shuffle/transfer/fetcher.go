@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -52,7 +53,13 @@ type Fetcher struct {
 // for each slot, and for each prefetch.
 func NewFetcher(identity *certs.Identity, slots int, patience time.Duration) *Fetcher {
 	return &Fetcher{patience: patience, prefetched: map[share]*prefetched{}, transport: &http.Transport{
-		DialContext:         dial.Dialer{Timeout: patience}.DialContext,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial.Dialer{Timeout: patience}.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return &readAheadConn{Conn: conn}, nil
+		},
 		TLSClientConfig:     identity.ClientConfig(certs.Worker),
 		TLSHandshakeTimeout: patience,
 		DisableCompression:  true,

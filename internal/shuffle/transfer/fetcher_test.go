@@ -65,13 +65,13 @@ func newRig(t testing.TB, hosts int, patience time.Duration) *rig {
 		})
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		r.check(err)
-		s := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0)}
+		s := &http.Server{Handler: mux, ConnContext: ConnContext, ErrorLog: log.New(io.Discard, "", 0)}
 		s.ConnState = func(_ net.Conn, state http.ConnState) {
 			if state == http.StateNew {
 				r.dials.Add(1)
 			}
 		}
-		go func() { _ = s.Serve(tls.NewListener(listener, identities[certs.Worker].ServerConfig())) }()
+		go func() { _ = s.Serve(tls.NewListener(Listener{listener}, identities[certs.Worker].ServerConfig())) }()
 		t.Cleanup(func() { s.Close() })
 		r.stores, r.ports = append(r.stores, store), append(r.ports, listener)
 	}

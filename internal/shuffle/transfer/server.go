@@ -49,9 +49,14 @@ func (s Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	out := newCopier(func(b []byte) error {
+	conn, _ := r.Context().Value(connKey{}).(*gatheringConn)
+	out := newCopier(func(b []byte) (err error) {
 		s.Served.Add(int64(len(b)))
-		_, err := w.Write(b)
+		if conn != nil && r.ProtoMajor == 1 {
+			send := conn.gather()
+			defer func() { err = errors.Join(err, send()) }()
+		}
+		_, err = w.Write(b)
 		return err
 	})
 	defer out.release()
