@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/raftmr/raftmr/mr"
 	"github.com/raftmr/raftmr/mr/jobs/command/streaming"
@@ -55,6 +56,8 @@ type job struct {
 	order   order
 	traits  mr.Traits
 	shipped string
+	// spareFolders maps a role to the folders that its last attempt left untouched.
+	spareFolders sync.Map
 }
 
 // step is a mapper, combiner or reducer.

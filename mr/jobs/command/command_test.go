@@ -234,3 +234,18 @@ func TestLineEndsDoNotDependOnReads(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyUntouchedFoldersServeTheNextTask(t *testing.T) {
+	shipped := t.TempDir()
+	if err := os.WriteFile(filepath.Join(shipped, "shipped"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for change, reused := range map[string]bool{
+		"true": true, "touch x": false, "touch $TMPDIR/x": false, "touch ../x": false, "ln -sf x shipped": false, "chmod 755 .": false, "rmdir $TMPDIR": false,
+	} {
+		config := mrtest.Config{Files: map[string]string{"a": "", "b": ""}, MapOnly: true, Options: mr.Options{Command: &commands{Mapper: "pwd; " + change}}}
+		if dirs := strings.Fields(mrtest.Run(t, Job(shipped), config).Text()); (dirs[0] == dirs[1]) != reused {
+			t.Errorf("after %q the tasks worked in %q", change, dirs)
+		}
+	}
+}
