@@ -16,6 +16,9 @@ const (
 	maxQueueDepth = 512
 	// Tasks longer than shortTaskMS gain too little from being queued.
 	shortTaskMS = 1000
+	// A worker fetches the input of queued tasks in advance. With minFetchDepth of them,
+	// a link stays busy even if a round trip takes longer than one task's data.
+	minFetchDepth = 3
 )
 
 // queueDepth is how many of the stage's tasks a slot should have in reserve.
@@ -25,7 +28,11 @@ func (p *pass) queueDepth(s *stageView) int {
 		return 0
 	}
 	// Few tasks are weak evidence, so the depth grows with their number.
-	return int(min(maxQueueDepth, done, max(1, queuedWorkMS*done/max(1, totalMS))))
+	depth := int(min(maxQueueDepth, done, max(1, queuedWorkMS*done/max(1, totalMS))))
+	if s.ReadsStages() {
+		return max(depth, minFetchDepth)
+	}
+	return depth
 }
 
 // waitingJobs holds the two jobs of highest priority among those that want a slot,

@@ -373,3 +373,14 @@ func TestATimeoutSaysWhatTheJobWasWaitingFor(t *testing.T) {
 		t.Errorf("the failure is %q", job.GetFailure())
 	}
 }
+
+func TestEnoughReducersAreQueuedToFetchAhead(t *testing.T) {
+	r := newRig(t, 1, "a")
+	r.plannedWith("j", 1, 100)
+	r.decide()
+	r.step("a", success, 1)
+	r.step("a", success, 400)
+	if load := len(r.on("a")); load != 4 {
+		t.Errorf("the worker has %d reducers, want one running and three queued", load)
+	}
+}
