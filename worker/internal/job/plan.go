@@ -18,6 +18,8 @@ import (
 	"github.com/raftmr/raftmr/internal/plan"
 	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/internal/wire"
+	"github.com/raftmr/raftmr/mr"
+	"github.com/raftmr/raftmr/mr/jobs"
 )
 
 // makePlan runs a planning task. The plan goes to staging, and its summary to the log.
@@ -103,8 +105,25 @@ func (j *Job) makeLaterPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 // ask has the job's program make a plan.
 func (t *task) ask(ctx context.Context, planning taskproto.Planning) (taskproto.Planned, error) {
 	t.Planning = planning
+	if program, ok := jobs.Lookup(t.staged.Manifest.Builtin); ok {
+		return t.askBuiltin(program)
+	}
 	result, err := t.run(ctx)
 	return result.Planned, err
+}
+
+// askBuiltin plans in the worker itself, which is safe as no user's code or data takes
+// part. Starting a process first would keep all the other workers waiting for it.
+func (t *task) askBuiltin(program mr.Program) (taskproto.Planned, error) {
+	options := t.staged.Manifest.Options
+	options.MemoryBytes = 1 // The plan doesn't depend on it, and the runner reserves that much.
+	runner := mr.NewRunner(program, taskproto.Job{ID: t.job.id, Options: options})
+	defer runner.Close()
+	result := runner.Run(t.Task, t)
+	if result.Failure != nil {
+		return taskproto.Planned{}, result.Failure
+	}
+	return result.Planned, nil
 }
 
 // sample sets the boundaries of the stages' ordered outputs that need a sample of the input files.
