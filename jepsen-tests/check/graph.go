@@ -17,6 +17,15 @@ func taskOf(a *wire.Attempt) taskKey { return taskKey{a.GetStage(), a.GetTask()}
 
 func won(a *wire.Attempt) bool { return a.GetOutcome() == wire.Outcome_OUTCOME_SUCCEEDED }
 
+func foundNoCheckpoint(a *wire.Attempt) bool {
+	return a.GetOutcome() == wire.Outcome_OUTCOME_NO_CHECKPOINT
+}
+
+// restoredOnlyDigest is true if the attempt's checkpoint had no copy of the task's output.
+func restoredOnlyDigest(a *wire.Attempt) bool {
+	return a.GetCheckpoint().GetRestored() && !a.GetCheckpoint().GetStored()
+}
+
 // leftStageOutput reports whether the attempt left data on its worker for later stages.
 func leftStageOutput(a *wire.Attempt) bool { return len(a.GetDigest()) > 0 }
 

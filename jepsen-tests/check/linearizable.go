@@ -31,7 +31,7 @@ func exists(job workload.Progress) bool { return job != workload.Progress{} }
 // reaches reports whether a job can get from one point to another with no
 // client's help. In particular it can't cancel itself.
 func reaches(from, to workload.Progress) bool {
-	if !exists(from) || to.Phase < from.Phase || to.Epoch < from.Epoch || to.Epoch == from.Epoch && to.Started < from.Started {
+	if !exists(from) || to.Phase < from.Phase || to.Epoch < from.Epoch || to.Epoch == from.Epoch && to.Ended < from.Ended {
 		return false
 	}
 	return to.State == from.State || !from.State.Ended() && to.State > from.State && to.State != cancelled
@@ -105,7 +105,7 @@ var model = (&porcupine.NondeterministicModel{
 	},
 	DescribeOperation: func(input, _ any) string {
 		op := input.(workload.Operation)
-		return fmt.Sprintf("%s %d: %s %s %s %d", op.Action, op.Contender, op.Answer, op.Seen.State.Word(), op.Seen.Phase, op.Seen.Started)
+		return fmt.Sprintf("%s %d: %s %s %s %d", op.Action, op.Contender, op.Answer, op.Seen.State.Word(), op.Seen.Phase, op.Seen.Ended)
 	},
 }).ToModel()
 

@@ -73,6 +73,8 @@ func (e Evidence) mayBeDestroyed(final workload.Final, losses map[string]Loss) f
 	return func(a *wire.Attempt) bool {
 		reads := mayReadStages(final.Status, a)
 		switch {
+		case foundNoCheckpoint(a), restoredOnlyDigest(a): // It left no work.
+			return true
 		case !won(a):
 			return lossAt(a) != 0 || losses[S3] != 0 || reads && lastLost > 0
 		case leftStageOutput(a):
@@ -85,7 +87,8 @@ func (e Evidence) mayBeDestroyed(final workload.Final, losses map[string]Loss) f
 }
 
 // noRework checks that a task started again, backups aside, only once for each
-// of its earlier attempts that a fault could have destroyed.
+// of its earlier attempts that a fault could have destroyed. Restoring a
+// checkpoint counts as a start, since that too needs a reason.
 func (r *report) noRework(e Evidence, job *workload.Job, final workload.Final) {
 	losses := e.Losses(job)
 	destroyed := e.mayBeDestroyed(final, losses)

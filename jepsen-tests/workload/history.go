@@ -38,9 +38,10 @@ const (
 type Progress struct {
 	State wire.JobState
 	Phase wire.Phase
-	// Started counts the attempts that have started in the job's stages. It may
-	// fall with a new Epoch, which can take stages out of the job.
-	Epoch, Started uint32
+	// Ended counts the attempts that have run and ended in the job's stages. It may
+	// fall with a new Epoch, which can take stages out of the job. Running attempts
+	// are left out, because one that only reads a checkpoint stops counting when it ends.
+	Epoch, Ended uint32
 }
 
 // Operation is one call, timed from the start of the workload.
@@ -96,7 +97,8 @@ func (w *Workload) call(who string, action Action, job *Job, f func() (*wire.Job
 		return nil
 	}
 	op.Action = Read
-	op.Seen = Progress{status.GetState(), status.GetPhase(), status.GetEpoch(), status.Maps().GetAttempts() + status.Reduces().GetAttempts()}
+	all := wire.Sum(status.GetStages())
+	op.Seen = Progress{status.GetState(), status.GetPhase(), status.GetEpoch(), all.GetAttempts() - all.GetRunning()}
 	w.end(op, OK)
 	return status
 }
