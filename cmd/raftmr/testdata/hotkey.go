@@ -20,8 +20,10 @@ func hotKey(p *flow.Pipeline) error {
 	side := func(input string) flow.Collection[flow.Pair[int, string]] {
 		return flow.FlatMap(flow.ReadText(p, input), func(line string, emit func(flow.Pair[int, string])) error {
 			n, err := strconv.Atoi(line)
+			// One value serves all, since the garbage of a job's own code is outside the budget.
+			value := strings.Repeat("x", 1024)
 			for range n {
-				emit(flow.KV(7, strings.Repeat("x", 1024)))
+				emit(flow.KV(7, value))
 			}
 			return err
 		})
