@@ -78,7 +78,7 @@ func (t *Task) reject(record []byte, cause error, placeOf func(furthestLine int6
 // keepRejected writes one line of JSON.
 func (t *Task) keepRejected(record []byte, cause error, at place) {
 	reason, _, _ := strings.Cut(cause.Error(), "\n")
-	t.Count("raftmr", "skipped_records", 1)
+	t.Count(taskproto.SkippedGroup, taskproto.SkippedName, 1)
 	if at.File == "" {
 		t.Note("skipped a record: " + reason)
 	} else {

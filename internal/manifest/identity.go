@@ -42,7 +42,8 @@ func (m *Manifest) Code(executable []byte) fingerprint.Sum {
 func (m *Manifest) Settings() fingerprint.Sum {
 	o := m.Options
 	o.Params, o.Command, o.Each, o.Python, o.WorkDir = nil, nil, nil, nil, ""
-	o.MemoryBytes, o.Profile = 0, false
+	// A task that skipped few enough bad records has the same result under any limit.
+	o.MemoryBytes, o.Profile, o.SkipBadRecords = 0, false, 0
 	return fingerprint.Of(Format, taskproto.Version, o, m.Compress, m.Input.Encoding, m.Input.SkipBadFiles)
 }
 
@@ -55,7 +56,7 @@ func (m *Manifest) Identity(executable []byte, files []File) []byte {
 	for i, file := range files {
 		listing[i] = fingerprint.Of(file.Pattern, file.Within, file.Identity())
 	}
-	sum := fingerprint.Of(m.Code(executable), m.Settings(), m.Reducers, in, listing)
+	sum := fingerprint.Of(m.Code(executable), m.Settings(), m.Options.SkipBadRecords, m.Reducers, in, listing)
 	return sum[:]
 }
 

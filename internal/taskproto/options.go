@@ -80,3 +80,9 @@ func (o Options) FormatOf(fileName string) format.Name {
 	}
 	return format.Choose(fileName, o.FormatOptions())
 }
+
+// These name the counter of the records that SkipBadRecords has left out.
+const (
+	SkippedGroup = "raftmr"
+	SkippedName  = "skipped_records"
+)

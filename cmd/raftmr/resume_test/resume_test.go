@@ -61,6 +61,25 @@ func TestChangedInputIsNeverReused(t *testing.T) {
 	})
 }
 
+func TestALimitOnBadRecordsRulesOutOnlyTheTasksThatPassIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 0)
+	s.write("in/good.jsonl", "1\n2\n")
+	s.write("in/one.jsonl", "3\n{\n")
+	s.write("in/two.jsonl", "4\n{\n{\n")
+	line := []string{"run", "--split-size", "4", "--no-split", "--mapper", `sleep 0.1; tee -a "$DIR/ran"`, "--reducer", `[ ! -e "$DIR/broken" ] && cat`}
+	s.write("broken", "")
+	s.run(line, "--resume", "--skip-bad-records", "2").Expect(t, 1, "reducer")
+	s.remove("broken")
+	s.run(line, "--resume", "--skip-bad-records", "1").Expect(t, 1, "two.jsonl")
+	s.run(line, "--resume").Expect(t, 1, "not valid JSON")
+	s.takeRan()
+	line = with(line, "--skip-bad-records", "9")
+	result := s.run(line, "--resume")
+	s.wantRan()
+	s.wantClean(result, line)
+}
+
 func TestWorkThatWasRedoneStaysRuledOut(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, 2)

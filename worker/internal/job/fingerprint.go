@@ -28,7 +28,7 @@ func (t *task) fingerprint() fingerprint.Sum {
 		stage.Step = nil
 	}
 	// A stage's name has line numbers, and its inputs count through their digests.
-	stage.Name, stage.Round, stage.Inputs, stage.JoinedSplits = "", plan.Round{}, nil, 0
+	stage.Name, stage.Round, stage.Inputs, stage.JoinedSplits, stage.Rejects = "", plan.Round{}, nil, 0, ""
 	var splits []int
 	if stage.Positional {
 		splits = t.Splits

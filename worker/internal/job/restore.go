@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/raftmr/raftmr/internal/checkpoint"
+	"github.com/raftmr/raftmr/internal/taskproto"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -33,8 +34,11 @@ func (t *task) restore(ctx context.Context, result *wire.Result) (bool, error) {
 		if err != nil || len(records) != 1 {
 			continue
 		}
-		record := records[0]
-		if names, ok := t.partNames(record); ok && t.intact(ctx, at.store, record.Parts) {
+		record, stats := records[0], &wire.Stats{}
+		if proto.Unmarshal(record.Stats, stats) != nil || stats.GetCounters()[taskproto.SkippedGroup+"."+taskproto.SkippedName] > t.staged.Manifest.Options.SkipBadRecords {
+			continue
+		}
+		if names, ok := t.partNames(record, stats); ok && t.intact(ctx, at.store, record.Parts) {
 			if t.restoreOutput(ctx, at.store, record) {
 				t.touch(ctx, at, records)
 				return true, t.finishRestoring(ctx, at.store, record, names, true, result)
@@ -58,7 +62,7 @@ func (t *task) touch(ctx context.Context, at place, records []*checkpoint.Record
 
 // partNames returns the names that the record's parts have when this task makes them.
 // A cached task may have had another number. It can be reused if that only named its files.
-func (t *task) partNames(record *checkpoint.Record) (names []string, ok bool) {
+func (t *task) partNames(record *checkpoint.Record, stats *wire.Stats) (names []string, ok bool) {
 	if record.Task == t.Index {
 		for _, part := range record.Parts {
 			names = append(names, part.Name)
@@ -75,8 +79,7 @@ func (t *task) partNames(record *checkpoint.Record) (names []string, ok bool) {
 		names = append(names, fmt.Sprintf("%s%s%05d%s", folder, match[1], t.Index, match[2]))
 	}
 	// With no rows to write, only the first task makes a Parquet file.
-	stats := &wire.Stats{}
-	wroteNothing := t.Stage.Publishes && proto.Unmarshal(record.Stats, stats) == nil && stats.GetRecordsOut() == 0
+	wroteNothing := t.Stage.Publishes && stats.GetRecordsOut() == 0
 	return names, !wroteNothing || t.Index != 0 && record.Task != 0
 }
 
