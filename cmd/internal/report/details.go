@@ -55,6 +55,9 @@ func (d Details) Print(w io.Writer, flags ClusterFlags) {
 	s.headline(status)
 	s.add("Submitted", d.Submitted.Local().Format("2006-01-02 15:04:05 MST"))
 	s.add("Program", Line(spec.GetProgram()))
+	if d.Priority != 0 {
+		s.add("Priority", fmt.Sprint(d.Priority))
+	}
 	s.input(status)
 	s.add("Output", Line(spec.GetOutput()))
 	s.work(status, columnsOf(w))

@@ -26,6 +26,7 @@ type Job struct {
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
 	ElapsedMS int64     `json:"elapsed_ms"`
+	Priority  int32     `json:"priority,omitempty"`
 
 	InputFiles int64   `json:"input_files"`
 	InputBytes int64   `json:"input_bytes"`
@@ -78,7 +79,7 @@ func NewJob(status *wire.JobStatus) Job {
 		ID: spec.GetId(), Name: spec.GetName(), State: status.GetState().Word(), Phase: status.Step(),
 		Program: spec.GetProgram(), Inputs: append([]string{}, spec.GetInputs()...), Output: spec.GetOutput(), AfterAll: spec.GetAfter(),
 		Submitted: instant(status.GetSubmittedMs()), Started: instant(status.GetStartedMs()), Ended: instant(status.GetEndedMs()),
-		ElapsedMS:  elapsedMS(status),
+		ElapsedMS: elapsedMS(status), Priority: spec.GetPriority(),
 		InputFiles: status.GetPlan().GetInputFiles(), InputBytes: status.GetPlan().GetInputBytes(),
 		Stages: []Stage{}, Maps: NewStage(status.Maps()), Reduces: NewStage(status.Reduces()),
 		Counters: map[string]int64{}, Notes: append([]string{}, status.GetNotes()...),

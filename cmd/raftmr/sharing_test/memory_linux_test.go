@@ -45,6 +45,23 @@ func TestAnEngineWithinASmallTaskMemorySpills(t *testing.T) {
 	runAlone(t, nil, "run", "--task-memory", "64MiB", "--reducers", "1", "--mapper", "seq -f %0100.0f 1000000", "--reducer", "sleep 0.3; wc -l").Expect(t, 0)
 }
 
+func TestAGoJobCollectsItsGarbageWithinItsMemory(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{"job.go": `package main
+
+import ("runtime/debug"; "github.com/raftmr/raftmr/flow")
+
+func main() {
+	flow.Main(func(p *flow.Pipeline) error {
+		flow.WriteText(flow.Map(flow.ReadText(p, ""), func(string) int64 { return debug.SetMemoryLimit(-1) >> 20 }), "")
+		return nil
+	})
+}`}
+	if got := runAlone(t, files, "run", "job.go", "--task-memory", "1000MiB", "--memory", "100MiB").Expect(t, 0).Stdout; got != "900\n" {
+		t.Errorf("the heap's limit is %q MiB, want 900", got)
+	}
+}
+
 func TestTheKernelIsToldToKillATaskBeforeItsWorker(t *testing.T) {
 	t.Parallel()
 	own, err := os.ReadFile("/proc/self/oom_score_adj")

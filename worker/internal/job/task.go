@@ -165,6 +165,17 @@ func (t *task) blameFullDisk(err error) error {
 	return err
 }
 
+// environment tells a Go job's garbage collector how much of --task-memory is its own.
+// It would otherwise let the heap grow to twice the live data. The job's variables come last, and so count.
+func (t *task) environment() []string {
+	m := &t.staged.Manifest
+	heap := t.job.spec.GetRequired().GetMemoryBytes() - m.Options.MemoryBytes
+	if m.Builtin != "" || heap <= 0 {
+		return m.Env
+	}
+	return append([]string{fmt.Sprint("GOMEMLIMIT=", heap)}, m.Env...)
+}
+
 func (t *task) startProcess(ctx context.Context, printed io.Writer) (*process.Process, error) {
 	j, m := t.job, &t.staged.Manifest
 	if dir := m.Options.WorkDir; dir != "" {
@@ -180,7 +191,7 @@ func (t *task) startProcess(ctx context.Context, printed io.Writer) (*process.Pr
 	defer t.attempt.setInJobCode(false)
 	p, err := process.Start(ctx, process.Spec{
 		Argv: argv,
-		Env:  m.Env, Zone: m.Zone, TaskTimeout: m.TaskTimeout, MemoryLimit: j.spec.GetRequired().GetMemoryBytes(),
+		Env:  t.environment(), Zone: m.Zone, TaskTimeout: m.TaskTimeout, MemoryLimit: j.spec.GetRequired().GetMemoryBytes(),
 		Dir: filepath.Join(j.dir, "process-"+strconv.FormatInt(j.spawned.Add(1), 10)),
 		Job: taskproto.Job{ID: j.id, Name: j.spec.GetName(), Output: j.spec.GetOutput(), Options: m.Options},
 		Prepare: func(dir string) error {
