@@ -72,5 +72,5 @@ func (r *Reader) openStretch(index int, wanted stretch) (*stored, error) {
 			return e.source, nil
 		}
 	}
-	return openStored(r.ctx, r.split.files[index], wanted.offset, wanted.expect, r.wait)
+	return r.openRelayed(index, wanted)
 }

@@ -73,6 +73,8 @@ type Reader struct {
 	// ahead is by segment. Those before nextAhead have had their chance.
 	ahead     map[int]*early
 	nextAhead int
+	// relay is that of the last long segment on S3, if any.
+	relay *relay
 
 	mu  sync.Mutex
 	err error
@@ -251,6 +253,7 @@ func (r *Reader) Close() (notes []string, err error) {
 		e.discard()
 	}
 	clear(r.ahead)
+	r.relay.passOn(nil)
 	r.fail(interrupted)
 	if r.err == nil {
 		r.err = inParallel(context.WithoutCancel(r.ctx), len(r.opened), func(ctx context.Context, i int) error {
