@@ -106,7 +106,8 @@ func (b *bench) describe(ctx context.Context) {
 	cpu, _ := os.ReadFile("/proc/cpuinfo")
 	fmt.Printf("- %d cores of %s, %s\n", runtime.NumCPU(), bytes.TrimPrefix(regexp.MustCompile(`model name.*`).Find(cpu), []byte("model name\t: ")), runtime.Version())
 	for _, args := range [][]string{{"duckdb", "--version"}, {"sort", "--version"}, {"grep", "--version"}, {"mawk", "-W", "version"}, {"python3", "--version"},
-		{"java", "--version"}, {"python3", "-c", "import pyspark; print('Spark', pyspark.__version__)"}} {
+		{"java", "--version"}, {"python3", "-c", "import pyspark; print('Spark', pyspark.__version__)"},
+		{"python3", "-c", "import polars; print('Polars', polars.__version__)"}, {"python3", "-c", "import dask; print('Dask', dask.__version__)"}} {
 		if version, err := printed(exec.CommandContext(ctx, args[0], args[1:]...)); err == nil {
 			fmt.Printf("- %s: %s\n", args[0], strings.SplitN(version, "\n", 2)[0])
 		}

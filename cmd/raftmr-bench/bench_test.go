@@ -56,4 +56,5 @@ func TestThePipelinesAgreeWithTheirPeers(t *testing.T) {
 	defer b.close()
 	ct.Must(t, b.pipelines(ctx))
 	ct.Must(t, b.python(ctx))
+	ct.Must(t, b.widePipelines(ctx))
 }

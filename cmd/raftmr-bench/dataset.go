@@ -118,7 +118,7 @@ func (b *bench) write(ctx context.Context, d dataset, dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, "duckdb", "-bail", "-f", d.script)
+	cmd := exec.CommandContext(ctx, "duckdb", "-bail", "-init", b.program("duckdb/draw.sql"), "-f", d.script)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), fmt.Sprint("BYTES=", d.bytes), fmt.Sprint("SEED=", b.seed))
 	_, err := printed(cmd)
 	return err

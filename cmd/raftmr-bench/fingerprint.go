@@ -54,7 +54,9 @@ func fingerprintOf(dir string, normalize func([]byte) []byte) (*fingerprint, err
 				line[tab] = ' '
 			}
 			if normalize != nil {
-				line = normalize(line)
+				if line = normalize(line); line == nil {
+					continue
+				}
 			}
 			f.lines, f.sum = f.lines+1, f.sum+maphash.Bytes(fingerprintSeed, line)
 			f.disordered, last = f.disordered || bytes.Compare(last, line) > 0, append(last[:0], line...)

@@ -32,12 +32,14 @@ func (b *bench) growth(ctx context.Context) error {
 			b.raftmr("raftmr", job), raftmrOn(same, "raftmr, one core", job), raftmrOn(lone, "raftmr, one core and one worker", job),
 		}}
 	}
-	size := func(job string, input dataset) race {
-		large := b.raftmr(fmt.Sprintf("raftmr, %d× the input", growthFactor), job)
-		large.input = new(input.sized(inputFiles, growthFactor*b.bytes))
-		return race{name: "size, " + job, input: input, contenders: []contender{b.raftmr("raftmr", job), large}}
+	size := func(job string, input dataset, usual contender) race {
+		large := usual
+		large.name, large.input = fmt.Sprintf("raftmr, %d× the input", growthFactor), new(input.sized(inputFiles, growthFactor*b.bytes))
+		return race{name: "size, " + job, input: input, contenders: []contender{usual, large}}
 	}
-	return b.hold(ctx, cores("wordcount", b.text()), cores("sort", b.lines()), size("wordcount", b.text()), size("sort", b.lines()))
+	return b.hold(ctx, cores("wordcount", b.text()), cores("sort", b.lines()),
+		size("wordcount", b.text(), b.raftmr("raftmr", "wordcount")), size("sort", b.lines(), b.raftmr("raftmr", "sort")),
+		size("revenue", b.scripted("orders"), b.revenue("raftmr", "csv")))
 }
 
 // startOnOneCore binds every process of a cluster, and its clients, to one core.

@@ -49,6 +49,7 @@ var suites = []suite{
 	{name: "overheads", run: (*bench).overheads, long: true},
 	{name: "growth", run: (*bench).growth, long: true},
 	{name: "wide", run: (*bench).wide, long: true},
+	{name: "wide-pipelines", run: (*bench).widePipelines, long: true},
 }
 
 func main() {
@@ -62,7 +63,7 @@ func main() {
 	flag.StringVar(&o.english, "english", "", "`file` of real English, for the wide suite")
 	flag.StringVar(&o.s3, "s3", "", "empty s3://`bucket/prefix` that the wide suite may fill")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: raftmr-bench [flags] [SUITE[/RACE]...]\nsuites: jobs, small, interfaces, faults; and only when named, pipelines, python, overheads, growth and wide")
+		fmt.Fprintln(os.Stderr, "usage: raftmr-bench [flags] [SUITE[/RACE]...]\nsuites: jobs, small, interfaces, faults; and only when named, pipelines, python, overheads, growth, wide and wide-pipelines")
 		flag.PrintDefaults()
 	}
 	flag.Parse()

@@ -38,6 +38,12 @@ func (b *bench) duckDB(job string) contender {
 	return b.peer("DuckDB", lacking("duckdb"), "duckdb", "-bail", "-init", b.program("duckdb/setup.sql"), "-f", b.program("duckdb/"+job+".sql"))
 }
 
+// pythonPeer is a script that needs a package. Its time includes starting Python and importing that.
+func (b *bench) pythonPeer(name, needs, script, job string) contender {
+	missing := exec.Command("python3", "-c", "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))", needs).Run() != nil
+	return b.peer(name, missing, "python3", "-B", b.program("python/"+script), job)
+}
+
 func (b *bench) shell(name, script string, args ...string) contender {
 	return b.peer(name, lacking("bash", "mawk"), append([]string{"bash", "-euo", "pipefail", b.program("shell/" + script + ".sh")}, args...)...)
 }

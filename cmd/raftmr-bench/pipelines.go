@@ -6,29 +6,47 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
-// pipelines races the example pipelines against DuckDB, which also makes their inputs.
+// pipelines races the example pipelines against DuckDB, which also makes their inputs, and Polars and Spark.
 func (b *bench) pipelines(ctx context.Context) error {
-	example := func(name string) string { return filepath.Join(b.root, "examples", name) }
-	revenue := func(name, format string) race {
-		return race{name: name, input: b.scripted("orders"), contenders: []contender{
-			{name: "raftmr", run: func(ctx context.Context, input, output string) (usage, error) {
-				run := b.raftmr("raftmr", example("revenue"), "--param", "format="+format, "--named-input", "customers="+filepath.Join(input, "customers.csv")).run
-				return run(ctx, filepath.Join(input, "orders."+format), output)
-			}},
-			b.duckDB("revenue-" + format),
+	against := func(name, job string, input dataset, raftmr contender) race {
+		return race{name: name, input: input, normalize: dropHeader, contenders: []contender{
+			raftmr, b.duckDB(job), b.pythonPeer("Polars", "polars", "polars_jobs.py", job), b.sparkWarmedOn("Spark, warm", job, input),
 		}}
 	}
+	pagerank := against("pagerank", "pagerank", b.scripted("edges"), b.raftmr("raftmr", b.example("pagerank"), "--param", "rounds=10"))
+	pagerank.normalize = roundRank
 	return b.hold(ctx,
-		revenue("revenue from CSV", "csv"),
-		revenue("revenue from Parquet", "parquet"),
-		race{name: "events", input: b.scripted("events"), contenders: []contender{b.raftmr("raftmr", example("events")), b.duckDB("events")}},
-		race{name: "pagerank", input: b.scripted("edges"), normalize: roundRank, contenders: []contender{
-			b.raftmr("raftmr", example("pagerank"), "--param", "rounds=10"), b.duckDB("pagerank"),
-		}},
+		against("revenue from CSV", "revenue-csv", b.scripted("orders"), b.revenue("raftmr", "csv")),
+		against("revenue from Parquet", "revenue-parquet", b.scripted("orders"), b.revenue("raftmr", "parquet")),
+		against("events", "events", b.scripted("events"), b.raftmr("raftmr", b.example("events"))),
+		pagerank,
 	)
+}
+
+func (b *bench) example(name string) string { return filepath.Join(b.root, "examples", name) }
+
+func (b *bench) revenue(name, format string) contender {
+	return b.joining(name, "orders."+format, "customers", b.example("revenue"), "--param", "format="+format)
+}
+
+// joining reads one file of the race's folder as its input, and other.csv as the named input other.
+func (b *bench) joining(name, file, other string, args ...string) contender {
+	return contender{name: name, run: func(ctx context.Context, input, output string) (usage, error) {
+		named := []string{"--named-input", other + "=" + filepath.Join(input, other+".csv")}
+		return b.raftmr(name, slices.Concat(args, named)...).run(ctx, filepath.Join(input, file), output)
+	}}
+}
+
+// dropHeader leaves out the header of the revenue, which comes once in each file.
+func dropHeader(line []byte) []byte {
+	if string(line) == "country,month,revenue" {
+		return nil
+	}
+	return line
 }
 
 // roundRank keeps 16 bits of a line's rank, which is about five digits. Sums of

@@ -6,12 +6,14 @@ import (
 	"github.com/raftmr/raftmr/cmd/internal/corpus"
 )
 
-// python races pipelines in Python against the same functions, run by hand in a pool of processes.
+// python races pipelines in Python against the same functions in PySpark, in Dask, and run by hand in a pool of processes.
 func (b *bench) python(ctx context.Context) error {
 	against := func(job string, input dataset) race {
 		return race{name: job, input: input, contenders: []contender{
 			b.raftmr("raftmr", b.program("python/job.py"), "--param", "job="+job),
-			b.peer("a pool, by hand", false, "python3", "-B", b.program("python/pool.py"), job),
+			b.sparkWarmedOn("PySpark RDD, warm", "rdd-"+job, input),
+			b.pythonPeer("Dask bag", "dask", "dask_jobs.py", job),
+			b.pythonPeer("a pool, by hand", "multiprocessing", "pool.py", job),
 		}}
 	}
 	documents := b.generated("documents", func() corpus.Line { return corpus.Documents(corpus.ZipfText(corpus.Latin, 500_000, b.seed)) })

@@ -19,7 +19,7 @@ type race struct {
 	input dataset
 	// sorted makes the order of the lines part of the result.
 	sorted bool
-	// normalize, if set, rewrites each line of a result before it is compared.
+	// normalize, if set, rewrites each line of a result before it is compared. It returns nil to drop the line.
 	normalize  func(line []byte) []byte
 	contenders []contender
 }

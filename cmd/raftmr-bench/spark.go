@@ -23,14 +23,15 @@ type sparkSession struct {
 }
 
 func (b *bench) startSpark() (s *sparkSession, err error) {
-	s = &sparkSession{cmd: exec.Command("python3", b.program("spark.py")), log: filepath.Join(b.scratch, "spark.log"), warmed: map[string]bool{}}
+	s = &sparkSession{cmd: exec.Command("python3", "-B", b.program("spark.py")), log: filepath.Join(b.scratch, "spark.log"), warmed: map[string]bool{}}
 	log, err := os.Create(s.log)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	s.cmd.Dir, s.cmd.Stderr = b.scratch, log
-	s.cmd.Env = append(os.Environ(), "LITERAL="+corpus.RareLiteral, fmt.Sprint("THREADS=", slots), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+b.scratch)
+	s.cmd.Env = append(os.Environ(), "LITERAL="+corpus.RareLiteral, fmt.Sprint("THREADS=", slots), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+b.scratch,
+		"PYTHONPATH="+b.program("python"), "PYTHONDONTWRITEBYTECODE=1")
 	if s.orders, err = s.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
@@ -63,9 +64,20 @@ func (s *sparkSession) close() {
 
 // warmSpark is timed in a session that has already run the job on the first file.
 func (b *bench) warmSpark(job string) contender {
+	return b.sparkAfter("Spark, warm", job, func(_ context.Context, input string) (string, error) { return filepath.Join(input, "00000.txt"), nil })
+}
+
+// sparkWarmedOn is timed in a session that has already run the job on an input like this one, but of one file's size.
+func (b *bench) sparkWarmedOn(name, job string, input dataset) contender {
+	return b.sparkAfter(name, job, func(ctx context.Context, _ string) (string, error) {
+		return b.prepare(ctx, input.sized(1, input.bytes/inputFiles))
+	})
+}
+
+func (b *bench) sparkAfter(name, job string, warmUpInput func(ctx context.Context, input string) (string, error)) contender {
 	return contender{
-		name: "Spark, warm", missing: sparkJars() == "",
-		before: func(_ context.Context, input string) (err error) {
+		name: name, missing: sparkJars() == "",
+		before: func(ctx context.Context, input string) (err error) {
 			if b.spark == nil {
 				if b.spark, err = b.startSpark(); err != nil {
 					return err
@@ -77,7 +89,10 @@ func (b *bench) warmSpark(job string) contender {
 			b.spark.warmed[job] = true
 			output := filepath.Join(b.scratch, "warm-up")
 			defer os.RemoveAll(output)
-			return b.spark.do(job, filepath.Join(input, "00000.txt"), output)
+			if input, err = warmUpInput(ctx, input); err != nil {
+				return err
+			}
+			return b.spark.do(job, input, output)
 		},
 		run: func(_ context.Context, input, output string) (usage, error) {
 			return measure(nil, []int{b.spark.cmd.Process.Pid}, func() error { return b.spark.do(job, input, output) })

@@ -1,12 +1,13 @@
 """Runs one job for each line [job, input, output] on stdin, and answers with a line.
 
-The jobs use DataFrames only, so no record passes through Python.
+The jobs here use DataFrames only, so no record passes through Python. Those of the pipelines are in spark_pipelines.
 """
 
 import json
 import os
 import sys
 
+import spark_pipelines
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -56,6 +57,8 @@ for order in sys.stdin:
         tasks = os.path.getsize(source if os.path.isfile(source) else source + "/00000.txt")
         spark.sparkContext._jsc.sc().range(0, tasks, 1, tasks).count()
         os.mkdir(output)
+    elif job in spark_pipelines.JOBS:
+        spark_pipelines.JOBS[job](spark, source, output)
     else:
         result = jobs[job](spark.read.text(source))
         result.select(F.concat_ws("\t", *result.columns)).write.text(output)

@@ -1,6 +1,5 @@
 -- For each 1,000 bytes that were asked for, 21 edges and two nodes. Sources are
 -- equally likely, and low-numbered targets are more likely than high ones.
-CREATE MACRO draw(i, salt, n) AS (hash(i, salt, getenv('SEED')) % n::UBIGINT)::BIGINT;
 SET VARIABLE nodes = getenv('BYTES')::BIGINT // 500;
 COPY (
     SELECT draw(i, 1, getvariable('nodes')), draw(i, 2, getvariable('nodes')) * draw(i, 3, getvariable('nodes')) // getvariable('nodes')

@@ -1,5 +1,4 @@
 -- Events of about 158 bytes each, and a user for each 1,000 bytes.
-CREATE MACRO draw(i, salt, n) AS (hash(i, salt, getenv('SEED')) % n::UBIGINT)::BIGINT;
 COPY (
     SELECT
         strftime(TIMESTAMP '2026-01-01' + to_seconds(i), '%Y-%m-%dT%H:%M:%SZ') AS time,

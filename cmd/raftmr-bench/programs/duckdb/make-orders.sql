@@ -1,7 +1,6 @@
 -- Orders of about 58 bytes each, a tenth with a quoted note, and a customer for each 500 bytes.
-CREATE MACRO draw(i, salt, n) AS (hash(i, salt, getenv('SEED')) % n::UBIGINT)::BIGINT;
 SET VARIABLE customers = getenv('BYTES')::BIGINT // 500;
-CREATE TABLE orders AS SELECT
+CREATE VIEW orders AS SELECT
     i AS order_id,
     draw(i, 1, getvariable('customers')) AS customer_id,
     DATE '2025-01-01' + draw(i, 2, 730)::INTEGER AS date,

@@ -1,6 +1,7 @@
-"""The functions that both contenders run."""
+"""The functions that every contender runs."""
 
 import hashlib
+import json
 from typing import Any
 
 
@@ -19,3 +20,9 @@ def is_long(document: dict[str, Any]) -> bool:
 
 def digest(document: dict[str, Any]) -> bytes:
     return hashlib.md5(document["text"].encode(), usedforsecurity=False).digest()
+
+
+def long_document(line: str) -> list[tuple[bytes, str]]:
+    """Give a long document's digest and line. Peers keep the line, which spares them pickling a dict and writing JSON."""
+    document = json.loads(line)
+    return [(digest(document), line.rstrip("\n"))] if is_long(document) else []

@@ -1,0 +1,2 @@
+COPY (FROM amounts()) TO 'amounts.csv';
+COPY (FROM keys(50)) TO 'keys.csv';
