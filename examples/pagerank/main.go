@@ -21,8 +21,9 @@ func pagerank(p *flow.Pipeline) error {
 	first := flow.MapValues(links, func([]int) float64 { return 1 })
 	ranks := flow.Iterate(first, p.IntParam("rounds", 10), func(ranks flow.Collection[rank]) flow.Collection[rank] {
 		shares := flow.FlatMap(flow.Values(flow.Join(links, ranks)), func(node flow.Joined[[]int, float64], emit func(rank)) error {
+			share := node.Right / float64(len(node.Left))
 			for _, target := range node.Left {
-				emit(flow.KV(target, node.Right/float64(len(node.Left))))
+				emit(flow.KV(target, share))
 			}
 			return nil
 		})

@@ -16,16 +16,33 @@ const (
 	columnBypassFactor = 4
 )
 
+// columnTable is a hash table for columns, which asks to be spared the next bypass pairs if keys aren't repeating.
+type columnTable[V any] struct {
+	*combine.Table[V]
+	bypass int
+}
+
+func newColumnTable[V any](table *combine.Table[V]) *columnTable[V] {
+	table.KeysToJudge, table.MinRepeats = columnKeysToJudge, columnMinRepeats
+	return &columnTable[V]{Table: table}
+}
+
+// takes reports whether the next rows should be added. Otherwise the caller sends them on.
+func (t *columnTable[V]) takes(rows int) bool {
+	if t.bypass += columnBypassFactor * t.TakeBypass(); t.bypass <= 0 {
+		return true
+	}
+	t.bypass -= rows
+	return false
+}
+
 // ColumnEmitter is an [Emitter] for whole columns of a pipeline's keys and values.
 type ColumnEmitter[K, V any] struct {
 	keys   *codec.Codec[K]
 	values *codec.Codec[V]
 	sink   *Sink
-	// table is set if the sink's combiner takes values as they are. It has asked
-	// to be spared the next bypass pairs, because keys aren't repeating.
-	table  *combine.Table[V]
-	bypass int
-	// packer, if set, takes the pairs that bypass the table.
+	// One of these is set if the sink's combiner takes values as they are.
+	table  *columnTable[V]
 	packer *packer[V]
 
 	encodedKeys, encodedValues column.Bytes
@@ -39,36 +56,30 @@ func NewColumnEmitter[K, V any](keys *codec.Codec[K], values *codec.Codec[V], si
 	e := &ColumnEmitter[K, V]{keys: keys, values: values, sink: sink}
 	switch c := sink.combiner.(type) {
 	case *hashCombiner[V]:
-		e.table = c.table
+		e.table, e.sink = newColumnTable(c.table), sink.PastCombiner()
 	case *packer[V]:
-		e.table, e.packer = c.table, c
-	}
-	if e.table != nil {
-		e.sink = sink.PastCombiner()
-		e.table.KeysToJudge, e.table.MinRepeats = columnKeysToJudge, columnMinRepeats
+		e.packer = c
 	}
 	return e
 }
 
 // Emit takes a copy of a pair from each row.
 func (e *ColumnEmitter[K, V]) Emit(keys column.Of[K], values column.Of[V]) {
-	if e.table != nil && e.bypass <= 0 {
-		e.keys.EncodeAll(&e.encodedKeys, keys)
-		e.table.AddAll(&e.encodedKeys, values)
-		e.bypass = columnBypassFactor * e.table.TakeBypass()
+	if e.packer != nil {
+		e.packer.addAll(e.keys.Integers(keys, &e.integers), values)
 		return
 	}
-	if e.bypass -= keys.Len; e.sink.spec.IntegerKeys {
-		integers := e.keys.Integers(keys, &e.integers)
-		if e.chosen.ByInteger(integers, e.sink.partitions); e.packer != nil {
-			e.packer.putAll(&e.chosen, integers, values)
-			return
-		}
+	if e.keys.EncodeAll(&e.encodedKeys, keys); e.table != nil && e.table.takes(keys.Len) {
+		e.table.AddAll(&e.encodedKeys, values)
+		return
 	}
-	e.keys.EncodeAll(&e.encodedKeys, keys)
 	e.values.EncodeAll(&e.encodedValues, values)
-	if !e.sink.spec.IntegerKeys && e.sink.partitions > 1 {
-		e.chosen.ByHash(&e.encodedKeys, e.sink.partitions)
+	switch n := e.sink.partitions; {
+	case n <= 1:
+	case e.sink.spec.IntegerKeys:
+		e.chosen.ByInteger(e.keys.Integers(keys, &e.integers), n)
+	default:
+		e.chosen.ByHash(&e.encodedKeys, n)
 	}
 	e.sink.emitAll(&e.chosen, &e.encodedKeys, &e.encodedValues)
 }

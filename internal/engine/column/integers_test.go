@@ -8,7 +8,7 @@ import (
 
 func TestPackedIntegersComeBackAndDamagedOnesDoNot(t *testing.T) {
 	var space [MaxRows]int64
-	for _, numbers := range [][]int64{{0}, {7, math.MaxUint32}, {7, math.MaxUint32 + 1}, {-1, 0}, {math.MinInt64, math.MaxInt64}, make([]int64, MaxRows)} {
+	for _, numbers := range [][]int64{{0}, {0, math.MaxInt16, -1}, {0, math.MaxInt16 + 1}, {0, math.MinInt32, 0}, {-1, 0}, {math.MinInt64, math.MaxInt64}, make([]int64, MaxRows)} {
 		packed := PackIntegers(nil, numbers)
 		if got := UnpackIntegers(&space, packed); !slices.Equal(got, numbers) {
 			t.Errorf("%v came back as %v", numbers, got)

@@ -4,79 +4,132 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/memory"
 )
 
-// maxArrayPlaces bounds what every task must clear and search, however few its keys are.
-const maxArrayPlaces = 1 << 19
+const (
+	// maxArrayBytes is about the size of a processor's last cache. Beyond that, a key costs more than sending it on.
+	maxArrayBytes = 32 << 20
+	wordBits      = 64
+)
 
 // Array merges the values of integer keys that lie close together, as ids do. A key
 // is its own index, so the array is a fraction of the size of a [Table], and much
 // more of it stays in the processor's cache. The values must hold no pointers.
 //
-// It expects one key from each run of consecutive ones, which is what package
-// partition gives to a task. It leaves any other key to its caller.
+// A task that reads a shuffle gets one key from each run of consecutive ones (see
+// package partition), so its array has one place for each run. An array leaves
+// any key that has no place to its caller.
 type Array[V any] struct {
-	// A key's place is key>>shift - base. Its tag holds the bits that were shifted
-	// out, plus one. The tag of an empty place is 0.
-	tags   []uint16
+	places
 	values []V
-	shift  uint
-	base   int64
-	// started means that base is set, and that the tags are valid.
+	// lows has the bits that were shifted out of each place's key. It is nil if there are none.
+	lows  []uint16
+	merge func(a, b V) V
+
+	// These are the rows that the array has left, or is sending out.
+	outKeys   [column.MaxRows]int64
+	outValues [column.MaxRows]V
+}
+
+// places is the part of an [Array] that doesn't depend on its values.
+type places struct {
+	// A key's place is key>>shift - base. Taken has a bit for each place.
+	taken []uint64
+	shift uint
+	base  int64
+	// started means that base is set, and that taken is valid.
 	started bool
-	merge   func(a, b V) V
+
+	// These are for one column: the place of each row, the rows that have taken a place, and the other rows.
+	ofRow          [column.MaxRows]uint64
+	firsts, others [column.MaxRows]uint8
 }
 
 // NewArray returns an array in space, for one of so many tasks. With a nil merge it keeps each key's first value.
 func NewArray[V any](space []byte, tasks int, merge func(a, b V) V) *Array[V] {
-	const tagBytes, maxShift = 2, 15
-	places := min(len(space)/(tagBytes+int(unsafe.Sizeof(*new(V)))), maxArrayPlaces) &^ (memory.CacheLineBytes - 1)
-	return &Array[V]{
-		tags:   memory.As[uint16](space[:places*tagBytes]),
-		values: unsafe.Slice((*V)(unsafe.Pointer(unsafe.SliceData(space[places*tagBytes:]))), places),
-		shift:  uint(min(bits.TrailingZeros(uint(tasks)), maxShift)),
-		merge:  merge,
-	}
+	const maxShift, wordsPerLine = 16, memory.CacheLineBytes / 8
+	a := &Array[V]{merge: merge}
+	a.shift = uint(min(bits.TrailingZeros(uint(tasks)), maxShift))
+	// Each word of taken comes with 64 values, and perhaps as many lows.
+	lowBytes := wordBits * 2 * min(int(a.shift), 1)
+	words := min(len(space), maxArrayBytes) / (8 + lowBytes + wordBits*max(int(unsafe.Sizeof(*new(V))), 1)) &^ (wordsPerLine - 1)
+	a.taken, space = memory.As[uint64](space[:words*8]), space[words*8:]
+	a.lows, space = memory.As[uint16](space[:words*lowBytes]), space[words*lowBytes:]
+	a.values = unsafe.Slice((*V)(unsafe.Pointer(unsafe.SliceData(space))), words*wordBits)
+	return a
 }
 
-// AddAll merges the rows whose keys have a place, and appends the others' numbers
-// to left. Until the next Flush, all the rows of one key fall on the same side.
-func (a *Array[V]) AddAll(keys []int64, values []V, left []uint8) []uint8 {
-	if !a.started && len(keys) > 0 {
-		// The places lie around the first key. Few ids are negative.
-		if a.base = keys[0]>>a.shift - int64(len(a.tags)/2); keys[0] >= 0 {
-			a.base = max(a.base, 0)
-		}
-		a.started = true
-		clear(a.tags)
+// start puts the places around the first key, or from 0 if they then include it, as few ids are negative.
+func (p *places) start(key int64) {
+	count := int64(len(p.taken) * wordBits)
+	if p.base = key>>p.shift - count/2; key >= 0 && key>>p.shift < count {
+		p.base = 0
 	}
-	tags, held, merge := a.tags, a.values[:len(a.tags)], a.merge
-	for row, key := range keys {
-		place, tag := uint64(key>>(a.shift&63)-a.base), uint16(key&(1<<(a.shift&63)-1))+1
-		switch {
-		case place < uint64(len(tags)) && tags[place] == tag:
-			if merge != nil {
-				held[place] = merge(held[place], values[row])
-			}
-		case place < uint64(len(tags)) && tags[place] == 0:
-			tags[place], held[place] = tag, values[row]
-		default:
-			left = append(left, uint8(row))
-		}
-	}
-	return left
+	p.started = true
+	clear(p.taken)
 }
 
-// Flush sends out everything.
-func (a *Array[V]) Flush(out func(key int64, value V)) {
+// take divides the rows into firsts and others, and returns those. Whether a key has
+// come before can't be predicted, so no branch depends on it.
+func (p *places) take(keys column.Of[int64]) (firsts, others []uint8) {
+	if !p.started && keys.Len > 0 {
+		p.start(*keys.At(0))
+	}
+	taken, shift, base, n := p.taken, p.shift&63, p.base, 0
+	for row := range keys.Len {
+		place := uint64(*keys.At(row)>>shift - base)
+		p.ofRow[uint8(row)], p.firsts[uint8(n)], p.others[uint8(row-n)] = place, uint8(row), uint8(row)
+		if i := place / wordBits; i < uint64(len(taken)) {
+			n += int(^taken[i] >> (place % wordBits) & 1)
+			taken[i] |= 1 << (place % wordBits)
+		}
+	}
+	return p.firsts[:n], p.others[:keys.Len-n]
+}
+
+// AddAll merges the rows whose keys have a place. It returns the others, which are valid
+// until the next call. Until the next Flush, all the rows of one key fall on the same side.
+func (a *Array[V]) AddAll(keys column.Of[int64], values column.Of[V]) (leftKeys []int64, leftValues []V) {
+	firsts, others := a.take(keys)
+	held, lows, merge, mask, left := a.values, a.lows, a.merge, int64(1)<<(a.shift&63)-1, 0
+	for _, row := range firsts {
+		if held[a.ofRow[row]] = *values.At(int(row)); lows != nil {
+			lows[a.ofRow[row]] = uint16(*keys.At(int(row)) & mask)
+		}
+	}
+	for _, row := range others {
+		if place := a.ofRow[row]; place >= uint64(len(held)) || lows != nil && lows[place] != uint16(*keys.At(int(row))&mask) {
+			a.outKeys[uint8(left)], a.outValues[uint8(left)] = *keys.At(int(row)), *values.At(int(row))
+			left++
+		} else if merge != nil {
+			held[place] = merge(held[place], *values.At(int(row)))
+		}
+	}
+	return a.outKeys[:left], a.outValues[:left]
+}
+
+// Flush sends out everything, a column at a time.
+func (a *Array[V]) Flush(out func(keys []int64, values []V)) {
 	if !a.started {
 		return
 	}
 	a.started = false
-	for place, tag := range a.tags {
-		if tag != 0 {
-			out((a.base+int64(place))<<a.shift|int64(tag-1), a.values[place])
+	held, lows, base, shift, n := a.values, a.lows, a.base, a.shift&63, 0
+	for i, word := range a.taken {
+		for ; word != 0; word &= word - 1 {
+			place := i*wordBits + bits.TrailingZeros64(word)
+			key := (base + int64(place)) << shift
+			if lows != nil {
+				key |= int64(lows[place])
+			}
+			a.outKeys[uint8(n)], a.outValues[uint8(n)] = key, held[place]
+			n++
+		}
+		if n > column.MaxRows-wordBits || n > 0 && i == len(a.taken)-1 {
+			out(a.outKeys[:n], a.outValues[:n])
+			n = 0
 		}
 	}
 }

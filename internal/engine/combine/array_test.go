@@ -13,7 +13,7 @@ func TestAnArrayMergesEachKeyInOrderOrLeavesAllOfIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, middle := range []int64{0, 1 << 40, -5000, math.MaxInt64 - 2000, math.MinInt64 + 2000} {
 		for _, tasks := range []int{1, 4, 6, 1 << 20} {
-			array := NewArray(make([]byte, 8<<10), tasks, func(a, b span) span {
+			array := NewArray(make([]byte, 16<<10), tasks, func(a, b span) span {
 				if a.last+1 != b.first {
 					t.Fatalf("folded %v with %v", a, b)
 				}
@@ -27,16 +27,19 @@ func TestAnArrayMergesEachKeyInOrderOrLeavesAllOfIt(t *testing.T) {
 					keys[row], values[row] = key, span{sent[key], sent[key]}
 					sent[key]++
 				}
-				for _, row := range array.AddAll(keys, values, nil) {
-					got[keys[row]]++
+				left, _ := array.AddAll(column.Slice(keys), column.Slice(values))
+				for _, key := range left {
+					got[key]++
 				}
 			}
 			held := 0
-			array.Flush(func(key int64, s span) {
-				if s.first != 0 || got[key] != 0 {
-					t.Fatalf("the key %d went out as %v, after %d of its values were left", key, s, got[key])
+			array.Flush(func(keys []int64, spans []span) {
+				for row, key := range keys {
+					if spans[row].first != 0 || got[key] != 0 {
+						t.Fatalf("the key %d went out as %v, after %d of its values were left", key, spans[row], got[key])
+					}
+					got[key], held = spans[row].last+1, held+1
 				}
-				got[key], held = s.last+1, held+1
 			})
 			if !maps.Equal(got, sent) || held == 0 {
 				t.Errorf("around %d for %d tasks, it held %d keys, and values were lost or made up", middle, tasks, held)

@@ -141,9 +141,9 @@ func (p *planner) bytesOf(f *fragment) int64 {
 }
 
 // tasksForBytes returns how many tasks should share so much shuffled data. A task's
-// least share is what repays its fixed cost, or less if its memory is small.
+// least share is the largest that still gives 100 MB 16 tasks, or less if its memory is small.
 func (p *planner) tasksForBytes(bytes int64) int {
-	const taskBytes, memoryShare = 4 << 20, 32
+	const taskBytes, memoryShare = 100_000_000 / 16, 32
 	return p.tasksFor(bytes / min(taskBytes, p.MemoryBytes/memoryShare))
 }
 
