@@ -21,6 +21,7 @@ type node struct {
 	ByKey       bool `json:"by_key"`
 	SortsValues bool `json:"sorts_values"`
 	KeepsKeys   bool `json:"keeps_keys"`
+	Sums        bool
 	// These are for a join, a sort and a top.
 	How     string
 	Reverse bool
@@ -143,7 +144,7 @@ const sideOverhead = 3
 func (b *builder) call(n node, in []data) data {
 	step, records := n.Steps[0], in[0]
 	e := external{Steps: n.Steps, ByKey: n.ByKey, KeepsKeys: n.KeepsKeys, Start: func(p *port, side *sideInput) pipeline.Processor[record] {
-		c := &call{python: b.python, port: p, chain: n.ID, side: side}
+		c := &call{python: b.python, port: p, chain: n.ID, side: side, sums: n.Sums}
 		if p.Keyed {
 			c.splitter = &converter{conversion: splitPair, python: b.python, port: p}
 		}

@@ -28,6 +28,8 @@ type call struct {
 	// chain is the number that the script gave to the functions.
 	chain int
 	side  *sideInput
+	// sums means that the chain starts by adding up each key's values.
+	sums bool
 	// number is 0 until the call is opened.
 	number uint32
 	done   bool
@@ -37,6 +39,7 @@ type call struct {
 	pushed  int
 	origins string
 
+	sharer  pickle.Sharer
 	batches pickle.Splitter
 	// splitter is set if the results must keep their keys.
 	splitter *converter
@@ -44,8 +47,11 @@ type call struct {
 }
 
 func (c *call) Push(records []record) error {
+	if c.sums {
+		records = addSmallInts(records, c.port.Heap)
+	}
 	c.pushed = len(records)
-	return c.exchange(kindInput, func(dst []byte) []byte { return appendBatch(dst, records) })
+	return c.exchange(kindInput, func(dst []byte) []byte { return appendBatch(dst, records, &c.sharer) })
 }
 
 func (c *call) Finish() error { return c.exchange(kindEnd, nil) }

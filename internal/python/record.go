@@ -1,6 +1,7 @@
 package python
 
 import (
+	"github.com/raftmr/raftmr/internal/engine/codec"
 	"github.com/raftmr/raftmr/internal/pipeline"
 	"github.com/raftmr/raftmr/internal/python/pickle"
 )
@@ -37,10 +38,36 @@ func appendItem(dst []byte, r *record) []byte {
 }
 
 // appendBatch adds a batch of records.
-func appendBatch(dst []byte, records []record) []byte {
+func appendBatch(dst []byte, records []record, sharer *pickle.Sharer) []byte {
 	dst = append(dst, pickle.BatchStart...)
 	for i := range records {
-		dst = appendItem(dst, &records[i])
+		if r := &records[i]; r.Key == "" {
+			dst = sharer.Append(dst, r.Value.Item)
+		} else {
+			dst = appendItem(dst, r)
+		}
 	}
+	sharer.Reset()
 	return append(dst, pickle.BatchEnd...)
+}
+
+// addSmallInts replaces each run of small ints that have one key with their sum, which spares Python those records.
+func addSmallInts(records []record, heap *codec.Heap) []record {
+	kept, item := records[:0], make([]byte, 0, 16)
+	for first := 0; first < len(records); {
+		sum, small := pickle.SmallInt(records[first].Value.Item)
+		end := first + 1
+		for ; small && end < len(records) && records[end].Key == records[first].Key; end++ {
+			n, small := pickle.SmallInt(records[end].Value.Item)
+			if !small {
+				break
+			}
+			sum += n // A batch has too few to overflow.
+		}
+		if kept = append(kept, records[first]); end > first+1 {
+			kept[len(kept)-1].Value.Item = heap.String(pickle.AppendInt(item, sum))
+		}
+		first = end
+	}
+	return kept
 }

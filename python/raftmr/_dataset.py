@@ -127,7 +127,7 @@ class Dataset(Generic[T_co]):
 
     def _reduce_by_key(self, step: Step, f: Callable[[Any, Any], Any], check: _steps.Transform = _steps.PAIRS) -> Dataset[Any]:
         combined = self._call(step, check)._call(step, _steps.combine(_function(f)))
-        return combined._call(step, _steps.reduce_groups(f), holds_records=True, by_key=True)
+        return combined._call(step, _steps.reduce_groups(f), holds_records=True, by_key=True, sums=f is operator.add)
 
     def reduce_by_key(self: Dataset[tuple[K, V]], f: Callable[[V, V], V]) -> Dataset[tuple[K, V]]:
         """Give each key once, with its values merged.

@@ -117,9 +117,13 @@ def _refuse_sum(pair: tuple[Any, Any]) -> NoReturn:
     raise BadInput(f"sum_by_key adds numbers, and the value {show(pair[1])} is a {type(pair[1]).__name__}; {remedy}")
 
 
-SUMMANDS = Transform(
-    lambda records, _: (_refuse_sum(pair) if type(pair[1]) in _NOT_SUMMED else pair for pair in _pairs(records)), keeps_keys=True
-)
+def _summands(records: Records, _: Context) -> Records:
+    for record in records:
+        pair = record if type(record) is tuple and len(record) == 2 else as_pair(record)
+        yield _refuse_sum(pair) if type(pair[1]) in _NOT_SUMMED else pair
+
+
+SUMMANDS = Transform(_summands, keeps_keys=True)
 
 
 def map_values(f: Function) -> Transform:

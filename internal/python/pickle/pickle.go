@@ -264,6 +264,14 @@ func Int(op byte, argument string) (n int64, large *big.Int) {
 	return 0, large
 }
 
+// SmallInt returns the value of an item, if that is an int of up to 32 bits.
+func SmallInt(item string) (n int64, ok bool) {
+	if len(item) == 2 && item[0] == OpBinInt1 || len(item) == 3 && item[0] == OpBinInt2 || len(item) == 5 && item[0] == OpBinInt {
+		return int64(int32(littleEndian(item[1:]))), true
+	}
+	return 0, false
+}
+
 // Float returns the argument of OpBinFloat.
 func Float(argument string) float64 {
 	return math.Float64frombits(binary.BigEndian.Uint64([]byte(argument)))
