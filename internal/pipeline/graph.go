@@ -29,6 +29,10 @@ import (
 
 // Graph is a pipeline's steps.
 type Graph struct {
+	// ballast is never touched. It makes the collector wait for that much more garbage, as
+	// a pipeline keeps so little alive that it would otherwise run every few megabytes.
+	ballast []byte
+
 	Options taskproto.Options
 
 	nodes []*planner.Node

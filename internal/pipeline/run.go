@@ -80,7 +80,11 @@ func (r *run) prepare(t *engine.Task) {
 	r.reserveMatches()
 	// Batches of records are on the Go heap, and so is what they leave until it is collected.
 	const batchesShare, batchesBytes = 4, 12 << 20
-	t.ReserveHeap(min(t.FreeBytes()/batchesShare, batchesBytes))
+	heapBytes := min(t.FreeBytes()/batchesShare, batchesBytes)
+	t.ReserveHeap(heapBytes)
+	if r.graph.ballast == nil {
+		r.graph.ballast = make([]byte, heapBytes*2/3)
+	}
 }
 
 // run links the operators, from the last to the first, and has the first push its records.

@@ -30,6 +30,8 @@ type Codec[T any] struct {
 
 	common  commonType
 	integer *field
+	// composite is set for an ascending key of several fields.
+	composite *Layout
 }
 
 // Values returns the codec for records of type T. Unexported fields are kept,
@@ -98,6 +100,7 @@ func Keys[K comparable](descending bool) (Codec[K], error) {
 	l.markTail()
 	c.integer = l.integerField()
 	if !c.specialize(l, forKey) {
+		c.composite = l
 		c.Append = func(dst []byte, key *K) []byte { return l.appendKey(dst, unsafe.Pointer(key)) }
 		c.Decode = func(key *K, data []byte, heap *Heap) { l.decodeKey(unsafe.Pointer(key), data, heap) }
 	}

@@ -2,7 +2,6 @@ package codec
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 
 	"github.com/raftmr/raftmr/internal/engine/column"
@@ -19,6 +18,9 @@ func (c *Codec[T]) EncodeAll(dst *column.Bytes, values column.Of[T]) {
 	case commonString:
 		encodeStrings(dst, column.As[string](values))
 	default:
+		if c.composite != nil && c.composite.encodeByField(dst, column.As[struct{}](values)) {
+			return
+		}
 		data := dst.Data[:0]
 		for i := range dst.Spans[:values.Len] {
 			start := len(data)
@@ -46,16 +48,10 @@ func (c *Codec[T]) DecodeAll(values column.Of[T], src *column.Bytes, heap *Heap)
 
 // encodeInts gives each number a place of its own, so that no row waits for the length of the one before.
 func encodeInts(dst *column.Bytes, numbers column.Of[int64]) {
-	const placeBytes = 1 + wordBytes
-	data := slices.Grow(dst.Data[:0], numbers.Len*placeBytes+column.ShortBytes)[:numbers.Len*placeBytes]
-	size := numbers.Len
+	data, size := slices.Grow(dst.Data[:0], numbers.Len*intBytes+column.ShortBytes)[:numbers.Len*intBytes], 0
 	for i := range dst.Spans[:numbers.Len] {
-		n, place := *numbers.At(i), (*[placeBytes]byte)(data[i*placeBytes:])
-		sign := uint64(n >> 63)
-		length := (bits.Len64(uint64(n)^sign) + 7) >> 3
-		place[0] = byte(zeroTag+length) ^ byte(sign)
-		binary.BigEndian.PutUint64(place[1:], uint64(n)<<((64-8*length)&63))
-		dst.Spans[i] = shuffle.Span{Start: i * placeBytes, End: i*placeBytes + 1 + length}
+		length := putInt((*[intBytes]byte)(data[i*intBytes:]), *numbers.At(i))
+		dst.Spans[i] = shuffle.Span{Start: i * intBytes, End: i*intBytes + length}
 		size += length
 	}
 	dst.Data, dst.Size = data, size

@@ -20,9 +20,28 @@ func TestColumnsAreEncodedAsTheirRowsAre(t *testing.T) {
 	checkColumn(t, [][2]int16{{1, -2}, {3, 4}})
 }
 
+func TestKeysOfSeveralFieldsAreEncodedAsTheirRowsAre(t *testing.T) {
+	type key struct {
+		Text   string
+		Number int64
+		Tail   string
+	}
+	keys, _ := Keys[key](false)
+	const longest = "fourteen bytes"
+	short := []key{{"", 0, ""}, {longest, math.MinInt64, longest}, {"a", 300, "b"}}
+	for _, last := range []key{short[1], {"a\x00b", 1, "c"}, {"a", 1, "\x00"}, {longest + "!", -1, ""}} {
+		checkColumnWith(t, keys, append(slices.Clip(short), last))
+	}
+}
+
 func checkColumn[T comparable](t *testing.T, values []T) {
 	t.Helper()
-	c, size := MustValues[T](), 0
+	checkColumnWith(t, MustValues[T](), values)
+}
+
+func checkColumnWith[T comparable](t *testing.T, c Codec[T], values []T) {
+	t.Helper()
+	size := 0
 	var encoded column.Bytes
 	c.EncodeAll(&encoded, column.Slice(values))
 	for row := range values {

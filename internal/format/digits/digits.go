@@ -52,6 +52,20 @@ func Int(text []byte) (n int64, ok bool) {
 	return n, len(text) > 0 && len(text) <= 18
 }
 
+// Leading is [Int] for the digits with which text starts, and also counts them.
+func Leading(text []byte) (n int64, count int, ok bool) {
+	if len(text) >= 8 {
+		word := binary.LittleEndian.Uint64(text)
+		if count = bits.TrailingZeros64(others(word)) / 8; count < 8 {
+			value, _ := Eight((word^zeros)<<(uint(64-8*count)&63) ^ zeros)
+			return int64(value), count, count > 0
+		}
+	}
+	count = Count(text)
+	n, ok = Int(text[:count])
+	return n, count, ok
+}
+
 var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
 
 // Float reads the usual number, such as 12, -12 or 12.5, and counts the digits after

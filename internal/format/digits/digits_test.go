@@ -24,6 +24,10 @@ func TestEveryByteAtEveryPlaceAgreesWithStrconv(t *testing.T) {
 				if got, ok := Int(part); Count(part) != count || ok != (count == size && size > 0 && size <= 18) || ok && got != want {
 					t.Fatalf("%q has %d digits, and gives %d and %v", part, Count(part), got, ok)
 				}
+				want, _ = strconv.ParseInt(string(part[:count]), 10, 64)
+				if got, length, ok := Leading(part); length != count || ok != (count > 0 && count <= 18) || ok && got != want {
+					t.Fatalf("%q starts with %d in %d digits, and gives %v", part, got, length, ok)
+				}
 			}
 		}
 	}

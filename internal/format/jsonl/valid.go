@@ -43,7 +43,16 @@ func SkipValue(data []byte, at, depth int) int {
 	for ; at < len(data); at++ {
 		switch b := data[at]; {
 		case b == '"':
-			return skipString(data, at+1)
+			// Most strings have no escape, and end before the data's last word.
+			for at++; at+8 <= len(data); at += 8 {
+				if special := specialBytes(binary.LittleEndian.Uint64(data[at : at+8 : len(data)])); special != 0 {
+					if at += bits.TrailingZeros64(special) / 8; data[at] == '"' {
+						return at + 1
+					}
+					break
+				}
+			}
+			return skipString(data, at)
 		case b-'0' < 10:
 			return skipNumber(data, at)
 		case b|0x20 == '{':
@@ -115,7 +124,7 @@ func specialBytes(word uint64) uint64 {
 	return ((word ^ ones*2 - ones*'!') | (word ^ ones*'\\' - ones)) &^ word & highs
 }
 
-// skipString starts after the opening quote.
+// skipString starts after the opening quote, or at any later character.
 func skipString(data []byte, at int) int {
 	for at < len(data) {
 		if len(data)-at >= 8 {
@@ -193,6 +202,13 @@ var words = [][]byte{[]byte("true"), []byte("false"), []byte("null"), []byte("Na
 func skipWord(data []byte, at int) int {
 	if data[at] == '-' && at+1 < len(data) && data[at+1] != 'I' {
 		return skipNumber(data, at+1)
+	}
+	if rest := data[at:]; len(rest) > 4 {
+		if string(rest[:4]) == "true" || string(rest[:4]) == "null" {
+			return at + 4
+		} else if string(rest[:5]) == "false" {
+			return at + 5
+		}
 	}
 	for _, word := range words {
 		if word[0] == data[at] && bytes.HasPrefix(data[at:], word) {

@@ -108,9 +108,8 @@ func (p *Parser) object(n *node, data []byte, at int, to unsafe.Pointer) int {
 
 // shortInteger reads the usual number, which is whole, has no sign, and is too short to overflow.
 func shortInteger(data []byte, start int) (value int64, end int) {
-	end = start + digits.Count(data[start:])
-	value, ok := digits.Int(data[start:end])
-	if !ok || end == len(data) || data[end] == '.' || data[end]|0x20 == 'e' || data[start] == '0' && end > start+1 {
+	value, count, ok := digits.Leading(data[start:])
+	if end = start + count; !ok || end == len(data) || data[end] == '.' || data[end]|0x20 == 'e' || data[start] == '0' && end > start+1 {
 		return 0, failed
 	}
 	return value, end
