@@ -23,6 +23,9 @@ import (
 // reuse derives where the job looks for finished work, except for the earlier runs.
 func (s Spec) reuse(dir, output string) (reuse manifest.Reuse, err error) {
 	reuse = manifest.Reuse{Resume: s.Resume, CacheStages: kept.AllStages}
+	if s.redoes() {
+		reuse.Redo = s.Redo
+	}
 	if s.Cache == "" {
 		return reuse, nil
 	}
@@ -47,7 +50,6 @@ func (c *Client) resume(ctx context.Context, conn *connection, job *submission, 
 	if status, found, err := job.findSame(ctx, conn, same); found || err != nil {
 		return status, err
 	}
-	job.earlier = kept.Compact(ctx, job.earlier)
 	choice, err := kept.Choose(ctx, job.earlier, m.Code(executable), job.spec.Redo)
 	if err != nil {
 		return Status{}, err
@@ -73,7 +75,7 @@ func (c *Client) resume(ctx context.Context, conn *connection, job *submission, 
 		return Status{}, errors.Join(errors.New("the job's files changed while it was being submitted; try again"), job.abandon(ctx))
 	}
 	if choice.Redone != "" {
-		c.config.notice("Resuming from kept work. Stage %q and those after it run again.", choice.Redone)
+		c.config.notice("Resuming from the work that was kept before the stage %q.", choice.Redone)
 	} else if len(choice.Earlier) > 0 {
 		c.config.notice("Resuming from kept work.")
 	}

@@ -47,8 +47,6 @@ func (s Spec) checkOptions() error {
 		return errors.New("--sse-kms-key-id needs --sse aws:kms")
 	case s.MemoryBytes != 0 && s.MemoryBytes < MinMemoryBytes:
 		return errors.New("--memory must be at least 16MiB")
-	case s.hasNegativeNumber():
-		return errors.New("counts and times can't be negative")
 	case slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == "" }):
 		return errors.New("--file is empty")
 	case s.WorkDir != "" && len(s.Files) > 0:
@@ -65,6 +63,7 @@ func (s Spec) checkOptions() error {
 		}
 	}
 	return errors.Join(
+		s.checkSigns(),
 		checkChoice("--format", s.Format, format.Names()...),
 		checkChoice("--header", s.Header, "none", "skip", "repeat"),
 		checkChoice("--compress", s.Compress, "gzip", "zstd", "deflate"),
@@ -92,13 +91,27 @@ func (s Spec) checkParquet() error {
 	return nil
 }
 
-func (s Spec) hasNegativeNumber() bool {
-	return s.Reducers < 0 && s.Reducers != MapOnly && s.Reducers != AutoReducers ||
-		min(s.KeyFields, s.PartitionFields, s.LinesPerSplit, s.EvenSplits.Count) < 0 ||
-		min(s.MaxAttempts, s.Stages[StageMap].MaxAttempts, s.Stages[StageReduce].MaxAttempts) < 0 ||
-		min(s.MaxRunning, s.Stages[StageMap].MaxRunning, s.Stages[StageReduce].MaxRunning) < 0 ||
-		min(s.Sample, s.SkipBadRecords, s.SplitBytes, s.EvenSplits.MinBytes, s.EvenSplits.MaxBytes) < 0 ||
-		min(s.Timeout, s.TaskTimeout) < 0
+func (s Spec) checkSigns() error {
+	maps, reduces := s.Stages[StageMap], s.Stages[StageReduce]
+	for name, negative := range map[string]bool{
+		"--reducers":         s.Reducers < 0 && s.Reducers != MapOnly && s.Reducers != AutoReducers,
+		"--key-fields":       s.KeyFields < 0,
+		"--partition-fields": s.PartitionFields < 0,
+		"--max-attempts":     min(s.MaxAttempts, maps.MaxAttempts, reduces.MaxAttempts) < 0,
+		"--max-running":      min(s.MaxRunning, maps.MaxRunning, reduces.MaxRunning) < 0,
+		"--sample":           s.Sample < 0,
+		"--skip-bad-records": s.SkipBadRecords < 0,
+		"--split-size":       s.SplitBytes < 0,
+		"--timeout":          s.Timeout < 0,
+		"--task-timeout":     s.TaskTimeout < 0,
+		"LinesPerSplit":      s.LinesPerSplit < 0,
+		"EvenSplits":         min(int64(s.EvenSplits.Count), s.EvenSplits.MinBytes, s.EvenSplits.MaxBytes) < 0,
+	} {
+		if negative {
+			return fmt.Errorf("%s can't be negative", name)
+		}
+	}
+	return nil
 }
 
 func checkChoice(flag, value string, choices ...string) error {

@@ -40,7 +40,7 @@ It needs no cluster. Kept work is removed when a run for that output succeeds, o
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&discard, "discard", false, "remove the kept work; a job that is still running goes on without its checkpoints")
+	command.Flags().BoolVar(&discard, "discard", false, "remove the kept work; a job that is still running goes on, without the checkpoints that it has so far")
 	return command
 }
 
@@ -68,7 +68,7 @@ func listKept(ctx context.Context, path string, discard bool) (list report.KeptL
 			return list, fmt.Errorf("measuring the work in %s: %w", work.Wrapper(), err)
 		}
 		if list.Add(work); discard {
-			if err := kept.Discard(ctx, work.Area); err != nil {
+			if err := work.Empty(ctx); err != nil {
 				return list, work.Explain(err)
 			}
 		}

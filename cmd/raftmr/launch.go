@@ -97,7 +97,7 @@ func (a *app) attend(ctx, wanted context.Context, c *client.Client, job client.S
 	case job.ID == client.DoneID:
 		return a.printSkipped(job, how)
 	case job.Adopted:
-		fmt.Fprintf(a.stderr, "Job %s is already writing %s, so no second job is started.\n", job.ID, report.Text(job.Output))
+		fmt.Fprintf(a.stderr, "Job %s is already writing %s, so no second job is started. It keeps its own priority and limits.\n", job.ID, report.Text(job.Output))
 	case len(a.cluster) == 0:
 		fmt.Fprintf(a.stderr, "Job %s runs on this machine.\n", job.ID)
 	default:

@@ -128,7 +128,7 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&spec.After, "after", nil, "start when the job with this `id` has succeeded, and fail if it doesn't; repeat to wait for several")
 	flags.BoolVar(&spec.SkipIfDone, "skip-if-done", false, "succeed at once if the output has its _SUCCESS file; if a job of the cluster is writing it, use that job")
 	flags.BoolVar(&spec.Resume, "resume", false, "reuse the work that earlier runs kept for this output, follow the same job if it is running, and do nothing if it has succeeded")
-	flags.StringVar(&spec.Redo, "redo", "", "with --resume, run this `stage` and those after it again; none reuses them all although the code has changed")
+	flags.StringVar(&spec.Redo, "redo", "", "with --resume, run this `stage`, or the first that has this step of a pipeline, and all later ones again; none reuses them all although the code has changed")
 	flags.StringVar(&spec.Cache, "cache", "", "`folder` or s3:// prefix that keeps results between runs, so that only new and changed files are read")
 	flags.BoolVar(&o.how.detach, "detach", false, "print the job's id and leave it running")
 	flags.IntVar(&o.how.slots, "slots", 0, "`number` of tasks at once without --cluster (default: one for each core)")

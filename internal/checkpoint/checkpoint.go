@@ -27,6 +27,7 @@ import (
 	"github.com/raftmr/raftmr/internal/blob"
 	"github.com/raftmr/raftmr/internal/fingerprint"
 	"github.com/raftmr/raftmr/internal/id"
+	"github.com/raftmr/raftmr/internal/plan"
 )
 
 // ErrDamaged means that a checkpoint is not what was written.
@@ -70,7 +71,7 @@ type Record struct {
 	// given names, of which the first has the number FirstStage.
 	Inputs     [][]byte
 	FirstStage int
-	Stages     []string
+	Stages     []plan.Labels
 }
 
 // File is one file of a checkpoint.

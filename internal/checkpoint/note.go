@@ -6,6 +6,7 @@ import (
 
 	"github.com/raftmr/raftmr/internal/fingerprint"
 	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/plan"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -27,7 +28,7 @@ type Note struct {
 	Earlier []manifest.Earlier
 	Slots   int
 	// Stages names the stages of the job's first plan.
-	Stages []string
+	Stages []plan.Labels
 	// KeepAll keeps the checkpoints of a failed job, however little work they stand for.
 	KeepAll bool
 	// KeepNone is for a job that can't be resumed.

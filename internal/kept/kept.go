@@ -24,7 +24,7 @@ import (
 const (
 	// worthKeeping is the least work for which it pays to leave files in a user's folder.
 	worthKeeping = 10 * time.Second
-	// Term is how long work is kept after the last run for its output saved any.
+	// Term is how long work is kept.
 	Term = 7 * 24 * time.Hour
 )
 
@@ -90,13 +90,21 @@ func Finish(ctx context.Context, area staging.Area, keepParents bool) (total che
 	} else if work == nil {
 		return total, discard(ctx, area, keepParents)
 	}
-	total = work.Summary
-	for _, earlier := range work.Earlier {
-		// Work that can't be read just now is only left out of the total.
-		summary, _ := storeOf(staging.Area{Staging: earlier.Staging}).ReadSummary(ctx)
-		total.Tasks, total.Bytes = total.Tasks+summary.Tasks, total.Bytes+summary.Bytes
+	if len(work.Earlier) == 0 {
+		return work.Summary, nil
 	}
-	return total, nil
+	// A task that several runs have done counts once. Work that can't be read just now is only left out.
+	var usable []*checkpoint.Entry
+	seen := map[checkpoint.Key]bool{}
+	for _, run := range append([]manifest.Earlier{{Staging: area.Staging, Stages: AllStages}}, work.Earlier...) {
+		entries, _ := storeOf(staging.Area{Staging: run.Staging}).List(ctx)
+		for _, entry := range entries {
+			if entry.HasFiles && entry.Stage < run.Stages && !seen[entry.Key] {
+				seen[entry.Key], usable = true, append(usable, entry)
+			}
+		}
+	}
+	return checkpoint.Summarize(usable), nil
 }
 
 // Abandon ends a job that will go no further, and finishes it in the way that suits
@@ -150,7 +158,15 @@ func review(ctx context.Context, area staging.Area) (work *Work, err error) {
 	return work, nil
 }
 
-// Discard removes a job's checkpoints. If the job is still running, it goes on without them.
+// Empty removes the work's checkpoints. A job that is still running goes on without them, and may save more.
+func (w *Work) Empty(ctx context.Context) error {
+	if w.Unfinished {
+		return w.Store().Expire(ctx, time.Now().Add(Term))
+	}
+	return Discard(ctx, w.Area)
+}
+
+// Discard removes the folder of a job's checkpoints.
 func Discard(ctx context.Context, area staging.Area) error { return discard(ctx, area, true) }
 
 func discard(ctx context.Context, area staging.Area, keepParents bool) error {
@@ -162,24 +178,37 @@ func discard(ctx context.Context, area staging.Area, keepParents bool) error {
 }
 
 // Beside returns the work that is kept for any output in the same folder as this
-// one, newest first. It discards what has expired. On a file system it sees only
-// this user's work.
+// one, newest first. It discards the work that has expired, or that no run could use. On
+// a file system it sees only this user's work.
 func Beside(ctx context.Context, output string) (works []*Work, err error) {
 	areas, err := areasBeside(ctx, output)
-	updated := map[string]time.Time{}
 	for _, area := range areas {
 		work, readErr := read(ctx, area)
 		if err = errors.Join(err, readErr); readErr == nil && work != nil {
-			if works = append(works, work); work.Updated.After(updated[work.Output]) {
-				updated[work.Output] = work.Updated
-			}
+			works = append(works, work)
 		}
 	}
-	works = slices.DeleteFunc(works, func(work *Work) bool {
-		return time.Since(updated[work.Output]) > Term && !work.Unfinished && Discard(ctx, work.Area) == nil
-	})
 	slices.SortFunc(works, func(a, b *Work) int { return b.Submitted.Compare(a.Submitted) })
-	return works, err
+	newest := map[string]*Work{}
+	for _, work := range slices.Backward(works) {
+		newest[work.Output] = work
+	}
+	return slices.DeleteFunc(works, func(work *Work) bool {
+		return work.needless(newest[work.Output]) && Discard(ctx, work.Area) == nil
+	}), err
+}
+
+// needless reports whether work can go, given the newest work for its output. A run
+// resumes only from that, and from what that had itself resumed from.
+func (w *Work) needless(newest *Work) bool {
+	expired := time.Since(w.Updated) > Term
+	switch {
+	case w.Unfinished:
+		return false
+	case newest.Unfinished: // It may be reading this work, or may end with none of its own.
+		return expired && time.Since(newest.Submitted) > Term
+	}
+	return expired || w != newest && (newest.limitOn(w) == 0 || w.Bytes == 0)
 }
 
 // For is like Beside, but returns only the work for this output.

@@ -15,6 +15,7 @@ import (
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/kept"
 	"github.com/raftmr/raftmr/internal/manifest"
+	"github.com/raftmr/raftmr/internal/plan"
 	"github.com/raftmr/raftmr/internal/staging"
 )
 
@@ -29,7 +30,8 @@ func fail(t *testing.T, output, code string, earlier []manifest.Earlier, age tim
 	defer release()
 	store, then := checkpoint.ForJob(area, manifest.Encryption{}), time.Now().Add(-age)
 	ct.Must(t, store.WriteNote(t.Context(), checkpoint.Note{
-		OutputName: filepath.Base(output), Submitted: then, Code: fingerprint.Of(code), Earlier: earlier, Stages: []string{"read twice", "read", "write job.py:7"},
+		OutputName: filepath.Base(output), Submitted: then, Code: fingerprint.Of(code), Earlier: earlier,
+		Stages: []plan.Labels{{"first", "twice job.py:70"}, {"read"}, {"write", "map job.py:7"}},
 	}))
 	ct.Must(t, store.Save(t.Context(), checkpoint.Key{}, []checkpoint.Record{{WorkMS: 10_000, Output: &checkpoint.File{}}}, func() {}))
 	files, _ := filepath.Glob(area.Checkpoints() + "/*/*")
@@ -44,22 +46,21 @@ func TestWhatARunMayReuse(t *testing.T) {
 	// A run is its code, then its --redo, or "fresh" for a run without --resume. Want has
 	// the number of stages that the last run may reuse of each earlier one, newest first.
 	for runs, want := range map[string]string{
-		"a:fresh a:":                   "all",
-		"a:fresh b:":                   "have changed",
-		"a:fresh b:none":               "all",
-		"a:fresh a:read":               "1",
-		"a:fresh b:job.py":             "2",
-		"a:fresh b:sort":               "no stage is called",
-		"a:fresh b:read b:":            "all 1",
-		"a:fresh a:twice a:":           "all 0",
-		"a:fresh b:read c:none":        "all 1",
-		"a:fresh b:write c:read c:":    "all 1 1",
-		"a:fresh b:read a:":            "have changed",
-		"a:fresh b:fresh b:":           "all",
-		"a:fresh b:fresh a:fresh a:":   "all all",
-		"a:fresh b:read b:fresh b:":    "all all 1",
-		"a:fresh a:twice a:fresh a:":   "all all 0",
-		"a:fresh b:fresh c:none c:job": "2 2",
+		"a:fresh a:":                     "all",
+		"a:fresh b:":                     "have changed",
+		"a:fresh b:none":                 "all",
+		"a:fresh a:read":                 "1",
+		"a:fresh b:job.py:7":             "2",
+		"a:fresh b:job.py":               "0",
+		"a:fresh b:sort":                 "no stage or step is called",
+		"a:fresh b:read b:":              "all 1",
+		"a:fresh a:twice a:":             "all",
+		"a:fresh b:read c:none":          "all 1",
+		"a:fresh b:write c:read c:":      "all 1 1",
+		"a:fresh b:read a:":              "have changed",
+		"a:fresh a:fresh a:":             "all",
+		"a:fresh b:read b:fresh b:":      "all",
+		"a:fresh b:fresh c:none c:write": "2 2",
 	} {
 		output, got := filepath.Join(t.TempDir(), "out"), ""
 		for run := range strings.FieldsSeq(runs) {
@@ -85,13 +86,13 @@ func TestWhatARunMayReuse(t *testing.T) {
 	}
 }
 
-func TestWorkExpiresAWeekAfterTheLastRunForItsOutput(t *testing.T) {
+func TestWorkGoesAfterAWeekOrWhenARunHasStartedAfresh(t *testing.T) {
 	dir := t.TempDir()
 	fail(t, dir+"/old", "", nil, kept.Term+time.Hour)
-	fail(t, dir+"/resumed", "", nil, kept.Term+time.Hour)
-	fail(t, dir+"/resumed", "", nil, kept.Term-time.Hour)
+	fail(t, dir+"/restarted", "first", nil, kept.Term-time.Hour)
+	fail(t, dir+"/restarted", "second", nil, kept.Term-2*time.Hour)
 	works, err := kept.Beside(t.Context(), dir+"/other")
-	if ct.Must(t, err); len(works) != 2 || works[0].Output != dir+"/resumed" || works[1].Output != dir+"/resumed" || len(ct.Names(t, dir)) != 2 {
+	if ct.Must(t, err); len(works) != 1 || works[0].Code != fingerprint.Of("second") || len(ct.Names(t, dir)) != 1 {
 		t.Errorf("the works are %+v, and the folder holds %q", works, ct.Names(t, dir))
 	}
 }

@@ -9,6 +9,8 @@ import (
 type Reuse struct {
 	// Resume is set for --resume.
 	Resume bool
+	// Redo is the stage or step that --redo names, if any.
+	Redo string
 	// Earlier lists the jobs whose checkpoints this one may use, newest first.
 	Earlier []Earlier
 	// Slots, if not 0, is the size of cluster that those jobs' tasks were made for.

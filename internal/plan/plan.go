@@ -16,6 +16,8 @@ type Plan struct {
 	Stages []Stage
 	// Next is nil in the job's last plan.
 	Next *Continuation
+	// Redone is set by the worker if --redo names a stage of this plan or of an earlier one.
+	Redone bool
 }
 
 // Stage is a set of tasks that run the same code on different parts of the data.
@@ -52,16 +54,10 @@ type Stage struct {
 	// Positional means that a task's number decides more than the number in its files'
 	// names, so a cached result can't serve a task with another.
 	Positional bool
-}
-
-// Names returns the names of the plan's stages. A stage in a loop has the loop's name in front.
-func (p *Plan) Names() (names []string) {
-	for _, stage := range p.Stages {
-		if names = append(names, stage.Name); stage.Round.Loop != "" {
-			names[len(names)-1] = stage.Round.Loop + ": " + stage.Name
-		}
-	}
-	return names
+	// Steps names the steps of a pipeline that the stage runs, as in "map job.py:7".
+	Steps []string
+	// Redone is set by the worker if --redo names this stage or an earlier one.
+	Redone bool
 }
 
 // WritesFiles reports whether the stage's tasks may add any file to the job's output.

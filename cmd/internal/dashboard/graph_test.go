@@ -108,7 +108,7 @@ func TestReusedAndCheckpointedWorkIsMarked(t *testing.T) {
 		}
 	})
 	b.visit(f.page(f.submitSpec(&wire.JobSpec{Reuse: wire.Reuse_REUSE_ALL})))
-	b.see(".stage .badge", "2 reused", "3 checkpointed")
+	b.see(".stage .badge", "2 reused", "1 checkpointed")
 	b.see(".legend", "from a checkpoint")
 	b.click(".stage")
 	b.count("[data-key=Tasks] [data-state=restored]", 2)

@@ -92,7 +92,7 @@ func taskRemarks(stage *wire.StageStatus) (remarks []string) {
 		remarks = append(remarks, humanize.Comma(int64(stage.GetReused()))+" reused")
 	}
 	if stage.GetCheckpointed() > stage.GetReused() {
-		remarks = append(remarks, humanize.Comma(int64(stage.GetCheckpointed()))+" checkpointed")
+		remarks = append(remarks, humanize.Comma(int64(stage.GetCheckpointed()-stage.GetReused()))+" checkpointed")
 	}
 	// A task that is reused takes no attempt.
 	if stage.GetAttempts()+stage.GetReused() > stage.GetDone()+stage.GetRunning() {

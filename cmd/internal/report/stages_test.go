@@ -124,7 +124,7 @@ abc  failed   3/104  -                         500ms  3 seconds ago
 
 func TestReusedAndCheckpointedTasksAreCounted(t *testing.T) {
 	stage := &wire.StageStatus{Name: "Join", Total: 8, Done: 8, Attempts: 3, Reused: 5, Checkpointed: 7}
-	expect(t, stageSentence(stage), "8 tasks (5 reused, 7 checkpointed): 0 records (0 B) in, 0 (0 B) out")
+	expect(t, stageSentence(stage), "8 tasks (5 reused, 2 checkpointed): 0 records (0 B) in, 0 (0 B) out")
 	stage.Attempts, stage.Checkpointed = 4, 5
 	expect(t, stageRow(stage)[3], "Join (5 reused, 4 attempts)")
 	var w strings.Builder

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
+	"github.com/raftmr/raftmr/internal/python/pythontest"
 )
 
 // failInReduce leaves the checkpoints of all the maps of counting.
@@ -26,8 +27,8 @@ func TestAFixedReducerStartsNoMap(t *testing.T) {
 		s.takeRan()
 		fixed := with(mapper(1), "--reducer", "uniq -c")
 		s.run(fixed, "--resume").Expect(s.T, 1, "have changed", "--redo STAGE", `"map", "reduce"`)
-		s.run(fixed, "--resume", "--redo", "redcue").Expect(s.T, 1, `no stage is called "redcue"`)
-		result := s.run(fixed, "--resume", "--redo", "reduce").Expect(s.T, 0, `Stage "reduce" and those after it run again`)
+		s.run(fixed, "--resume", "--redo", "redcue").Expect(s.T, 1, `no stage or step is called "redcue"`)
+		result := s.run(fixed, "--resume", "--redo", "reduce").Expect(s.T, 0, `kept before the stage "reduce"`)
 		if maps := jobOf(s.T, result).Stages[0]; maps.Attempts != 0 || maps.Reused != 12 {
 			s.Errorf("the maps are %+v", maps)
 		}
@@ -93,6 +94,46 @@ func TestWorkThatWasRedoneStaysRuledOut(t *testing.T) {
 	s.takeRan()
 	s.run(counting(), "--resume").Expect(t, 0)
 	s.wantRan("file000", "file001")
+}
+
+func TestRedoTakesAStepByItsOldLineOrItsNewOne(t *testing.T) {
+	t.Parallel()
+	pythontest.Need(t)
+	const script = `import os, time, raftmr
+def step(name, add):
+    def run(pair):
+        print(name, file=open(os.environ["DIR"] + "/ran", "a"), flush=True)
+        time.sleep(0.1)
+        assert name != "last" or not os.path.exists(os.environ["DIR"] + "/broken")
+        return pair[0] + 1, pair[1] + add
+    return run
+def pipeline(p):
+    a = p.read_text().count_by_value().map(lambda _: (0, 0)).sum_by_key().map(step("first", 1))
+    b = a.sum_by_key().map(step("second", 10))
+    c = b.sum_by_key().map(step("third", 100))
+    c.sum_by_key().map(step("last", 1000)).write_text()
+raftmr.main(pipeline)
+`
+	// The edit moves the second step from line 11 to line 12.
+	for redo, want := range map[string]string{"map job.py:11": "first last second third", "map job.py:12": "last second third", "map at job.py:13": "last third"} {
+		t.Run(redo, func(t *testing.T) {
+			t.Parallel()
+			s, line := newSite(t, 1), []string{"run", "job.py"}
+			s.write("job.py", script)
+			s.write("broken", "")
+			s.run(line, "--resume").Expect(t, 1)
+			edited := "\n" + script
+			if strings.Contains(want, "second") {
+				edited = strings.Replace(edited, `"second", 10`, `"second", 20`, 1)
+			}
+			s.write("job.py", edited)
+			s.takeRan()
+			s.run(line, "--resume", "--redo", redo).Expect(t, 1)
+			s.wantRan(strings.Fields(want)...)
+			s.remove("broken")
+			s.wantClean(s.run(line, "--resume"), line)
+		})
+	}
 }
 
 func TestRepeatedFailuresDoNotPileUp(t *testing.T) {

@@ -29,6 +29,7 @@ func (t *task) fingerprint() fingerprint.Sum {
 	}
 	// A stage's name has line numbers, and its inputs count through their digests.
 	stage.Name, stage.Round, stage.Inputs, stage.JoinedSplits, stage.Rejects = "", plan.Round{}, nil, 0, ""
+	stage.Steps, stage.Redone = nil, false
 	var splits []int
 	if stage.Positional {
 		splits = t.Splits
@@ -58,14 +59,14 @@ func (t *task) placesOf(inJob, inCache fingerprint.Sum) (saved, sought []place) 
 	s, reuse, stage := t.job.saver, t.staged.Manifest.Reuse, t.stageNumber()
 	if reuse.Cache != "" && t.Stage.ReadsFiles {
 		cache := place{s.cache, checkpoint.Key{Stage: stage, Fingerprint: fingerprint.Of(inCache, s.code)}, true}
-		if saved = append(saved, cache); stage < reuse.CacheStages {
+		if saved = append(saved, cache); stage < reuse.CacheStages && !t.Stage.Redone {
 			sought = append(sought, cache)
 		}
 	}
 	own := place{store: s.own, key: checkpoint.Key{Stage: stage, Fingerprint: inJob}}
 	saved, sought = append(saved, own), append(sought, own)
 	for _, earlier := range reuse.Earlier {
-		if stage < earlier.Stages {
+		if stage < earlier.Stages && !t.Stage.Redone {
 			sought = append(sought, place{store: earlierStore(earlier), key: own.key})
 		}
 	}

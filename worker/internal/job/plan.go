@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/raftmr/raftmr/internal/bundle"
-	"github.com/raftmr/raftmr/internal/checkpoint"
 	"github.com/raftmr/raftmr/internal/clip"
 	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/input"
@@ -55,10 +54,8 @@ func (j *Job) makeFirstPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 	if m.Reuse.Cache != "" && slices.ContainsFunc(first.Stages, func(s plan.Stage) bool { return s.SampledPartitions() > 0 }) {
 		first.Notes = append(first.Notes, "this job's reducers take ranges of keys that depend on all its input, so --cache helps only while no file changes; --reducers 1 avoids that")
 	}
-	if m.Reuse.Resume { // The next run must learn what this one was told to redo, even if it saves nothing.
-		if err := checkpoint.ForJob(j.area, m.Encryption).WriteNote(ctx, j.note(m, first)); err != nil {
-			return nil, j.area.Explain(err)
-		}
+	if err := j.markRedone(ctx, m, first, nil, &first.Plan, 0); err != nil {
+		return nil, err
 	}
 	sum, err := staged.WritePlan(ctx, a.id(), first.Encode())
 	return &wire.PlanSummary{
@@ -91,6 +88,9 @@ func (j *Job) makeLaterPlan(ctx context.Context, a *Attempt, staged *bundle.Job)
 		return nil, err
 	}
 	if err := j.sample(ctx, a, staged, splits, planned.Stages); err != nil {
+		return nil, err
+	}
+	if err := j.markRedone(ctx, &staged.Manifest, splits, previous, &planned.Plan, int(a.assignment.GetStageNumber())); err != nil {
 		return nil, err
 	}
 	t.saveInputs(&planned.Plan)

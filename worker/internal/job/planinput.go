@@ -66,7 +66,7 @@ func (t *task) restoreInputs(ctx context.Context) bool {
 // saveInputs also records the names of the stages that were planned, which --redo looks up.
 func (t *task) saveInputs(planned *plan.Plan) {
 	saved, _ := t.planningPlaces()
-	t.job.saver.writeLater(write{saved[0], []checkpoint.Record{{
-		Inputs: t.gathered, FirstStage: int(t.attempt.assignment.GetStageNumber()), Stages: planned.Names(),
+	t.job.saver.writeSoon(write{saved[0], []checkpoint.Record{{
+		Inputs: t.gathered, FirstStage: int(t.attempt.assignment.GetStageNumber()), Stages: planned.Labels(),
 	}}})
 }

@@ -48,9 +48,12 @@ type saver struct {
 	own, cache     *checkpoint.Store
 	code, settings fingerprint.Sum
 	note           checkpoint.Note
-	configured     sync.Once
+	// resumes means that planning tasks write the note.
+	resumes    bool
+	configured sync.Once
 
 	noted cell[struct{}]
+	began time.Time
 	// ctx ends with the job. Stop waits for the goroutines in writing.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -73,7 +76,7 @@ type saver struct {
 }
 
 func newSaver() *saver {
-	s := &saver{noted: newCell[struct{}](), held: map[id.Attempt]*write{}, failed: map[*checkpoint.Store]time.Time{}, dropped: map[uint32]bool{}}
+	s := &saver{began: time.Now(), noted: newCell[struct{}](), held: map[id.Attempt]*write{}, failed: map[*checkpoint.Store]time.Time{}, dropped: map[uint32]bool{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -83,6 +86,7 @@ func (j *Job) configureSaver(m *manifest.Manifest, first *input.Plan) {
 	s := j.saver
 	s.configured.Do(func() {
 		s.own, s.cache = checkpoint.ForJob(j.area, m.Encryption), checkpoint.ForCache(m.Reuse.Cache, m.Encryption)
+		s.resumes = m.Reuse.Resume
 		s.code, s.settings, s.note = m.Code(j.spec.GetCodeSha256()), m.Settings(), j.note(m, first)
 	})
 }
@@ -91,7 +95,7 @@ func (j *Job) note(m *manifest.Manifest, first *input.Plan) checkpoint.Note {
 	_, name := blob.Split(j.area.Output)
 	return checkpoint.Note{
 		OutputName: name, Submitted: m.Submitted, Code: m.Code(j.spec.GetCodeSha256()), Encryption: m.Encryption,
-		Earlier: m.Reuse.Earlier, Slots: first.Slots, Stages: first.Names(),
+		Earlier: m.Reuse.Earlier, Slots: first.Slots, Stages: first.Labels(),
 		KeepAll: m.Reuse.Resume || m.Input.Each, KeepNone: m.Options.Printed,
 	}
 }
@@ -160,7 +164,7 @@ func (s *saver) write(ctx context.Context, w write) (err error) {
 }
 
 func (s *saver) put(ctx context.Context, w write, moved func()) error {
-	if !w.cached {
+	if !w.cached && !s.resumes {
 		if _, err := s.noted.get(ctx, func() (struct{}, error) { return struct{}{}, s.own.WriteNote(ctx, s.note) }); err != nil {
 			return err
 		}
@@ -175,6 +179,13 @@ func (s *saver) writeLater(w write) {
 	defer s.mu.Unlock()
 	if s.later = append(s.later, w); len(s.later) == 1 {
 		time.AfterFunc(recordDelay, func() { s.start(s.flush) })
+	}
+}
+
+// writeSoon is like writeLater, but waits only while the job may yet turn out to be short.
+func (s *saver) writeSoon(w write) {
+	if s.writeLater(w); s.resumes || time.Since(s.began) >= recordDelay {
+		s.start(s.flush)
 	}
 }
 

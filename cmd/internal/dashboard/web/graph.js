@@ -72,7 +72,7 @@ function stageBox(job, node, key) {
     h("div.marks",
       node.errors > 0 && badge("failed", count(node.errors, "error")),
       node.reused > 0 && badge("restored", `${number(node.reused)} reused`),
-      node.checkpointed > node.reused && badge("checkpointed", `${number(node.checkpointed)} checkpointed`)));
+      node.checkpointed > node.reused && badge("checkpointed", `${number(node.checkpointed - node.reused)} checkpointed`)));
 }
 
 function loopBody(job, node) {
