@@ -2,11 +2,13 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/raftmr/raftmr/internal/fingerprint"
 	"github.com/raftmr/raftmr/internal/manifest"
 	"github.com/raftmr/raftmr/internal/plan"
+	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -52,9 +54,21 @@ func (s Summary) Wire() *wire.KeptWork {
 	return &wire.KeptWork{Tasks: uint32(s.Tasks), Bytes: s.Bytes}
 }
 
-// WriteNote stores the note of a job that has not ended.
+// WriteNote stores the note of a job that has not ended, unless another worker has.
 func (s *Store) WriteNote(ctx context.Context, note Note) error {
-	return s.finishWriting(ctx, s.putValue(ctx, noteName, note))
+	if _, err := s.ReadNote(ctx); err == nil {
+		return nil
+	}
+	err := s.finishWriting(ctx, s.putValue(ctx, noteName, note))
+	if errors.Is(err, staging.ErrFenced) {
+		// The job has ended meanwhile. Nobody else removes the note, but work that was kept needs it.
+		ctx, cancel := staging.UndoContext(ctx)
+		defer cancel()
+		if _, unkept := s.ReadSummary(ctx); Missing(unkept) {
+			_ = s.removeAll(ctx, []string{noteName}) // Otherwise the next job beside it does.
+		}
+	}
+	return err
 }
 
 // ReadNote returns an error for which [Missing] is true if there is none.

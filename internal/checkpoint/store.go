@@ -164,6 +164,12 @@ func (s *Store) putValue(ctx context.Context, name string, value any) error {
 	}
 	encoded.Write(seal(name, encoded.Bytes()))
 	if s.OnS3() {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		// A request that is cancelled on its way may still take effect, after the writer has tried to undo it.
+		ctx, cancel := staging.UndoContext(ctx)
+		defer cancel()
 		return s.s3.Put(ctx, s.path(name), bytes.NewReader(encoded.Bytes()), int64(encoded.Len()))
 	}
 	return s.putLocal(name, func(w io.Writer) error {
