@@ -28,8 +28,8 @@ type Choice struct {
 	Earlier []manifest.Earlier
 	// Slots is as in manifest.Reuse.
 	Slots int
-	// Limit is the number of the first stage that runs again, and Redone is its name.
-	// If none does, they are AllStages and "".
+	// Limit is the number of the first stage that runs again, or AllStages if none does.
+	// Redone is the name of the stage that --redo has chosen, if any.
 	Limit  int
 	Redone string
 }
@@ -45,10 +45,18 @@ func Choose(ctx context.Context, works []*Work, code fingerprint.Sum, redo strin
 	}
 	newest := works[0]
 	works = slices.DeleteFunc(slices.Clone(works), func(work *Work) bool { return newest.limitOn(work) == 0 })
-	if redo != RedoNone && (redo != "" || code != newest.Code) {
-		if choice.Limit, choice.Redone, err = findStage(ctx, works, redo); err != nil {
-			return choice, err
+	if redo != "" || code != newest.Code {
+		stages, firstUnnamed, err := stageLabels(ctx, works)
+		if err != nil {
+			return choice, fmt.Errorf("reading the kept work: %w", err)
 		}
+		if redo != RedoNone {
+			if choice.Limit, choice.Redone, err = findStage(stages, redo, newest.Output); err != nil {
+				return choice, err
+			}
+		}
+		// A stage whose name is lost may be the one that the user means, or would have named.
+		choice.Limit = min(choice.Limit, firstUnnamed)
 	}
 	choice.Slots = newest.Slots
 	for _, work := range works {
@@ -71,11 +79,7 @@ func (w *Work) limitOn(other *Work) int {
 }
 
 // findStage returns the first stage that matches a name. Without a name, it returns the error that asks for one.
-func findStage(ctx context.Context, works []*Work, name string) (number int, found string, err error) {
-	stages, err := stageLabels(ctx, works)
-	if err != nil {
-		return 0, "", fmt.Errorf("reading the kept work: %w", err)
-	}
+func findStage(stages map[int]plan.Labels, name, output string) (number int, found string, err error) {
 	var shown []string
 	for _, number := range slices.Sorted(maps.Keys(stages)) {
 		labels := stages[number]
@@ -96,13 +100,14 @@ func findStage(ctx context.Context, works []*Work, name string) (number int, fou
 		return 0, "", fmt.Errorf("--redo: no stage or step is called %q.\n%s", name, choices)
 	}
 	return 0, "", fmt.Errorf("the job's code, shipped files or parameters have changed since the run that kept work for %s.\n"+
-		"Add --redo STAGE to name the first stage or step that must run again, or leave out --resume to start from the beginning.\n%s", works[0].Output, choices)
+		"Add --redo STAGE to name the first stage or step that must run again, or leave out --resume to start from the beginning.\n%s", output, choices)
 }
 
 // stageLabels returns the labels of all the stages that were planned, by their numbers.
-// A name has line numbers in it, so the newest run's names count.
-func stageLabels(ctx context.Context, works []*Work) (map[int]plan.Labels, error) {
-	stages := map[int]plan.Labels{}
+// A name has line numbers in it, so the newest run's names count. FirstUnnamed is the
+// first stage that has checkpoints but whose plan has none, or else AllStages.
+func stageLabels(ctx context.Context, works []*Work) (stages map[int]plan.Labels, firstUnnamed int, err error) {
+	stages, saved := map[int]plan.Labels{}, map[int]bool{}
 	add := func(first int, names []plan.Labels) {
 		for i, name := range names {
 			stages[first+i] = name
@@ -110,9 +115,17 @@ func stageLabels(ctx context.Context, works []*Work) (map[int]plan.Labels, error
 	}
 	for _, work := range slices.Backward(works) {
 		add(0, work.Stages)
-		entries, err := work.Store().ListStage(ctx, checkpoint.Planning)
+		entries, err := work.Store().List(ctx)
+		var plans []*checkpoint.Entry
+		for _, entry := range entries {
+			if entry.Stage == checkpoint.Planning {
+				plans = append(plans, entry)
+			} else {
+				saved[entry.Stage] = true
+			}
+		}
 		if err == nil {
-			err = work.Store().Visit(ctx, entries, func(_ checkpoint.Key, records []*checkpoint.Record) bool {
+			err = work.Store().Visit(ctx, plans, func(_ checkpoint.Key, records []*checkpoint.Record) bool {
 				for _, record := range records {
 					add(record.FirstStage, record.Stages)
 				}
@@ -120,10 +133,16 @@ func stageLabels(ctx context.Context, works []*Work) (map[int]plan.Labels, error
 			})
 		}
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
-	return stages, nil
+	firstUnnamed = AllStages
+	for number := range saved {
+		if _, named := stages[number]; !named {
+			firstUnnamed = min(firstUnnamed, number)
+		}
+	}
+	return stages, firstUnnamed, nil
 }
 
 // Folders returns the staging folders of the works' jobs.

@@ -86,6 +86,23 @@ func TestWhatARunMayReuse(t *testing.T) {
 	}
 }
 
+func TestRedoReusesNoStageWhoseNameIsLost(t *testing.T) {
+	output := filepath.Join(t.TempDir(), "out")
+	fail(t, output, "old", nil, 0)
+	works, err := kept.For(t.Context(), output)
+	ct.Must(t, err)
+	// Stages 3 and 4 are two rounds of a loop, and only the plan of the second was saved.
+	for stage, record := range map[int]checkpoint.Record{3: {}, 4: {}, checkpoint.Planning: {FirstStage: 4, Stages: []plan.Labels{{"round"}}}} {
+		ct.Must(t, works[0].Store().Save(t.Context(), checkpoint.Key{Stage: stage}, []checkpoint.Record{record}, func() {}))
+	}
+	for redo, want := range map[string]int{"round": 3, kept.RedoNone: 3, "read": 1} {
+		choice, err := kept.Choose(t.Context(), works, fingerprint.Of("new"), redo)
+		if ct.Must(t, err); choice.Earlier[0].Stages != want {
+			t.Errorf("--redo %s reuses %d stages, want %d", redo, choice.Earlier[0].Stages, want)
+		}
+	}
+}
+
 func TestWorkGoesAfterAWeekOrWhenARunHasStartedAfresh(t *testing.T) {
 	dir := t.TempDir()
 	fail(t, dir+"/old", "", nil, kept.Term+time.Hour)

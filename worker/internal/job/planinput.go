@@ -14,7 +14,8 @@ import (
 )
 
 func (t *task) planningPlaces() (saved, sought []place) {
-	sum := fingerprint.Of(t.job.saver.settings, t.InputDigests)
+	// Two plans may read the same input, and each needs its own record of its stages' names.
+	sum := fingerprint.Of(t.job.saver.settings, t.InputDigests, t.attempt.assignment.GetStageNumber())
 	return t.placesOf(sum, sum)
 }
 
