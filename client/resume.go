@@ -124,6 +124,12 @@ func (job *submission) findSame(ctx context.Context, conn *connection, same iden
 		return Status{}, false, err
 	} else if other == nil {
 		made := same.planned != nil && !job.spec.redoes() && commit.IdentityOf(ctx, output) == hex.EncodeToString(same.planned)
+		for _, work := range job.earlier {
+			// As after any success. A run may have been killed between its commit and its clean-up.
+			if made && !work.Unfinished {
+				_ = kept.Discard(ctx, work.Area) // Otherwise it expires.
+			}
+		}
 		return doneStatus(job.logged), made, nil
 	}
 	if same.submitted != nil && bytes.Equal(other.GetSpec().GetIdentity(), same.submitted) && slices.Equal(other.GetSpec().GetAfter(), job.logged.GetAfter()) ||

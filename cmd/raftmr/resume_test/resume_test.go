@@ -46,6 +46,19 @@ func TestAQuickJobThatFailsLeavesNothing(t *testing.T) {
 	})
 }
 
+func TestARunWithNothingToDoRemovesKeptWork(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 2)
+	s.run(counting(), "--resume").Expect(t, 0)
+	s.failInReduce("--overwrite", "--param", "other=1")
+	if len(s.kept("out").Runs) != 1 {
+		t.Fatal("the run that failed kept nothing")
+	}
+	if s.run(counting(), "--resume").Expect(t, 0, "Nothing to do"); len(s.kept("out").Runs) != 0 {
+		t.Error("its work is still kept")
+	}
+}
+
 func TestChangedInputIsNeverReused(t *testing.T) {
 	inBothPlaces(t, 4, func(s *site) {
 		s.failInReduce()
