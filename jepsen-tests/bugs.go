@@ -67,9 +67,9 @@ func (b builder) huntInCluster(ctx context.Context, bug overlay.Bug) (proof stri
 	}
 	// Only must not be nil, so that a bug that names no fault gets none.
 	plan := nemesis.Plan{Probed: !bug.Shipped, Only: append([]string{}, bug.Faults...), Lasting: bug.Lasting}
-	r := round.Round{Plan: plan, Coordinators: 3, Workers: 3, Duration: huntDuration, Recovery: huntRecovery}
-	if bug.Shipped {
-		r.Duration = roundDuration // Its faults must be able to outlast the real time limits.
+	r := round.Round{Plan: plan, Coordinators: 3, Workers: 3, Duration: huntDuration, Recovery: huntRecovery, MostlyResume: bug.Resuming}
+	if bug.Shipped || bug.Resuming {
+		r.Duration = roundDuration // Its faults must be able to outlast the real time limits, or its jobs to run several times.
 	}
 	if bug.Lasting != "" {
 		r.Recovery = round.RecoveryLimit // A shorter bound might not hold even without the bug.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/raftmr/raftmr/jepsen-tests/check"
 	"github.com/raftmr/raftmr/jepsen-tests/nemesis"
 	"github.com/raftmr/raftmr/jepsen-tests/round"
 )
@@ -42,6 +43,7 @@ type campaign struct {
 	started                int
 	faults                 nemesis.Counts
 	jobs, succeeded, calls int
+	resumed                round.Resumed
 	slowestRecovery        time.Duration
 }
 
@@ -125,10 +127,14 @@ func (c *campaign) run(ctx context.Context, binaries round.Binaries) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	if c.resumed.Reused == 0 {
+		return fmt.Errorf("%s: no run reused any work, so resuming was not tested: %s", check.Reuse, c.resumed)
+	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, name := range nemesis.Names() {
 		fmt.Fprintf(table, "  %s\t%d\n", name, c.faults[name])
 	}
+	fmt.Fprintf(table, "Resuming: %s.\n", c.resumed)
 	fmt.Fprintf(table, "No violation in %d rounds from seed %d (%s): %d faults, %d of them leader kills; %d jobs, %d outputs and %d calls checked; slowest recovery %.1f s.\n",
 		c.started, c.seed, time.Since(began).Round(time.Second), c.faults.Total(), c.faults[nemesis.KillLeader], c.jobs, c.succeeded, c.calls, c.slowestRecovery.Seconds())
 	return table.Flush()
@@ -169,6 +175,7 @@ func (c *campaign) report(r round.Round, result round.Result, err error) error {
 		fmt.Println("  kept in", result.Dir)
 	}
 	c.faults.Add(result.Faults)
+	c.resumed.Add(result.Resumed)
 	c.jobs, c.succeeded, c.calls = c.jobs+result.Jobs, c.succeeded+result.Succeeded, c.calls+result.Calls
 	c.slowestRecovery = max(c.slowestRecovery, result.Recovery)
 	return nil

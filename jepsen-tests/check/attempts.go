@@ -60,6 +60,10 @@ func (r *report) oneWinner(job *workload.Job, final workload.Final) {
 		if a.GetOutcome() == wire.Outcome_OUTCOME_FETCH_FAILED {
 			losses++
 		}
+		// A job that resumes goes back up its graph from each checkpoint that turns out to be missing.
+		if job.Run > 0 && foundNoCheckpoint(a) {
+			losses++
+		}
 		if job.OnS3() && a.GetKind() == wire.StageKind_STAGE_KIND_COMMIT && !won(a) {
 			failedCommits++
 		}
@@ -113,7 +117,7 @@ func (r *report) outcome(e Evidence, job *workload.Job, status *wire.JobStatus) 
 func deservedToFail(e Evidence, job *workload.Job, status *wire.JobStatus) bool {
 	says := func(cause string) bool { return strings.Contains(status.GetFailure(), cause) }
 	waitedInVain := slices.ContainsFunc(job.After, func(name string) bool { return len(e.Finals[name]) > 0 && !succeeded(e.Finals[name][0].Status) })
-	hadRival := slices.ContainsFunc(e.Jobs, func(other *workload.Job) bool { return other != job && other.Output == job.Output })
+	hadRival := slices.ContainsFunc(e.Jobs, func(other *workload.Job) bool { return other.Contender != job.Contender && other.Output == job.Output })
 	return job.Kind == workload.Doomed || waitedInVain ||
 		hadRival && says("the output already exists") ||
 		job.Kind == workload.Oversized && says("scratch") ||

@@ -22,6 +22,7 @@ const (
 	Outcome      Checker = "outcome"
 	Oracle       Checker = "oracle"
 	ExactlyOnce  Checker = "exactly-once"
+	Reuse        Checker = "reuse"
 	Atomic       Checker = "atomic"
 	Replicas     Checker = "replicas"
 	OnTime       Checker = "on-time"
@@ -46,7 +47,7 @@ type Evidence struct {
 	*workload.Record
 	// Finals are the cluster's jobs, by name.
 	Finals map[string][]workload.Final
-	// Outputs holds each output as it is in the end.
+	// Outputs holds each output as it is in the end. The runs of a series hold their own.
 	Outputs map[string]workload.Files
 	// Journal is what tasks wrote as they began.
 	Journal string
@@ -84,10 +85,13 @@ func Jobs(e Evidence) []Violation {
 			if !e.ShortLimits && job.Kind != workload.Doomed {
 				r.noRework(e, job, final)
 			}
-			if succeeded(final.Status) {
-				r = append(r, Output(job, e.Outputs[job.Output], final.Status.GetCounters())...)
+			if succeeded(final.Status) && job.Run == 0 {
+				r = append(r, output(job, e.Outputs[job.Output], final.Status.GetCounters(), true)...)
 			}
 		}
+	}
+	for _, s := range e.Series {
+		r.series(s)
 	}
 	return r
 }

@@ -109,7 +109,8 @@ var model = (&porcupine.NondeterministicModel{
 	},
 }).ToModel()
 
-// linearizable checks each output's history alone, as no call touches two.
+// linearizable checks each output's history alone, as no call touches two. The runs of
+// a series follow each other, and so each has a history of its own.
 func (r *report) linearizable(e Evidence) {
 	histories, clients := map[string][]porcupine.Operation{}, map[string]int{}
 	for _, op := range e.History {
@@ -119,7 +120,8 @@ func (r *report) linearizable(e Evidence) {
 		if _, known := clients[op.Client]; !known {
 			clients[op.Client] = len(clients)
 		}
-		histories[op.Output] = append(histories[op.Output], porcupine.Operation{ClientId: clients[op.Client], Input: op, Call: int64(op.Call), Return: int64(op.Return)})
+		subject := fmt.Sprintf("%s, run %d,", op.Output, op.Run)
+		histories[subject] = append(histories[subject], porcupine.Operation{ClientId: clients[op.Client], Input: op, Call: int64(op.Call), Return: int64(op.Return)})
 	}
 	for _, output := range slices.Sorted(maps.Keys(histories)) {
 		if result, info := porcupine.CheckOperationsVerbose(model, histories[output], searchLimit); result != porcupine.Ok {

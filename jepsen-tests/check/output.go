@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/raftmr/raftmr/jepsen-tests/graphjob/oracle"
 	"github.com/raftmr/raftmr/jepsen-tests/workload"
 )
 
@@ -38,8 +40,8 @@ func (r *report) atomic(e Evidence) {
 
 func names(files workload.Files) []string { return slices.Sorted(maps.Keys(files)) }
 
-// Output compares a successful job's files and counters with a sequential run's.
-func Output(job *workload.Job, files workload.Files, counters map[string]int64) []Violation {
+// output compares a successful job's files with a sequential run's, and its counters too if it has printed them.
+func output(job *workload.Job, files workload.Files, counters map[string]int64, hasCounters bool) []Violation {
 	var r report
 	if _, marked := files[workload.SuccessFile]; !marked {
 		r.add(Atomic, "job %s has no %s", job.Name, workload.SuccessFile)
@@ -47,7 +49,7 @@ func Output(job *workload.Job, files workload.Files, counters map[string]int64) 
 	parts := maps.Clone(files)
 	delete(parts, workload.SuccessFile)
 	if pipeline := job.Pipeline; pipeline != nil {
-		if err := pipeline.Check(job.Size(), job.Input.Lines, parts, counters); err != nil {
+		if err := pipeline.Check(job.Size(), job.Input.Lines, parts, counters); err != nil && (hasCounters || !errors.Is(err, oracle.ErrCounters)) {
 			r.add(map[bool]Checker{false: Oracle, true: ExactlyOnce}[pipeline.Random], "%s job %s: %v", job.Kind, job.Name, err)
 		}
 		return r
@@ -68,12 +70,12 @@ func Output(job *workload.Job, files workload.Files, counters map[string]int64) 
 		lines = r.redraw(job, parts)
 		fallthrough
 	default:
-		right = maps.Equal(parts, gather(lines, job.Reducers))
+		right = maps.Equal(parts, gather(job, lines))
 	}
 	if !right {
 		r.add(Oracle, "the output of %s job %s is not that of a sequential run", job.Kind, job.Name)
 	}
-	if want := count(job, lines); !maps.Equal(counters, want) {
+	if want := count(job, lines); hasCounters && !maps.Equal(counters, want) {
 		r.add(Oracle, "%s job %s has the counters %v, and a sequential run %v", job.Kind, job.Name, counters, want)
 	}
 	return r
@@ -95,15 +97,15 @@ func valuesByKey(lines []string) map[string][]string {
 	return values
 }
 
-func gather(lines []string, reducers int) workload.Files {
+func gather(job *workload.Job, lines []string) workload.Files {
 	parts, values := workload.Files{}, valuesByKey(lines)
-	part := func(number int) string { return fmt.Sprintf("part-%05d", number%reducers) }
-	for reducer := range reducers {
+	part := func(number int) string { return fmt.Sprintf("part-%05d", number%job.Reducers) }
+	for reducer := range job.Reducers {
 		parts[part(reducer)] = ""
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		number, _ := strconv.Atoi(key)
-		parts[part(number)] += key + "\t" + strings.Join(values[key], ",") + "\n"
+		parts[part(number)] += key + "\t" + strings.Join(values[key], job.Separator()) + "\n"
 	}
 	return parts
 }
@@ -131,7 +133,7 @@ func (r *report) redraw(job *workload.Job, parts workload.Files) (lines []string
 	keys := map[string][]string{}
 	for line := range strings.Lines(joined(parts)) {
 		key, values, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		for value := range strings.SplitSeq(values, ",") {
+		for value := range strings.SplitSeq(values, job.Separator()) {
 			keys[value] = append(keys[value], key)
 		}
 	}

@@ -56,12 +56,16 @@ func (e Evidence) Losses(job *workload.Job) map[string]Loss {
 
 // mayBeDestroyed returns a function that reports whether the losses explain
 // running an attempt's task again.
-func (e Evidence) mayBeDestroyed(final workload.Final, losses map[string]Loss) func(*wire.Attempt) bool {
+func (e Evidence) mayBeDestroyed(job *workload.Job, final workload.Final, losses map[string]Loss) func(*wire.Attempt) bool {
 	lossAt := func(a *wire.Attempt) Loss { return losses[e.Nodes[id.Worker(a.GetWorker())]] }
 	outputLost := func(a *wire.Attempt) bool { return leftStageOutput(a) && lossAt(a) == StoredWork }
 	// lastLost is the last stage that may have lost output, or 0.
-	var lastLost uint32
+	// lastMissing is the last one in which a job that resumes needed more than its checkpoints had.
+	var lastLost, lastMissing uint32
 	for _, a := range final.Attempts {
+		if job.Run > 0 && foundNoCheckpoint(a) {
+			lastMissing = max(lastMissing, a.GetStage())
+		}
 		if outputLost(a) {
 			lastLost = max(lastLost, a.GetStage())
 		}
@@ -79,7 +83,7 @@ func (e Evidence) mayBeDestroyed(final workload.Final, losses map[string]Loss) f
 			return lossAt(a) != 0 || losses[S3] != 0 || reads && lastLost > 0
 		case leftStageOutput(a):
 			// Output that has been deleted is made again for a later stage that must run again.
-			return outputLost(a) || a.GetStage() < lastLost || deletesOutput && (voids || partsLost)
+			return outputLost(a) || a.GetStage() < lastLost || a.GetStage()+1 < lastMissing || deletesOutput && (voids || partsLost)
 		default:
 			return reads && voids || partsLost
 		}
@@ -91,7 +95,7 @@ func (e Evidence) mayBeDestroyed(final workload.Final, losses map[string]Loss) f
 // checkpoint counts as a start, since that too needs a reason.
 func (r *report) noRework(e Evidence, job *workload.Job, final workload.Final) {
 	losses := e.Losses(job)
-	destroyed := e.mayBeDestroyed(final, losses)
+	destroyed := e.mayBeDestroyed(job, final, losses)
 	// intact counts the attempts at each task whose work no fault destroyed.
 	intact := map[taskKey]int{}
 	for _, a := range final.Attempts {

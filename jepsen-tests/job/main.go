@@ -1,12 +1,13 @@
 // Job is the suite's MapReduce job. Its input is lines of "KEY VALUE", and it
 // takes these parameters:
 //
-//	kind     gather joins each key's values in order; copy passes lines through;
-//	         scatter gives each line a random key; doomed always fails;
-//	         slow is gather, held up; oversized emits far more than it reads
-//	until    the time before which the first reduce must not end, if any
-//	pace     how long each task takes, so that faults find it running
-//	journal  a file in which every map and reduce notes that it began
+//	kind       gather joins each key's values in order; copy passes lines through;
+//	           scatter gives each line a random key; doomed always fails;
+//	           slow is gather, held up; oversized emits far more than it reads
+//	separator  what goes between the values that are joined
+//	until      the time before which the first reduce must not end, if any
+//	pace       how long each task takes, so that faults find it running
+//	journal    a file in which every map and reduce notes that it began
 package main
 
 import (
@@ -37,7 +38,7 @@ func main() {
 		},
 		Reduce: func(r *mr.Reducer[string], key []byte) error {
 			r.Count("keys", "reduced", 1)
-			r.Emit(key, strings.Join(slices.Collect(r.Values()), ","))
+			r.Emit(key, strings.Join(slices.Collect(r.Values()), r.Param("separator")))
 			return nil
 		},
 	})

@@ -15,6 +15,8 @@ type Bug struct {
 	Lasting string
 	// Shipped plants it in the shipped build, with the real time limits.
 	Shipped bool
+	// Resuming means that it takes clients who resume their jobs.
+	Resuming bool
 }
 
 // Build returns all the edits of the build of raftmr that has the bug.
@@ -34,7 +36,7 @@ var (
 )
 
 // Bugs are planted one at a time.
-var Bugs = slices.Concat(clusterBugs, simulatedBugs)
+var Bugs = slices.Concat(clusterBugs, resumingBugs, simulatedBugs)
 
 var clusterBugs = []Bug{
 	{Name: "assignment-before-commit", Checker: "durable", Faults: leaderCuts, Edits: []Edit{{

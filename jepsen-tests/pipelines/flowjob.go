@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/raftmr/raftmr/jepsen-tests/graphjob/oracle"
 )
 
 // flowJob is jepsen-tests/flowjob, whose comment says what it computes.
@@ -29,8 +31,8 @@ func checkFlowJob(random bool, lines []string, files map[string]string, counters
 		folders[path.Dir(name)] += files[name]
 	}
 	records := strings.Split(strings.TrimSuffix(folders["records"], "\n"), "\n")
-	if len(records) != len(lines) || counters["read.records"] != int64(len(lines)) {
-		return fmt.Errorf("the input has %d records, the output %d, and the counters are %v", len(lines), len(records), counters)
+	if len(records) != len(lines) {
+		return fmt.Errorf("the input has %d records, and the output %d", len(lines), len(records))
 	}
 	// The output says which keys were drawn. All else must follow from that.
 	weights, receivers := map[int]int{}, map[int][]int{}
@@ -59,6 +61,9 @@ func checkFlowJob(random bool, lines []string, files map[string]string, counters
 	}
 	if folders["weights"] != want.String() {
 		return fmt.Errorf("the weights are %q, and those of a sequential run %q", folders["weights"], want.String())
+	}
+	if counters["read.records"] != int64(len(lines)) {
+		return fmt.Errorf("%w: they are %v, and the input has %d records", oracle.ErrCounters, counters, len(lines))
 	}
 	return nil
 }

@@ -17,10 +17,13 @@ type Pipeline struct {
 	Package string
 	// Random means that a task gives other output each time that it runs.
 	Random bool
+	// RevisedStage is the first stage whose results depend on Size.Revision, if any does.
+	RevisedStage string
 	// Params returns the values of --param.
 	Params func(Size) map[string]string
 	// Check returns an error unless the files, by their paths in the output, and
-	// the counters are those of a sequential run on the lines.
+	// the counters are those of a sequential run on the lines. If only the counters
+	// are wrong, the error matches [oracle.ErrCounters].
 	Check func(size Size, lines []string, files map[string]string, counters map[string]int64) error
 }
 
@@ -30,6 +33,8 @@ type Size struct {
 	Tasks int
 	// Pace is how long each task should take, so that faults find it running.
 	Pace time.Duration
+	// Revision grows when a user changes the parameters of a job that is to be resumed.
+	Revision int
 }
 
 // All are equally likely to be submitted.
@@ -46,12 +51,13 @@ var All = []Pipeline{
 func graphJob(name string, settings oracle.Settings) Pipeline {
 	sized := func(size Size) oracle.Settings {
 		s := settings
-		s.Tasks, s.Pace = size.Tasks, size.Pace
+		s.Tasks, s.Pace, s.PassedPercent = size.Tasks, size.Pace, s.PassedPercent+int64(size.Revision)
 		return s
 	}
 	return Pipeline{
 		Name: name, Package: "./jepsen-tests/graphjob", Random: settings.Random,
-		Params: func(size Size) map[string]string { return sized(size).Params() },
+		RevisedStage: map[oracle.Shape]string{oracle.Loop: "round"}[settings.Shape],
+		Params:       func(size Size) map[string]string { return sized(size).Params() },
 		Check: func(size Size, lines []string, files map[string]string, counters map[string]int64) error {
 			return oracle.Check(sized(size), lines, files, counters)
 		},

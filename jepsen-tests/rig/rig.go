@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	"github.com/raftmr/raftmr/jepsen-tests/host"
 	"github.com/raftmr/raftmr/jepsen-tests/network"
 	"github.com/raftmr/raftmr/jepsen-tests/power"
+	"github.com/raftmr/raftmr/jepsen-tests/probe"
 )
 
 // Config describes a rig.
@@ -135,6 +137,14 @@ func (r *Rig) Command(ctx context.Context, args ...string) *exec.Cmd {
 	defer r.mu.Unlock()
 	cmd := r.cluster.Command(ctx, args...)
 	host.Tether(cmd)
+	return cmd
+}
+
+// LocalCommand prepares a run without a cluster. What it leaves if it is killed goes with the rig's folder.
+func (r *Rig) LocalCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := r.Command(ctx, append(args, "--slots", fmt.Sprint(r.config.Slots))...)
+	// The probes' folder doesn't exist, so they do nothing.
+	cmd.Env = append(cmd.Env, "RAFTMR_CLUSTER=", "TMPDIR="+r.config.Dir, probe.Variable+"="+filepath.Join(r.config.Dir, "none"))
 	return cmd
 }
 

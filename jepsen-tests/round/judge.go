@@ -112,6 +112,9 @@ func (t *trial) collect(ctx context.Context) (e check.Evidence, err error) {
 		return e, err
 	}
 	for _, job := range e.Jobs {
+		if job.Run > 0 {
+			continue
+		}
 		if e.Outputs[job.Output], err = t.clients.ReadOutput(job.Output); err != nil {
 			return e, err
 		}
@@ -121,6 +124,9 @@ func (t *trial) collect(ctx context.Context) (e check.Evidence, err error) {
 		if files != nil {
 			t.Succeeded++
 		}
+	}
+	for _, series := range e.Series {
+		t.Resumed.count(series)
 	}
 	journal, err := os.ReadFile(t.clients.Journal())
 	e.Journal = string(journal)

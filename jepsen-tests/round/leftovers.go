@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/staging"
 	"github.com/raftmr/raftmr/internal/wire"
 	"github.com/raftmr/raftmr/jepsen-tests/check"
@@ -18,16 +19,43 @@ import (
 )
 
 // isKeptWork reports whether a path is among the checkpoints of a job that says it has
-// kept them. A job that has succeeded must keep none.
+// kept them. A job that has succeeded must keep none, and nor must a series, whose last run has.
 func isKeptWork(e check.Evidence, path string) bool {
-	for _, finals := range e.Finals {
-		status := finals[0].Status
+	for _, job := range e.Jobs {
+		if job.Run > 0 || len(e.Finals[job.Name]) == 0 {
+			continue
+		}
+		status := e.Finals[job.Name][0].Status
 		folder := staging.Area{Staging: status.GetSpec().GetStaging()}.Checkpoints()
 		if key, _ := workload.S3Key(folder); strings.HasPrefix(path, key) {
 			return status.GetKept() != nil && status.GetState() != wire.JobState_JOB_STATE_SUCCEEDED
 		}
 	}
 	return false
+}
+
+// localJobs returns the jobs that started without a cluster.
+func localJobs(e check.Evidence) (jobs []*workload.Job) {
+	for _, series := range e.Series {
+		for _, run := range series.Runs {
+			if run.Local && run.ID != "" {
+				jobs = append(jobs, run.Job)
+			}
+		}
+	}
+	return jobs
+}
+
+// killedOnceDone reports whether a series ends with a run that found the output complete,
+// after one that was killed. On S3, the staging of that one stays until its lease has ended.
+func killedOnceDone(e check.Evidence, output string) bool {
+	return slices.ContainsFunc(e.Series, func(s *workload.Series) bool {
+		killed := false
+		for _, run := range s.Runs {
+			killed = run.Killed && run.Local || killed && (run.Exit != 0 || run.Skipped)
+		}
+		return killed && s.Runs[0].Output == output
+	})
 }
 
 // leftOnS3 describes the staging and open uploads of jobs that no fault harmed.
@@ -37,10 +65,11 @@ func (t *trial) leftOnS3(e check.Evidence) error {
 	for key := range staged {
 		keys = append(keys, staging.WrapperPrefix+key)
 	}
-	for _, job := range e.Jobs {
+	s3Harmed := slices.ContainsFunc(e.Harms, func(harm check.Harm) bool { return harm.Target == check.S3 })
+	for _, job := range slices.Concat(e.Jobs, localJobs(e)) {
 		output, onS3 := workload.S3Key(job.Output)
 		harmed := func(other *workload.Job) bool { return other.Output == job.Output && len(e.Losses(other)) > 0 }
-		if !onS3 || job.ID == "" || slices.ContainsFunc(e.Jobs, harmed) {
+		if !onS3 || job.ID == "" || job.Run > 0 && (s3Harmed || killedOnceDone(e, job.Output)) || slices.ContainsFunc(e.Jobs, harmed) {
 			continue
 		}
 		for _, key := range keys {
@@ -64,10 +93,16 @@ func (t *trial) leftovers(ctx context.Context, e check.Evidence) error {
 			return len(within) == 1 && isKeptWork(e, within[0])
 		})
 	}
-	for _, finals := range e.Finals {
-		spec := finals[0].Status.GetSpec()
-		if slices.ContainsFunc(hidden(), func(path string) bool { return strings.HasSuffix(path, spec.GetId()) }) {
-			return fmt.Errorf("job %s is done, and its staging is still there", spec.GetName())
+	names := map[id.Job]string{}
+	for name, finals := range e.Finals {
+		names[id.Job(finals[0].Status.GetSpec().GetId())] = name
+	}
+	for _, job := range localJobs(e) {
+		names[job.ID] = job.Name
+	}
+	for _, wrapper := range hidden() {
+		if _, job, _ := staging.ParseWrapper(filepath.Base(wrapper)); names[job] != "" {
+			return fmt.Errorf("job %s is done, and %s is still there", names[job], wrapper)
 		}
 	}
 	if len(hidden()) == 0 {

@@ -44,6 +44,8 @@ type Round struct {
 	Duration, Recovery time.Duration
 	// Keep leaves the history and logs even if all is well.
 	Keep bool
+	// MostlyResume is as in workload.Config.
+	MostlyResume bool
 }
 
 // FromSeed cycles through the shapes of a round, so that any eight seeds in a row
@@ -89,6 +91,7 @@ type Result struct {
 	// Jobs counts those in the log, Succeeded those whose output was checked,
 	// and Calls the operations in the history.
 	Jobs, Succeeded, Calls int
+	Resumed                Resumed
 	// Recovery is how long the cluster took to end every job once faults stopped.
 	Recovery time.Duration
 	// Dir is kept, with the history and the logs, if anything went wrong.
@@ -126,7 +129,7 @@ func (t *trial) run(ctx context.Context) (err error) {
 		Binary: t.binaries.Shipped, Dir: t.Dir, Coordinators: t.Coordinators, Workers: t.Workers, Slots: 2,
 		SmallDisks: true, SmallScratch: t.Lasting == nemesis.OverflowScratch,
 	}
-	work := workload.Config{Dir: t.Dir, Programs: t.binaries.Jobs, Seed: t.Seed}
+	work := workload.Config{Dir: t.Dir, Programs: t.binaries.Jobs, Seed: t.Seed, MostlyResume: t.MostlyResume}
 	if t.Probed {
 		config.Binary, work.TaskTimeout = t.binaries.Probed, probedTaskTimeout
 	}

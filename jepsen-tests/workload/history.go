@@ -46,24 +46,25 @@ type Progress struct {
 
 // Operation is one call, timed from the start of the workload.
 type Operation struct {
-	Client       string
-	Action       Action
-	Output       string
-	Contender    int
-	Call, Return time.Duration
-	Answer       Answer
+	Client         string
+	Action         Action
+	Output         string
+	Contender, Run int
+	Call, Return   time.Duration
+	Answer         Answer
 	// Seen is what a Read showed.
 	Seen Progress
 }
 
 // Concerns reports whether the call was about this job.
 func (op Operation) Concerns(job *Job) bool {
-	return op.Output == job.Output && op.Contender == job.Contender
+	return op.Output == job.Output && op.Contender == job.Contender && op.Run == job.Run
 }
 
 // Record is all that the clients saw.
 type Record struct {
 	Jobs    []*Job
+	Series  []*Series
 	History []Operation
 	// Attempts holds the attempts that were listed while their jobs ran.
 	Attempts map[id.Job][]*wire.Attempt `json:"-"`
@@ -72,7 +73,7 @@ type Record struct {
 }
 
 func (w *Workload) begin(who string, action Action, job *Job) Operation {
-	return Operation{Client: who, Action: action, Output: job.Output, Contender: job.Contender, Call: w.Elapsed()}
+	return Operation{Client: who, Action: action, Output: job.Output, Contender: job.Contender, Run: job.Run, Call: w.Elapsed()}
 }
 
 // end logs an operation. A read that got no answer says nothing.
@@ -155,5 +156,5 @@ func (w *Workload) Conclude(ctx context.Context) (*Record, map[string][]Final, e
 			return finals[job.Name][0].Status, nil
 		})
 	}
-	return &w.record, finals, nil
+	return &w.record, finals, w.trouble
 }

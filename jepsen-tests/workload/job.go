@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -58,6 +59,10 @@ type Job struct {
 	Pace     time.Duration
 	// Contender is 0, or 1 for the second of two jobs that want one output.
 	Contender int
+	// Run counts from 1 in a [Series], and is 0 for any other job. Revision counts
+	// the changes that the series has made to its parameters.
+	Run, Revision int
+	flags         []string
 	// Unwanted jobs get cancelled, and Detached ones are awaited through the API.
 	Unwanted, Detached bool
 	// Timeout is its --timeout, or 0. After names the jobs in its --after.
@@ -71,12 +76,18 @@ type Job struct {
 	Killed bool
 	Exit   int
 	Stderr string
+	stdout *bytes.Buffer
 	// MissedOutput means that success was reported before the output was there.
 	MissedOutput bool
 }
 
 // Size is the size of a pipeline. It has many stages, so its tasks are shorter.
-func (j *Job) Size() pipelines.Size { return pipelines.Size{Tasks: j.Reducers, Pace: j.Pace / 3} }
+func (j *Job) Size() pipelines.Size {
+	return pipelines.Size{Tasks: j.Reducers, Pace: j.Pace / 3, Revision: j.Revision}
+}
+
+// Separator is what the reducers of a Gather or Scatter job put between values.
+func (j *Job) Separator() string { return strings.Repeat(",", 1+j.Revision) }
 
 // OnS3 reports whether the job's output is on S3.
 func (j *Job) OnS3() bool {
@@ -99,17 +110,21 @@ func NewInput(dir string, files int, rng *rand.Rand) (*Input, error) {
 		return nil, err
 	}
 	for file := range files {
-		var text strings.Builder
-		for text.Len() < 900 {
-			line := fmt.Sprintf("%d %s.%d", rng.IntN(20), filepath.Base(dir), len(input.Lines))
-			input.Lines = append(input.Lines, line)
-			fmt.Fprintln(&text, line)
-		}
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%03d.txt", file)), []byte(text.String()), 0o600); err != nil {
+		lines := randomLines(fmt.Sprint(filepath.Base(dir), file), rng)
+		input.Lines = append(input.Lines, lines...)
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%03d.txt", file)), []byte(strings.Join(lines, "\n")+"\n"), 0o600); err != nil {
 			return nil, err
 		}
 	}
 	return input, nil
+}
+
+// randomLines returns nearly a split's worth of lines, whose values start with the prefix.
+func randomLines(prefix string, rng *rand.Rand) (lines []string) {
+	for size := 0; size < 900; size += len(lines[len(lines)-1]) + 1 {
+		lines = append(lines, fmt.Sprintf("%d %s.%d", rng.IntN(20), prefix, len(lines)))
+	}
+	return lines
 }
 
 func (w *Workload) newJob(rng *rand.Rand, output string, contender int) *Job {
@@ -171,7 +186,7 @@ func (w *Workload) arguments(j *Job) []string {
 		splitSize = "128" // Each map's output fits a disk, and only their sum does not.
 	}
 	if j.Pipeline == nil {
-		args = append(args, "--reducers", fmt.Sprint(j.Reducers), "--param", "kind="+string(j.Kind), "--param", "pace="+j.Pace.String())
+		args = append(args, "--reducers", fmt.Sprint(j.Reducers), "--param", "kind="+string(j.Kind), "--param", "pace="+j.Pace.String(), "--param", "separator="+j.Separator())
 	} else {
 		args = []string{"run", w.config.Programs[j.Pipeline.Package]}
 		for name, value := range j.Pipeline.Params(j.Size()) {
@@ -180,7 +195,11 @@ func (w *Workload) arguments(j *Job) []string {
 	}
 	args = append(args,
 		"--json", "--name", j.Name, "--input", j.Input.Dir, "--output", j.Output, "--split-size", splitSize, "--memory", "16MiB",
-		"--max-attempts", attempts, fmt.Sprintf("--detach=%t", j.Detached), "--env", w.rig.Marker(), "--param", journal.Param+"="+w.Journal())
+		"--max-attempts", attempts, fmt.Sprintf("--detach=%t", j.Detached), "--env", w.rig.Marker())
+	// The journal is compared with the cluster's log, which lacks a series' runs without a cluster.
+	if args = append(args, j.flags...); j.Run == 0 {
+		args = append(args, "--param", journal.Param+"="+w.Journal())
+	}
 	if j.Timeout > 0 {
 		args = append(args, "--timeout", j.Timeout.String())
 	}

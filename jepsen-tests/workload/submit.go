@@ -2,8 +2,10 @@ package workload
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -48,7 +50,7 @@ func (w *Workload) run(who string, job *Job) {
 	w.record.Jobs = append(w.record.Jobs, job)
 	w.mu.Unlock()
 	op := w.begin(who, Submit, job)
-	err := w.runClient(job, func(name id.Job) {
+	err := w.runClient(job, w.rig.Command(w.ctx, w.arguments(job)...), func(name id.Job) {
 		w.end(op, OK)
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -68,14 +70,15 @@ func (w *Workload) run(who string, job *Job) {
 		status := w.call(who, Read, job, func() (*wire.JobStatus, error) { return w.rig.Client.Wait(w.ctx, job.ID, nil) })
 		succeeded = status.GetState() == wire.JobState_JOB_STATE_SUCCEEDED
 	}
-	if succeeded {
+	if succeeded && job.Run == 0 { // The next run of a series replaces the output.
 		w.noteSuccess(job)
 	}
 }
 
 // runClient runs `raftmr run`, and calls acknowledged as soon as it names the job.
-func (w *Workload) runClient(job *Job, acknowledged func(id.Job)) error {
-	cmd := w.rig.Command(w.ctx, w.arguments(job)...)
+func (w *Workload) runClient(job *Job, cmd *exec.Cmd, acknowledged func(id.Job)) error {
+	job.Exit, job.stdout = -1, &bytes.Buffer{}
+	cmd.Stdout = job.stdout
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
 		return err
@@ -101,12 +104,12 @@ func (w *Workload) runClient(job *Job, acknowledged func(id.Job)) error {
 }
 
 // KillClient sends SIGKILL to a `raftmr run`, one that is still submitting if
-// early is set. It reports false if there is none.
+// early is set. It reports false if there is none. A series kills its own.
 func (w *Workload) KillClient(early bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for job, process := range w.clients {
-		if !job.Killed && (!early || job.ID == "") {
+		if job.Run == 0 && !job.Killed && (!early || job.ID == "") {
 			job.Killed = process.Kill() == nil
 			return job.Killed
 		}

@@ -1,7 +1,7 @@
 // Package workload is the clients of a round. They submit jobs with the real
-// command line, wait for them, cancel them, read them, repeat their requests
-// and watch their outputs, all at once, and record what they saw. They judge
-// nothing: package check does.
+// command line, wait for them, cancel them, resume them, read them, repeat their
+// requests and watch their outputs, all at once, and record what they saw. They
+// judge nothing: package check does.
 package workload
 
 import (
@@ -19,9 +19,11 @@ import (
 )
 
 const (
-	submitters = 6
-	readers    = 2
-	inputs     = 6
+	// writers are the clients that run jobs. Some of them resume theirs.
+	writers         = 8
+	defaultResumers = 3
+	readers         = 2
+	inputs          = 6
 	// outputPrefix starts the name of each client that submits, and so of its outputs.
 	outputPrefix = "s"
 )
@@ -36,6 +38,8 @@ type Config struct {
 	Seed uint64
 	// TaskTimeout, if set, is every job's --task-timeout.
 	TaskTimeout time.Duration
+	// MostlyResume has all but one of the clients resume their jobs.
+	MostlyResume bool
 }
 
 // Workload is safe for concurrent use.
@@ -57,6 +61,8 @@ type Workload struct {
 	clients      map[*Job]*os.Process
 	// published holds what TakePublished will return.
 	published []string
+	// trouble is the first error in editing or damaging files.
+	trouble error
 }
 
 // Start begins the clients.
@@ -83,8 +89,15 @@ func Start(ctx context.Context, r *rig.Rig, config Config) (*Workload, error) {
 		own := rand.New(rand.NewPCG(config.Seed, rng.Uint64()))
 		group.Go(func() { client(name, own) })
 	}
-	for i := range submitters {
+	resumers := defaultResumers
+	if config.MostlyResume {
+		resumers = writers - 1
+	}
+	for i := range writers - resumers {
 		start(&w.submitting, fmt.Sprint(outputPrefix, i), w.keepSubmitting)
+	}
+	for i := range resumers {
+		start(&w.submitting, fmt.Sprint("u", i), w.keepResuming)
 	}
 	for i := range readers {
 		start(&w.looking, fmt.Sprint("r", i), w.keepMeddling)

@@ -61,6 +61,13 @@ func (s *Server) Put(bucket, key, content string) {
 	s.buckets[bucket].objects[key] = newObject([]byte(content), nil)
 }
 
+// Delete removes an object, if it exists.
+func (s *Server) Delete(bucket, key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.buckets[bucket].objects, key)
+}
+
 // Objects returns the content of each object whose key starts with prefix, by
 // the rest of its key.
 func (s *Server) Objects(bucket, prefix string) map[string]string {

@@ -1,12 +1,16 @@
 package oracle
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+// ErrCounters means that a job's files are right, and its counters are not.
+var ErrCounters = errors.New("the counters are wrong")
 
 // record is a line of the input and its draw.
 type record struct {
@@ -40,7 +44,7 @@ func Check(s Settings, lines []string, files map[string]string, counters map[str
 		}
 	}
 	if !maps.Equal(counters, wantCounters) {
-		return fmt.Errorf("the counters are %v, and those of a sequential run %v", counters, wantCounters)
+		return fmt.Errorf("%w: they are %v, and those of a sequential run %v", ErrCounters, counters, wantCounters)
 	}
 	return nil
 }
