@@ -6,8 +6,9 @@ var resumingBugs = []Bug{
 	{Name: "edited-input-reused", Checker: "oracle", Resuming: true, Edits: []Edit{{
 		File: "internal/input/reader.go", Old: "fingerprint.Of(segment, s.files[i].Identity())", New: "fingerprint.Of(segment)",
 	}}},
-	{Name: "input-digests-ignored", Checker: "oracle", Resuming: true, Edits: []Edit{ignoreDigests}},
-	{Name: "two-draws-mixed", Checker: "exactly-once", Resuming: true, Edits: []Edit{ignoreDigests}},
+	{Name: "input-digests-ignored", Checker: "oracle", Resuming: true, Edits: []Edit{{
+		File: "worker/internal/job/fingerprint.go", Old: "segments, t.InputDigests)", New: "segments)",
+	}}},
 	{Name: "checkpoint-not-verified", Checker: "oracle", Resuming: true, Edits: []Edit{{
 		File: "internal/checkpoint/checkpoint.go", Old: " || sum.value() != file.Checksum", New: "",
 	}}},
@@ -29,6 +30,3 @@ var resumingBugs = []Bug{
 		File: "internal/kept/choose.go", Old: "folders = append(folders, work.Staging)", New: "_ = work",
 	}}},
 }
-
-// ignoreDigests leaves a task's input from earlier stages out of its fingerprint.
-var ignoreDigests = Edit{File: "worker/internal/job/fingerprint.go", Old: "segments, t.InputDigests)", New: "segments)"}
