@@ -152,6 +152,8 @@ func fileCountName(attempt id.Attempt, files int) string {
 	return fmt.Sprintf("%s.%d-files", attemptName(attempt), files)
 }
 
+// Finish syncs no folder. If a power loss takes a file's name, the commit finds the file
+// lost, and its task runs again. The commit syncs the names that it gives the files.
 func (a *localAttempt) Finish() error {
 	if a.sole == "" {
 		if err := a.ensureFolder(a.dir); err != nil {
@@ -165,9 +167,6 @@ func (a *localAttempt) Finish() error {
 	syncs.SetLimit(blob.ParallelRequests)
 	for _, f := range a.files {
 		syncs.Go(f.Sync)
-	}
-	if !a.Embedded {
-		syncs.Go(func() error { return staging.SyncAll(append([]string{a.Staging}, a.folders...)) })
 	}
 	return errors.Join(syncs.Wait(), a.close())
 }

@@ -8,12 +8,13 @@ package direct
 import (
 	"cmp"
 	"os"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 )
 
 const (
-	// chunkBytes is the size of a write. One at a time is enough to keep a disk busy.
+	// chunkBytes is the size of the smallest write.
 	chunkBytes = 2 << 20
 	// alignment suits the addresses, offsets and lengths of any disk.
 	alignment = 4096
@@ -41,19 +42,30 @@ func Start(file *os.File, space []byte) (*Writer, []byte) {
 	for i := range chunks {
 		w.free <- space[i*chunkBytes:][:0:chunkBytes]
 	}
-	go w.writeChunks()
+	go w.writeChunks(space)
 	return w, <-w.free
 }
 
-func (w *Writer) writeChunks() {
+// writeChunks writes all the full chunks that are neighbours in one call, because a
+// disk is faster with more to do at once. Chunks come back in the order of their space.
+func (w *Writer) writeChunks(space []byte) {
 	defer close(w.done)
-	for chunk := range w.full {
+	next, chunks := 0, cap(w.full)
+	for range w.full {
+		count := min(1+len(w.full), chunks-next)
+		for range count - 1 {
+			<-w.full
+		}
+		run := space[next*chunkBytes:][:count*chunkBytes]
 		if w.failure() == nil {
-			if _, err := w.file.Write(chunk); err != nil {
+			if _, err := w.file.Write(run); err != nil {
 				w.err.Store(&err)
 			}
 		}
-		w.free <- chunk[:0]
+		for chunk := range slices.Chunk(run, chunkBytes) {
+			w.free <- chunk[:0]
+		}
+		next = (next + count) % chunks
 	}
 }
 
