@@ -19,10 +19,11 @@ type Codec[V any] struct {
 	AppendText func(dst []byte, value V) []byte
 }
 
-// Encoding is how values of type V become bytes: by one of its fields.
+// Encoding is how values of type V become bytes: by the first of its fields that is set.
 type Encoding[V any] struct {
 	custom *Codec[V]
-	// plain is a pipeline's codec, for a type that suits a hash table.
+	// plain is a pipeline's codec, for a type that suits a hash table. A simple job's
+	// counts and sums use it too, because it is faster. Their layout only prints them.
 	plain  *codec.Codec[V]
 	layout *codec.Layout
 }
@@ -39,7 +40,12 @@ func NewEncoding[V any](custom *Codec[V]) (Encoding[V], error) {
 	if err != nil {
 		return Encoding[V]{}, fmt.Errorf("%w; give the job a Codec", err)
 	}
-	return Encoding[V]{layout: layout}, nil
+	encoding := Encoding[V]{layout: layout}
+	if kind := reflect.TypeFor[V]().Kind(); kind == reflect.Int || kind == reflect.Int64 || kind == reflect.Float64 {
+		plain := codec.MustValues[V]()
+		encoding.plain = &plain
+	}
+	return encoding, nil
 }
 
 // suitsTable reports whether values can be kept in a hash table, which is off the Go heap.
@@ -93,7 +99,9 @@ func (c *Coder[V]) encode(value V) []byte {
 func (c *Coder[V]) encodeInto(b *Buffer, value V) []byte {
 	if c.custom != nil {
 		b.Bytes = c.custom.Append(b.Bytes[:0], value)
-	} else if c.in = value; b.Reset(c.layout.MaxBytes(unsafe.Pointer(&c.in))) {
+	} else if c.in = value; c.plain != nil {
+		b.Bytes = c.plain.Append(b.Bytes[:0], &c.in)
+	} else if b.Reset(c.layout.MaxBytes(unsafe.Pointer(&c.in))) {
 		b.Bytes = c.layout.Append(b.Bytes, unsafe.Pointer(&c.in))
 	}
 	return b.Bytes
