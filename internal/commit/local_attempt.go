@@ -168,7 +168,8 @@ func (a *localAttempt) Finish() error {
 	for _, f := range a.files {
 		syncs.Go(f.Sync)
 	}
-	return errors.Join(syncs.Wait(), a.close())
+	_, removed := os.Lstat(a.Staging)
+	return errors.Join(removed, syncs.Wait(), a.close())
 }
 
 func (a *localAttempt) LocalPath(name string) string {
