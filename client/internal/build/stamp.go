@@ -49,7 +49,7 @@ var (
 // hashSettings covers the job's own text, the source that raftmr carries, and what tells Go how to build.
 func hashSettings(src *source, goPath, platform string) digest {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q", slices.Concat([]string{goPath, platform, classicMain, classicPackage}, buildFlags(src), src.added))
+	fmt.Fprintf(hash, "%q", slices.Concat([]string{goPath, platform, classicMain, classicPackage}, buildFlags, src.added))
 	for _, setting := range slices.Sorted(slices.Values(os.Environ())) {
 		if strings.HasPrefix(setting, "GO") || strings.HasPrefix(setting, "HOME=") || strings.HasPrefix(setting, "XDG_CONFIG_HOME=") {
 			fmt.Fprintf(hash, "%q", setting)

@@ -16,17 +16,8 @@ import (
 	"github.com/raftmr/raftmr"
 )
 
-func buildFlags(src *source) []string {
-	link := "-ldflags=-s -w"
-	if src.classic() {
-		// A classic Map grows huge slices of strings. Copying those while the collector runs beside
-		// it doubles the cost of collecting, and a task has no use for short pauses. The setting
-		// is read only when a process starts, and a go:debug line doesn't accept it.
-		link += " -X runtime.godebugDefault=gcstoptheworld=1"
-	}
-	// -trimpath also keeps the temporary folder's name out of Go's cache keys.
-	return []string{"build", "-trimpath", "-buildvcs=false", link}
-}
+// buildFlags has -trimpath, which also keeps the temporary folder's name out of Go's cache keys.
+var buildFlags = []string{"build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w"}
 
 // compile builds src in tempDir, unless the last build of it still holds.
 func compile(ctx context.Context, src *source, platform, tempDir string) (*Executable, error) {
@@ -44,7 +35,7 @@ func compile(ctx context.Context, src *source, platform, tempDir string) (*Execu
 		return nil, err
 	}
 	inputs := newStamp(ctx, b, src, tempDir, settings)
-	if output, err := b.command(ctx, slices.Concat(buildFlags(src), []string{"-o", out}, b.args)...).CombinedOutput(); err != nil {
+	if output, err := b.command(ctx, slices.Concat(buildFlags, []string{"-o", out}, b.args)...).CombinedOutput(); err != nil {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}

@@ -165,15 +165,20 @@ func (t *task) blameFullDisk(err error) error {
 	return err
 }
 
-// environment tells a Go job's garbage collector how much of --task-memory is its own.
-// It would otherwise let the heap grow to twice the live data. The job's variables come last, and so count.
+// environment sets up a Go job's garbage collector. The job's own variables come last, and so count.
 func (t *task) environment() []string {
 	m := &t.staged.Manifest
-	heap := t.job.spec.GetRequired().GetMemoryBytes() - m.Options.MemoryBytes
-	if m.Builtin != "" || heap <= 0 {
+	if m.Builtin != "" {
 		return m.Env
 	}
-	return append([]string{fmt.Sprint("GOMEMLIMIT=", heap)}, m.Env...)
+	// A task has no use for short pauses. If it ran on beside the collector, its heap would
+	// grow without bound on a busy machine, and copying pointers would cost twice as much.
+	env := []string{"GODEBUG=gcstoptheworld=1"}
+	// Without a limit, the heap grows to twice the live data.
+	if heap := t.job.spec.GetRequired().GetMemoryBytes() - m.Options.MemoryBytes; heap > 0 {
+		env = append(env, fmt.Sprint("GOMEMLIMIT=", heap))
+	}
+	return append(env, m.Env...)
 }
 
 func (t *task) startProcess(ctx context.Context, printed io.Writer) (*process.Process, error) {
