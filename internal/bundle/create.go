@@ -130,9 +130,7 @@ func (c *Created) fill(ctx context.Context, folder staging.Folder, request Reque
 // a run without a cluster holds the lease to its end.
 func (c *Created) Release() { c.release() }
 
-// Cleanup is [commit.Cleanup] for the client, once the job has ended or is known
-// never to have been submitted. In a sticky folder such as /tmp it also removes
-// the empty wrapper, which another user's worker can't.
+// Cleanup releases the lease and calls [commit.Cleanup]. It is for a job with no checkpoints.
 func (c *Created) Cleanup(ctx context.Context, published bool) error {
 	c.Release()
 	return commit.Cleanup(ctx, c.Area, published)
