@@ -226,6 +226,30 @@ func TestWhatIsNotDamageIsRefusedAndChangesNothing(t *testing.T) {
 	}
 }
 
+// A power loss can take away the evidence of a lost write, after the leader has removed the node's old id.
+func TestANodeThatHasAskedForANewIDNeverReturnsToItsOld(t *testing.T) {
+	t.Parallel()
+	c, h := stoppedFollower(t, "first", "second")
+	leader, _ := c.leader(c.except(h)...)
+	before, path := h.identity.Get().ID, h.stateFile(logFile)
+	intact, err := os.ReadFile(path)
+	check(t, err)
+	check(t, os.Truncate(path, 100))
+	c.network.cut(h, leader)
+	c.start(h)
+	eventually(t, func() error {
+		who, err := h.dataDir.identity()
+		return errors.Join(err, unless(who.Replaced, "the node has not asked to join"))
+	})
+	h.kill()
+	check(t, os.WriteFile(path, intact, 0o600))
+	c.network.heal()
+	c.start(h)
+	if c.awaitAgreement(c.hosts...); h.identity.Get().ID == before {
+		t.Fatal("the node has its old id")
+	}
+}
+
 func TestEntryOfANewerFormatStopsARunningNode(t *testing.T) {
 	t.Parallel()
 	c, h := stoppedFollower(t, "first", "second")

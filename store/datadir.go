@@ -35,6 +35,8 @@ type identity struct {
 	JoinedIndex uint64 `json:"seated,omitempty"`
 	// Founders is the cluster's first configuration, if this node is in it.
 	Founders configuration `json:"founders,omitempty"`
+	// Replaced means that the state was damaged, and that the node has asked to join under another ID.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 // dataDir is a coordinator's data folder, which this process has locked.
@@ -112,6 +114,17 @@ func (f *dataDir) save(who identity) error {
 		return fmt.Errorf("write to the data folder: %w", err)
 	}
 	return syncDir(f.path)
+}
+
+// markReplaced keeps the node from ever starting under its present ID again. A leader is
+// about to remove that ID, and a power loss could hide the damage from the next start.
+func (f *dataDir) markReplaced() error {
+	who, err := f.identity()
+	if err != nil || who.Replaced {
+		return err
+	}
+	who.Replaced = true
+	return f.save(who)
 }
 
 func (f *dataDir) stateDir(server raft.ServerID) string {

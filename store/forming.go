@@ -42,6 +42,11 @@ func (n *node) tryToFormOrJoin() error {
 		if info.Founders.has(me.ID) {
 			return n.saveMembership(founder, identity{ID: me.ID, Cluster: info.Cluster, JoinedIndex: 1, Founders: info.Founders})
 		}
+		if me.Cluster != "" {
+			if err := n.dataDir.markReplaced(); err != nil {
+				return err
+			}
+		}
 		info, err := n.ask(n.ctx, info.Leader, purposeJoin)
 		if err != nil {
 			return fmt.Errorf("asking the leader to add this coordinator: %w", err)

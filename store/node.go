@@ -108,6 +108,9 @@ func (n *node) load(state StateMachine[any]) (members configuration, joined bool
 	}
 	alone := len(n.config.Peers) == 1
 	stored, err := readState(n.dataDir.stateDir(me.ID))
+	if err == nil && me.Replaced {
+		err = fmt.Errorf("an earlier start found the state in %s %w", n.config.Dir, ErrDamaged)
+	}
 	switch {
 	case errors.Is(err, ErrDamaged) && alone:
 		return nil, false, fmt.Errorf("%w: restore a backup into an empty folder", err)
