@@ -70,8 +70,10 @@ func (e Evidence) mayBeDestroyed(job *workload.Job, final workload.Final, losses
 			lastLost = max(lastLost, a.GetStage())
 		}
 	}
-	// A new epoch voids finished tasks, because a lost one gave other output the second time.
-	voids, partsLost := lastLost > 0 && final.Status.GetEpoch() > 0, losses[S3] == StoredWork
+	// Stage output is made again if it was lost, or if its checkpoint had only its digest.
+	remakesOutput := lastLost > 0 || lastMissing > 0
+	// A new epoch voids finished tasks, because a task gave other output the second time.
+	voids, partsLost := remakesOutput && final.Status.GetEpoch() > 0, losses[S3] == StoredWork
 	// A job of two stages keeps the output of the first until it commits.
 	deletesOutput := stagesAfter(final, 0) > 2
 	return func(a *wire.Attempt) bool {
@@ -80,7 +82,7 @@ func (e Evidence) mayBeDestroyed(job *workload.Job, final workload.Final, losses
 		case foundNoCheckpoint(a), restoredOnlyDigest(a): // It left no work.
 			return true
 		case !won(a):
-			return lossAt(a) != 0 || losses[S3] != 0 || reads && lastLost > 0
+			return lossAt(a) != 0 || losses[S3] != 0 || reads && (lastLost > 0 || voids)
 		case leftStageOutput(a):
 			// Output that has been deleted is made again for a later stage that must run again.
 			return outputLost(a) || a.GetStage() < lastLost || a.GetStage()+1 < lastMissing || deletesOutput && (voids || partsLost)
