@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -55,6 +56,9 @@ func (a *app) launch(ctx context.Context, spec client.Spec, how launchOptions) (
 		spec.Stdout, a.stdout = resultPrinter{wanted, a.stdout}, a.stderr
 	} else {
 		spec.CommandLine = a.commandLine()
+	}
+	if i := slices.IndexFunc(a.args, report.IsMasked); i >= 0 && spec.Resume {
+		fmt.Fprintf(a.stderr, "%s looks like a placeholder from a suggested command. If it is, put the first run's value in place of %s.\n", report.Line(a.args[i]), report.Masked)
 	}
 	slow := time.AfterFunc(slowSubmission, func() {
 		fmt.Fprintln(a.stderr, "Still reading or listing the input, building the job or writing beside the output. If that storage is hung, interrupt twice to leave.")

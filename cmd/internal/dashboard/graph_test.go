@@ -80,9 +80,9 @@ func TestALoopIsDrawnOnceWithAChartOfItsRounds(t *testing.T) {
 	})
 	f.submit("pipeline")
 	b.visit(f.url)
-	b.see("[data-key=Jobs]", "30/51", "round 30 of 50")
+	b.see("[data-key=Jobs]", "30 done", "round 30 of 50")
 	b.click("a.name")
-	b.see("[data-key=Stages]", "SumByKey:31", "Iterate main.go:40", "round 30 of 50", "29 of 50 tasks", "290 records (290 B) passed within the loop", "The longest, round 30")
+	b.see("[data-key=Stages]", "SumByKey:31", "Iterate main.go:40", "round 30 of 50", "29 tasks done", "290 records (290 B) passed within the loop", "The longest, round 30")
 	// Every round reads the same broadcast, which was written once.
 	b.see(".edge", "broadcast\n10 records")
 	b.see("[data-key='Running now']", "task 0 in round 30", "Join main.go:41")

@@ -81,6 +81,15 @@ func TestAJobSaysWhatItWaitsFor(t *testing.T) {
 	b.count("[data-key='What holds it up']", 0)
 	b.visit(f.page(f.submit("small")))
 	b.see("[data-key='What holds it up']", "Waiting for a slot", "hog")
+	// A job that has waited for a while says so as soon as its page is drawn.
+	b.visit(f.url)
+	b.see("[data-key=Jobs] tbody tr:first-child", "small", "waiting to run map")
+	b.await(`!document.querySelector("[data-key=Jobs] tbody tr:last-child").innerText.includes("waiting")`)
+	b.click("a.name")
+	b.see("h1", "small")
+	if b.eval(`document.querySelectorAll("[data-key='What holds it up']").length`) != "1" {
+		t.Error("the page was first drawn without the reason for waiting")
+	}
 
 	b.visit(f.url + "#/jobs/fffffff")
 	b.see("main code", "raftmr job list --cluster c:1")

@@ -33,11 +33,13 @@ func Jobs(w io.Writer, jobs []*wire.JobStatus) {
 	rows := [][]string{{"ID", "STATE", "TASKS", "NOW", "TIME", "SUBMITTED", "NAME"}}
 	for _, job := range jobs {
 		tasks, now, elapsed := "-", "-", "-"
-		if all := wire.Sum(job.GetStages()); all.GetTotal() > 0 {
+		all := wire.Sum(job.GetStages())
+		if all.GetTotal() > 0 {
 			tasks = fmt.Sprintf("%d/%d", all.GetDone(), all.GetTotal())
 		}
 		if stage := job.CurrentStage(); stage.GetRound() != nil {
-			now = rounds(stage)
+			// The tasks of a loop's later rounds may not have been planned yet.
+			tasks, now = fmt.Sprintf("%d done", all.GetDone()), rounds(stage)
 		} else if job.GetState() == wire.JobState_JOB_STATE_RUNNING {
 			now = clipMiddle(job.Step(), stepWidth)
 		}

@@ -13,6 +13,9 @@ import (
 // Masked stands, in a recorded command line, for a value that may be secret.
 const Masked = "…"
 
+// IsMasked reports whether a word of a command line has Masked for its value.
+func IsMasked(word string) bool { return strings.HasSuffix(word, "="+Masked) }
+
 // Kept is the finished work that a failed or cancelled job has left for --resume.
 type Kept struct {
 	Tasks uint32 `json:"tasks"`
@@ -39,8 +42,13 @@ func newResume(status *wire.JobStatus) *Resume {
 	var advice []string
 	switch {
 	case kept != nil:
-		advice = append(advice, fmt.Sprintf("The job kept the work of %s (%s).", words.Count(kept.GetTasks(), "task"), words.Bytes(kept.GetBytes())))
+		advice = append(advice, fmt.Sprintf("When it ended, the job kept the work of %s (%s).", words.Count(kept.GetTasks(), "task"), words.Bytes(kept.GetBytes())))
+		if kept.GetTasks() < wire.Sum(status.GetStages()).GetDone() && len(status.GetStages()) > 2 {
+			advice = append(advice, "Earlier tasks whose output is no longer needed won't run again either.")
+		}
 		resume.Discard = shellLine("raftmr", "kept", status.GetSpec().GetOutput(), "--discard")
+	case status.GetState() == wire.JobState_JOB_STATE_FAILED && status.GetStartedMs() == 0 && len(status.GetSpec().GetAfter()) > 0:
+		advice = append(advice, "The job never started. First resume the job that it waited for, and then give that job's new id to `--after` below.")
 	case status.GetPhase() == wire.Phase_PHASE_DONE:
 		advice = append(advice, "The job kept no finished work, so it will start from the beginning.")
 	}
@@ -49,7 +57,7 @@ func newResume(status *wire.JobStatus) *Resume {
 	} else {
 		resume.Command = resumingLine(command)
 	}
-	if slices.ContainsFunc(command.GetWords(), func(word string) bool { return strings.HasSuffix(word, "="+Masked) }) {
+	if slices.ContainsFunc(command.GetWords(), IsMasked) {
 		advice = append(advice, "The values shown as "+Masked+" may be secret, so they were not recorded. Fill them in.")
 	}
 	if kept != nil {

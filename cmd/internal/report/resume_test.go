@@ -21,7 +21,7 @@ func TestAFailedJobShowsHowToResumeIt(t *testing.T) {
 	s.resume(newResume(status), columnsOf(io.Discard))
 	expect(t, s.String(), `
 To resume it
-  The job kept the work of 5 tasks (3.0 MiB). The values shown as … may be secret, so they were not recorded. Fill them in. `+
+  When it ended, the job kept the work of 5 tasks (3.0 MiB). The values shown as … may be secret, so they were not recorded. Fill them in. `+
 		"If you have changed the code or a parameter, add `--redo STAGE` to name the first stage that must run again."+`
     cd '/my data' && raftmr each --env 'TOKEN=…' --resume -- $'echo $(date) \x1b'
   To discard the kept work instead:
@@ -29,6 +29,30 @@ To resume it
 `)
 	if status.Spec.Command = nil; !strings.Contains(newResume(status).Advice, "Submit it again as before") {
 		t.Errorf("without its command line it has %+v", newResume(status))
+	}
+}
+
+func TestAdviceOnResumingFitsTheJob(t *testing.T) {
+	const newID, earlierTasks = "new id to `--after`", "Earlier tasks"
+	rounds := []*wire.StageStatus{{Done: 2}, {Done: 2}, {Done: 2}}
+	for name, c := range map[string]struct {
+		state         wire.JobState
+		startedMS     int64
+		kept          *wire.KeptWork
+		says, leftOut string
+	}{
+		"the job before it failed":      {wire.JobState_JOB_STATE_FAILED, 0, nil, newID, earlierTasks},
+		"it was cancelled as it waited": {wire.JobState_JOB_STATE_CANCELLED, 0, nil, "from the beginning", newID},
+		"it kept only its last round":   {wire.JobState_JOB_STATE_FAILED, 1, &wire.KeptWork{Tasks: 2}, earlierTasks, newID},
+		"it kept every task":            {wire.JobState_JOB_STATE_FAILED, 1, &wire.KeptWork{Tasks: 6}, "6 tasks", earlierTasks},
+	} {
+		advice := newResume(&wire.JobStatus{
+			Spec:  &wire.JobSpec{After: []string{"3f"}, Command: &wire.CommandLine{}},
+			State: c.state, Phase: wire.Phase_PHASE_DONE, StartedMs: c.startedMS, Kept: c.kept, Stages: rounds,
+		}).Advice
+		if !strings.Contains(advice, c.says) || strings.Contains(advice, c.leftOut) {
+			t.Errorf("%s, and the advice is: %s", name, advice)
+		}
 	}
 }
 

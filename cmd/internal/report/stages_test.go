@@ -114,11 +114,11 @@ func TestTheListSuitsEveryKindOfJob(t *testing.T) {
 	addStage(long, longName, 0, 1)
 	var w strings.Builder
 	Jobs(&w, []*wire.JobStatus{running(5000), looping(4000, 7), long, ended})
-	expect(t, w.String(), `ID   STATE    TASKS  NOW                       TIME   SUBMITTED      NAME
-abc  running  5/104  map                       5.0s   5 seconds ago
-abc  running  60/60  round 7 of 200            4.0s   4 seconds ago
-abc  running  5/8    ReadCSV main…SumByKey:31  2.0s   2 seconds ago
-abc  failed   3/104  -                         500ms  3 seconds ago
+	expect(t, w.String(), `ID   STATE    TASKS    NOW                       TIME   SUBMITTED      NAME
+abc  running  5/104    map                       5.0s   5 seconds ago
+abc  running  60 done  round 7 of 200            4.0s   4 seconds ago
+abc  running  5/8      ReadCSV main…SumByKey:31  2.0s   2 seconds ago
+abc  failed   3/104    -                         500ms  3 seconds ago
 `)
 }
 

@@ -37,6 +37,13 @@ func TestAFixedReducerStartsNoMap(t *testing.T) {
 	})
 }
 
+func TestAPlaceholderLeftInAResumingCommandIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, 2)
+	s.failInReduce("--param", "day=1")
+	s.run(counting(), "--resume", "--param", "day=…").Expect(t, 1, "day=… looks like a placeholder", "have changed")
+}
+
 func TestAQuickJobThatFailsLeavesNothing(t *testing.T) {
 	inBothPlaces(t, 2, func(s *site) {
 		s.run(mapper(1), "--reducer", "exit 3", "--output", "new/out").Expect(s.T, 1)

@@ -45,8 +45,8 @@ export function tasksCard(job, spans) {
     table([
       ["Task", (span) => taskCell(job, span), isSimple(job) ? "tight" : ""],
       ["Worker", (span) => h("code", span.worker), "tight.roomy"],
-      ["Progress", (span) => (running(span) ? h("span.meter", bar(fraction(span), stageColour(span.phase), "progress"), percent(fraction(span))) : outcome(span)), "tight"],
-      ["Status", (span) => h("span.excerpt", running(span) ? job.progress[span.id]?.status : !span.restored && `read ${bytes(span.bytes ?? 0)}`), "roomy"],
+      ["State", (span) => (running(span) ? h("span.meter", bar(fraction(span), stageColour(span.phase), "progress"), percent(fraction(span))) : outcome(span)), "tight"],
+      ["Detail", (span) => h("span.excerpt", running(span) ? job.progress[span.id]?.status : !span.restored && `read ${bytes(span.bytes ?? 0)}`), "roomy"],
       ["Time", (span) => duration(time(span)), "number"],
     ], listed.slice(0, shownTasks), (span) => span.id));
 }

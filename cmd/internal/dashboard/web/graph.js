@@ -64,7 +64,7 @@ function stageBox(job, node, key) {
     bar(node.fraction, stageColour(node.name), node.name),
     h("div.figures",
       h("span", node.round > 0 && (node.fraction < 1 ? `round ${node.round} of ${node.max_rounds} · ` : `${count(node.round, "round")} · `),
-        `${number(node.done)} of ${count(node.total, "task")}`, node.running > 0 && `, ${number(node.running)} running`),
+        node.round > 0 && node.fraction < 1 ? `${count(node.done, "task")} done` : `${number(node.done)} of ${count(node.total, "task")}`, node.running > 0 && `, ${number(node.running)} running`),
       node.done > 0 && node.read && h("span.muted", `read ${amount(node.read)}`, readsStages && " from files and stages"),
       node.done > 0 && node.wrote && h("span.muted", `wrote ${amount(node.wrote)}`)),
     share > 0 && h("div.meter", bar(share, "time", "share of the task time"), `${duration(node.busy_ms)} · ${share < 0.01 ? "under 1" : Math.round(100 * share)}% of task time`),

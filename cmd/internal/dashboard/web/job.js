@@ -41,9 +41,10 @@ export function jobPage(root, id, signal) {
       const unended = spans.filter((span) => span.end === undefined).map((span) => span.id);
       const first = !job;
       job = await ask(`jobs/${id}?after=${spans.length}&open=${unended}&${new URLSearchParams(choice)}`);
-      waitingSince = job.waiting ? waitingSince ?? job.now : undefined;
-      if (job.now - waitingSince < briefWaitMs) job.waiting = "";
       for (const span of job.spans) spans[span.id - 1] = span;
+      // A wait is taken to have begun when an attempt last started or ended, which may be long before the page opened.
+      waitingSince = job.waiting ? waitingSince ?? spans.reduce((last, span) => Math.max(last, span.end ?? span.start ?? 0), 0) : undefined;
+      if (job.now - waitingSince < briefWaitMs) job.waiting = "";
       if (first) root.replaceChildren(h("div.stack", { id: "job" }, above, graph.element, timeline.element, lists, partitions.element, below));
       render();
       return job.ended && job.phase === "done";

@@ -48,22 +48,27 @@ export function jobList(signal) {
   return element;
 }
 
-function tasks({ maps, reduces }) {
-  const [done, total] = [maps.done + reduces.done, maps.total + reduces.total];
+const currentStage = (job) => job.state === "running" && job.stages.find(({ name, fraction }) => name === job.phase && fraction < 1);
+
+function tasks(job) {
+  const [done, total, stage] = [job.maps.done + job.reduces.done, job.maps.total + job.reduces.total, currentStage(job)];
+  // The tasks of a loop's later rounds may not have been planned yet.
+  if (stage?.round) return h("span.meter", bar(stage.fraction, "map", "finished rounds"), `${number(done)} done`);
   return total === 0 ? h("span.muted", "–") : h("span.meter", bar(done / total, "map", "finished tasks"), `${number(done)}/${number(total)}`);
 }
 
 // position says where a running job has got to.
 function position(job) {
-  const stage = job.stages.find(({ name, fraction }) => name === job.phase && fraction < 1);
-  return stage?.round ? `round ${stage.round} of ${stage.max_rounds}` : job.phase;
+  const stage = currentStage(job);
+  if (stage?.round) return `round ${stage.round} of ${stage.max_rounds}`;
+  return stage && job.maps.running + job.reduces.running === 0 ? `waiting to run ${job.phase}` : job.phase;
 }
 
 const jobTable = ({ jobs, more }) => [
   table([
     ["Job", (job) => [h("a.name", { href: `#/jobs/${job.id}` }, job.name || job.id), h("code.muted", job.id)]],
-    ["State", (job) => badge(isCancelling(job) ? "cancelling" : job.state)],
-    ["Tasks", (job) => [tasks(job), job.state === "running" && h("small.excerpt", position(job))], "roomy"],
+    ["State", (job) => [badge(isCancelling(job) ? "cancelling" : job.state), job.state === "running" && h("small.excerpt", position(job))]],
+    ["Tasks", tasks, "roomy"],
     ["Time", (job) => (job.started ? duration(job.elapsed_ms) : "–"), "number"],
     ["Submitted", (job) => moment(job.submitted), "number.roomy"],
   ], jobs, (job) => job.id),
