@@ -89,10 +89,25 @@ func (p *places) take(keys column.Of[int64]) (firsts, others []uint8) {
 	return p.firsts[:n], p.others[:keys.Len-n]
 }
 
+// prefetch starts to fetch the values at the places of the column's rows. Left to the
+// calls of merge, only a few of them would be on their way at once.
+func (p *places) prefetch(values unsafe.Pointer, valueBytes uintptr, rows int) {
+	if len(p.taken) == 0 {
+		return
+	}
+	var starts [column.MaxRows]unsafe.Pointer
+	last := uint64(len(p.taken)*wordBits - 1)
+	for row, place := range p.ofRow[:rows] {
+		starts[row] = unsafe.Add(values, uintptr(min(place, last))*valueBytes)
+	}
+	memory.PrefetchEach(starts[:rows], 0)
+}
+
 // AddAll merges the rows whose keys have a place. It returns the others, which are valid
 // until the next call. Until the next Flush, all the rows of one key fall on the same side.
 func (a *Array[V]) AddAll(keys column.Of[int64], values column.Of[V]) (leftKeys []int64, leftValues []V) {
 	firsts, others := a.take(keys)
+	a.prefetch(unsafe.Pointer(unsafe.SliceData(a.values)), unsafe.Sizeof(*new(V)), keys.Len)
 	held, lows, merge, mask, left := a.values, a.lows, a.merge, int64(1)<<(a.shift&63)-1, 0
 	for _, row := range firsts {
 		if held[a.ofRow[row]] = *values.At(int(row)); lows != nil {

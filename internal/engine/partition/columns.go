@@ -65,5 +65,6 @@ func addShort(blocks [][]byte, sizes []int64, chosen *Choices, keys, values *col
 }
 
 func putShort(to unsafe.Pointer, length int, field *[column.ShortBytes]byte) {
-	*(*byte)(to), *(*[column.ShortBytes]byte)(unsafe.Add(to, 1)) = byte(length), *field
+	*(*[column.ShortBytes]byte)(unsafe.Add(to, 1)) = *field
+	*(*byte)(to) = byte(length)
 }
