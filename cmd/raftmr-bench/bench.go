@@ -29,12 +29,14 @@ type bench struct {
 	root, scratch, binary string
 	cluster               *cluster.Cluster
 	client                *client.Client
+	// built holds the jobs' sources that have been run.
+	built map[string]bool
 	// spark is the warm session, once a race has needed it.
 	spark *sparkSession
 }
 
 func newBench(ctx context.Context, o options) (_ *bench, err error) {
-	b := &bench{options: o}
+	b := &bench{options: o, built: map[string]bool{}}
 	if b.onlyContenders, err = regexp.Compile(o.only); err != nil {
 		return nil, err
 	}

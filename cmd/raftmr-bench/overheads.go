@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 )
@@ -27,10 +26,10 @@ func (b *bench) overheads(ctx context.Context) error {
 	}
 	err := b.hold(ctx,
 		race{name: "1 MB sort", input: lines, sorted: true, contenders: []contender{
-			b.duckDB("sort"), b.raftmr("built-in", "sort"), warmed(b.raftmr("unchanged Go job", b.program("sort.go"))),
+			b.duckDB("sort"), b.raftmr("built-in", "sort"), b.raftmr("unchanged Go job", b.program("sort.go")),
 		}},
 		race{name: "1 MB word count", input: text, contenders: []contender{
-			b.duckDB("wordcount"), b.raftmr("built-in", "wordcount"), warmed(b.raftmr("unchanged Go job", filepath.Join(b.root, "examples/wordcount"))),
+			b.duckDB("wordcount"), b.raftmr("built-in", "wordcount"), b.raftmr("unchanged Go job", b.example("wordcount")),
 		}},
 		race{name: "1,000 reducers", input: lines, sorted: true, contenders: []contender{
 			b.shell("sort, split and sync", "sort-parts", "1000"), b.raftmr("built-in", "sort", "--reducers", "1000"),
@@ -46,24 +45,6 @@ func (b *bench) overheads(ctx context.Context) error {
 		return err
 	}
 	return b.slowShuffle(ctx)
-}
-
-// warmed runs a contender once before its first round, so that no round has to compile it.
-func warmed(c contender) contender {
-	run, warm := c.run, false
-	c.run = func(ctx context.Context, input, output string) (usage, error) {
-		if !warm {
-			if _, err := run(ctx, input, output); err != nil {
-				return usage{}, err
-			}
-			if err := os.RemoveAll(output); err != nil {
-				return usage{}, err
-			}
-			warm = true
-		}
-		return run(ctx, input, output)
-	}
-	return c
 }
 
 // inWorkerCPU measures a contender by the CPU time of the workers' own processes.

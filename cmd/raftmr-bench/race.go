@@ -31,6 +31,8 @@ type contender struct {
 	missing bool
 	// input, if set, replaces the race's. The result is then not compared.
 	input *dataset
+	// source is the path of a job that raftmr has to build.
+	source string
 	// before runs ahead of each round, untimed.
 	before func(ctx context.Context, input string) error
 	// run writes the result into the new folder output.
@@ -93,6 +95,16 @@ func (b *bench) once(ctx context.Context, r race, c contender, check bool) (used
 	}
 	output := filepath.Join(b.scratch, "output")
 	defer os.RemoveAll(output)
+	// A job's first run is not timed, so that no round pays for the compiler.
+	if c.source != "" && !b.built[c.source] {
+		b.built[c.source] = true
+		if _, err := c.run(ctx, input, output); err != nil {
+			return used, nil, err
+		}
+		if err := os.RemoveAll(output); err != nil {
+			return used, nil, err
+		}
+	}
 	// No contender pays for writing out what the last one left in the page cache.
 	syscall.Sync()
 	if used, err = c.run(ctx, input, output); err != nil || !check {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,19 +13,16 @@ import (
 
 // raftmr is `raftmr run` on the cluster, from the client's start to its exit.
 func (b *bench) raftmr(name string, args ...string) contender {
-	return raftmrOn(b.cluster, name, args...)
+	c := raftmrOn(b.cluster, name, args...)
+	if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, b.root) }); i >= 0 && !slices.Contains(args, "--mapper") {
+		c.source = args[i]
+	}
+	return c
 }
 
 func raftmrOn(c *cluster.Cluster, name string, args ...string) contender {
 	return contender{name: name, run: func(ctx context.Context, input, output string) (usage, error) {
-		line := runArguments(args, input, output)
-		// A dry run builds a job that is given as source, so that no round pays for the compiler.
-		if filepath.IsAbs(args[0]) {
-			if _, err := printed(c.Command(ctx, append(line, "--dry-run")...)); err != nil {
-				return usage{}, err
-			}
-		}
-		return onCluster(c, c.Command(ctx, line...))
+		return onCluster(c, c.Command(ctx, runArguments(args, input, output)...))
 	}}
 }
 
