@@ -46,7 +46,7 @@ func TestARaceFailsWhenAContenderDiffers(t *testing.T) {
 	}
 }
 
-func TestThePipelinesAgreeWithTheirPeers(t *testing.T) {
+func TestEveryInterfaceAgreesWithItsPeers(t *testing.T) {
 	if testing.Short() || runtime.GOOS != "linux" || lacking("duckdb", "python3") && os.Getenv("RAFTMR_TEST_ALL") != "1" {
 		t.Skip("it needs Linux, DuckDB and Python, and builds raftmr")
 	}
@@ -57,4 +57,5 @@ func TestThePipelinesAgreeWithTheirPeers(t *testing.T) {
 	ct.Must(t, b.pipelines(ctx))
 	ct.Must(t, b.python(ctx))
 	ct.Must(t, b.widePipelines(ctx))
+	ct.Must(t, b.hold(ctx, b.sorting("sort", b.lines()), b.sorting("sort with three reducers", b.lines(), "3")))
 }

@@ -73,7 +73,7 @@ func (b *bench) sorting(name string, input dataset, reducers ...string) race {
 		flags = []string{"--reducers", reducers[0]}
 	}
 	classic := b.raftmr("classic", append(flags, b.program("classic-sort.go"))...)
-	commands := b.raftmr("commands", append([]string{"--mapper", "cat", "--reducer", "cat", "--reducers", "auto"}, flags...)...)
+	commands := b.raftmr("commands", "--mapper", "cat", "--reducer", "cat", "--reducers", append(reducers, "auto")[0])
 	classic.anyOrder, commands.anyOrder = true, true
 	return race{name: name, input: input, sorted: true, contenders: []contender{
 		b.raftmr("built-in", append(flags, "sort")...),
