@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,6 +96,11 @@ func (w *worker) join(ctx context.Context, drain <-chan struct{}) error {
 	})
 	err = inc.followLeader(ctx)
 	leave()
+	if !errors.Is(err, client.ErrClusterChanged) {
+		// A reader that was told that the output is missing would have it computed again.
+		// One that finds the worker gone leads to a search for its checkpoints.
+		w.stopServing()
+	}
 	inc.tasks.close()
 	group.Wait()
 	return err

@@ -2,6 +2,8 @@ package worker_test
 
 import (
 	"cmp"
+	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -223,6 +225,25 @@ func TestDrainIsBounded(t *testing.T) {
 		if left, _ := filepath.Glob(filepath.Join(w.config.Dir, "scratch", "*")); len(left) > 0 {
 			t.Errorf("left %v", left)
 		}
+	}
+}
+
+func TestALeavingWorkerClosesItsPortBeforeItDeletesOutput(t *testing.T) {
+	t.Parallel()
+	l := newLeader(t)
+	w := l.startWorker(func(c *worker.Config) { c.Linger = time.Millisecond })
+	j := l.newJob(nil, "emit a").planOn(w)
+	j.run(w, mapStage, 0, succeeded)
+	// So many files make the deletion long enough to be seen under way.
+	folder := w.scratch(j, "")[0]
+	for i := range 5000 {
+		must(t, os.Mkdir(filepath.Join(folder, fmt.Sprint("filler-", i)), 0o700))
+	}
+	close(w.drain)
+	eventually(t, "the deletion's start", func() bool { return len(w.scratch(j, "filler-*")) < 5000 })
+	if conn, err := net.Dial("tcp", w.info().GetAddress()); err == nil {
+		conn.Close()
+		t.Error("the worker still answers readers, and would tell them that their input is lost")
 	}
 }
 

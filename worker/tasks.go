@@ -136,9 +136,10 @@ func (t *tasks) keepLog(attempt *job.Attempt, a *wire.Assignment, result *wire.R
 			t.logger.Warn("could not keep a task's log", "job", a.GetJob(), "attempt", a.GetAttempt(), "error", err)
 		}
 	}
-	// A job's own failures are for its owner, not for the worker's operator.
-	switch outcome := result.GetOutcome(); outcome {
-	case wire.Outcome_OUTCOME_SYSTEM_ERROR, wire.Outcome_OUTCOME_DECLINED, wire.Outcome_OUTCOME_FETCH_FAILED:
+	// A job's own failures are for its owner, not for the worker's operator. A fetch that
+	// blames nobody was called off because the leader knew that the output had moved.
+	outcome, blames := result.GetOutcome(), len(result.GetMissing())+len(result.GetUnreachable()) > 0
+	if outcome == wire.Outcome_OUTCOME_SYSTEM_ERROR || outcome == wire.Outcome_OUTCOME_DECLINED || blames {
 		t.logger.Warn("attempt "+outcome.Word(), "job", a.GetJob(), "attempt", a.GetAttempt(), "stage", a.GetStageName(), "cause", result.GetMessage())
 	}
 }

@@ -103,6 +103,8 @@ type worker struct {
 	current atomic.Pointer[tasks]
 	// fetches counts the requests for stage output that are being served.
 	fetches atomic.Int64
+	// stopServing closes the worker's port. It may be called more than once.
+	stopServing func()
 }
 
 // Run works until ctx ends, which stops every task at once, or until drain is
@@ -133,7 +135,8 @@ func Run(ctx context.Context, drain <-chan struct{}, config Config) (err error) 
 	if listener == nil {
 		return err
 	}
-	defer w.serve(listener)()
+	w.stopServing = w.serve(listener)
+	defer w.stopServing()
 	for {
 		if err := w.join(ctx, drain); !errors.Is(err, client.ErrClusterChanged) {
 			return err
