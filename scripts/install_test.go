@@ -45,6 +45,8 @@ func TestReleaseArchiveInstallsAndRunsJobs(t *testing.T) {
 
 func TestGoInstallFromAGitURLRunsJobs(t *testing.T) {
 	u := newUser(t)
+	// With a release's settings, raftmr's dependencies need not be compiled again.
+	u.env = append(u.env, "CGO_ENABLED=0", "GOFLAGS=-modcacherw -trimpath")
 	u.install(block(t, "go install"))
 	u.tryEverything("go/bin/raftmr", block(t, "go get"))
 }

@@ -26,17 +26,15 @@ type bench struct {
 	onlyContenders *regexp.Regexp
 	onlyRace       string
 	// root is the clone, and scratch a folder that ends with the run.
-	root, scratch, binary string
-	cluster               *cluster.Cluster
-	client                *client.Client
-	// built holds the jobs' sources that have been run.
-	built map[string]bool
+	root, scratch string
+	cluster       *cluster.Cluster
+	client        *client.Client
 	// spark is the warm session, once a race has needed it.
 	spark *sparkSession
 }
 
 func newBench(ctx context.Context, o options) (_ *bench, err error) {
-	b := &bench{options: o, built: map[string]bool{}}
+	b := &bench{options: o}
 	if b.onlyContenders, err = regexp.Compile(o.only); err != nil {
 		return nil, err
 	}
@@ -54,11 +52,15 @@ func newBench(ctx context.Context, o options) (_ *bench, err error) {
 	if b.dir, err = filepath.Abs(cmp.Or(o.dir, b.scratch)); err != nil {
 		return nil, err
 	}
-	b.binary = filepath.Join(b.scratch, "raftmr")
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.binary, "github.com/raftmr/raftmr/cmd/raftmr")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if _, err := printed(build); err != nil {
+	if b.binary, err = filepath.Abs(cmp.Or(o.binary, filepath.Join(b.scratch, "raftmr"))); err != nil {
 		return nil, err
+	}
+	if o.binary == "" {
+		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", b.binary, "github.com/raftmr/raftmr/cmd/raftmr")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if _, err := printed(build); err != nil {
+			return nil, err
+		}
 	}
 	if b.cluster, err = startCluster(ctx, b.binary, b.scratch, slots); err != nil {
 		return nil, err

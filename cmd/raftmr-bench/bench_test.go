@@ -9,6 +9,8 @@ import (
 	ct "github.com/raftmr/raftmr/internal/cluster/clustertest"
 )
 
+func TestMain(m *testing.M) { ct.Main(m) }
+
 func TestResultsAgreeOnlyIfTheirLinesDo(t *testing.T) {
 	of := func(files map[string]string) fingerprint {
 		f, err := fingerprintOf(ct.WriteFiles(t, files), nil)
@@ -31,10 +33,10 @@ func TestResultsAgreeOnlyIfTheirLinesDo(t *testing.T) {
 
 func TestARaceFailsWhenAContenderDiffers(t *testing.T) {
 	if testing.Short() || runtime.GOOS != "linux" || lacking("mawk") && os.Getenv("RAFTMR_TEST_ALL") != "1" {
-		t.Skip("it needs Linux and mawk, and builds raftmr")
+		t.Skip("it needs Linux and mawk")
 	}
 	ctx := ct.Context(t)
-	b, err := newBench(ctx, options{bytes: 100_000, rounds: 1})
+	b, err := newBench(ctx, options{binary: ct.Binary, bytes: 100_000, rounds: 1})
 	ct.Must(t, err)
 	defer b.close()
 	against := func(script string) error {
@@ -48,10 +50,11 @@ func TestARaceFailsWhenAContenderDiffers(t *testing.T) {
 
 func TestEveryInterfaceAgreesWithItsPeers(t *testing.T) {
 	if testing.Short() || runtime.GOOS != "linux" || lacking("duckdb", "python3") && os.Getenv("RAFTMR_TEST_ALL") != "1" {
-		t.Skip("it needs Linux, DuckDB and Python, and builds raftmr")
+		t.Skip("it needs Linux, DuckDB and Python")
 	}
-	ctx := ct.Context(t)
-	b, err := newBench(ctx, options{bytes: 2_000_000, rounds: 1, seed: 1})
+	// This compiles many jobs, which a slow machine may take any time over.
+	ctx := t.Context()
+	b, err := newBench(ctx, options{binary: ct.Binary, bytes: 2_000_000, rounds: 1, seed: 1})
 	ct.Must(t, err)
 	defer b.close()
 	ct.Must(t, b.pipelines(ctx))

@@ -22,7 +22,7 @@ import (
 
 // options are the command's flags.
 type options struct {
-	dir         string
+	dir, binary string
 	bytes       int64
 	seed        uint64
 	rounds      int
@@ -55,6 +55,7 @@ var suites = []suite{
 func main() {
 	var o options
 	flag.StringVar(&o.dir, "dir", "", "`folder` to keep the input in between runs (default: a temporary one)")
+	flag.StringVar(&o.binary, "raftmr", "", "`path` of the binary to measure (default: one built from the clone)")
 	flag.Int64Var(&o.bytes, "bytes", 1e9, "`size` of each input")
 	flag.Uint64Var(&o.seed, "seed", 1, "`seed` of the input")
 	flag.IntVar(&o.rounds, "rounds", 5, "`number` of runs of each contender")

@@ -35,7 +35,7 @@ func (b *bench) revenue(name, format string) contender {
 
 // joining reads one file of the race's folder as its input, and other.csv as the named input other.
 func (b *bench) joining(name, file, other string, args ...string) contender {
-	return contender{name: name, source: args[0], run: func(ctx context.Context, input, output string) (usage, error) {
+	return contender{name: name, compiled: b.raftmr(name, args...).compiled, run: func(ctx context.Context, input, output string) (usage, error) {
 		named := []string{"--named-input", other + "=" + filepath.Join(input, other+".csv")}
 		return b.raftmr(name, slices.Concat(args, named)...).run(ctx, filepath.Join(input, file), output)
 	}}

@@ -31,8 +31,8 @@ type contender struct {
 	missing bool
 	// input, if set, replaces the race's. The result is then not compared.
 	input *dataset
-	// source is the path of a job that raftmr has to build.
-	source string
+	// compiled marks a job that raftmr has to build.
+	compiled bool
 	// before runs ahead of each round, untimed.
 	before func(ctx context.Context, input string) error
 	// run writes the result into the new folder output.
@@ -82,7 +82,7 @@ func (b *bench) hold(ctx context.Context, races ...race) error {
 	return nil
 }
 
-func (b *bench) once(ctx context.Context, r race, c contender, check bool) (used usage, result *fingerprint, err error) {
+func (b *bench) once(ctx context.Context, r race, c contender, first bool) (used usage, result *fingerprint, err error) {
 	if c.input != nil {
 		r.input = *c.input
 	}
@@ -96,8 +96,7 @@ func (b *bench) once(ctx context.Context, r race, c contender, check bool) (used
 	output := filepath.Join(b.scratch, "output")
 	defer os.RemoveAll(output)
 	// A job's first run is not timed, so that no round pays for the compiler.
-	if c.source != "" && !b.built[c.source] {
-		b.built[c.source] = true
+	if c.compiled && first {
 		if _, err := c.run(ctx, input, output); err != nil {
 			return used, nil, err
 		}
@@ -107,7 +106,7 @@ func (b *bench) once(ctx context.Context, r race, c contender, check bool) (used
 	}
 	// No contender pays for writing out what the last one left in the page cache.
 	syscall.Sync()
-	if used, err = c.run(ctx, input, output); err != nil || !check {
+	if used, err = c.run(ctx, input, output); err != nil || !first {
 		return used, nil, err
 	}
 	result, err = fingerprintOf(output, r.normalize)

@@ -14,9 +14,9 @@ import (
 // raftmr is `raftmr run` on the cluster, from the client's start to its exit.
 func (b *bench) raftmr(name string, args ...string) contender {
 	c := raftmrOn(b.cluster, name, args...)
-	if i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, b.root) }); i >= 0 && !slices.Contains(args, "--mapper") {
-		c.source = args[i]
-	}
+	c.compiled = slices.ContainsFunc(args, func(arg string) bool {
+		return strings.HasPrefix(arg, b.root) && !strings.HasSuffix(arg, ".py")
+	}) && !slices.Contains(args, "--mapper")
 	return c
 }
 

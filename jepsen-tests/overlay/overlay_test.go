@@ -27,7 +27,8 @@ func TestEveryPlantedBugCompiles(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", bug.Name, err)
 		}
-		build := exec.Command("go", "build", flag)
+		// Optimizing would take most of the time, and finds no errors.
+		build := exec.Command("go", "build", "-gcflags=-N -l", flag)
 		for _, edit := range bug.Edits {
 			build.Args = append(build.Args, filepath.Join(root, filepath.Dir(edit.File)))
 		}

@@ -31,7 +31,7 @@ func Main(m *testing.M) {
 	}
 	if err == nil {
 		Binary = filepath.Join(dir, "raftmr")
-		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", Race), "-o", Binary, "github.com/raftmr/raftmr/cmd/raftmr")
+		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", Race), "-ldflags=-s", "-o", Binary, "github.com/raftmr/raftmr/cmd/raftmr")
 		build.Stderr = os.Stderr
 		err = build.Run()
 	}
