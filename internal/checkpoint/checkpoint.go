@@ -1,7 +1,8 @@
 // Package checkpoint stores the results of tasks, so that they need not run again.
 // One kind of store serves a job's own checkpoints, those of earlier jobs, and --cache:
 //
-//	_stage-3/FINGERPRINT        the record of a task of stage 3: its digest and stats
+//	_stage-3/FINGERPRINT        the record of a task of stage 3: its digest and stats;
+//	                            or the records of many tasks that were too cheap to copy
 //	_stage-3/FINGERPRINT.out    its stage output
 //	_stage-3/FINGERPRINT.0      its first file of the job's output, and so on
 //	_plan/FINGERPRINT           what a planning task read
@@ -21,6 +22,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -57,7 +59,8 @@ func (k Key) name() string { return stageFolder(k.Stage) + "/" + k.Fingerprint.S
 type Record struct {
 	Fingerprint fingerprint.Sum
 	Task        id.Task
-	// WorkMS is how long it took to make.
+	// Made is when the result was finished, and WorkMS is how long it took to make.
+	Made   time.Time
 	WorkMS int64
 	// Digest and Stats are as in the task's result. Stats is an encoded wire.Stats.
 	Digest, Stats []byte

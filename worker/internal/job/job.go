@@ -65,9 +65,8 @@ type Job struct {
 	// laterPlans is keyed by the attempts that made them.
 	laterPlans cells[id.Attempt, *plan.Plan]
 	sources    cells[sourcesKey, versionedSources]
-	// fileIndexes is keyed by the location of a store.
-	fileIndexes cells[string, fileIndex]
-	saver       *saver
+	indexes    cells[indexKey, recordIndex]
+	saver      *saver
 }
 
 // New does no I/O.

@@ -30,8 +30,8 @@ func (t *task) restore(ctx context.Context, result *wire.Result) (bool, error) {
 	_, sought := t.places()
 	var bare *checkpoint.Record
 	for _, at := range sought {
-		records, err := at.store.Load(ctx, at.key)
-		if err != nil || len(records) != 1 {
+		records := t.lookUp(ctx, at)
+		if len(records) != 1 {
 			continue
 		}
 		record, stats := records[0], &wire.Stats{}
@@ -52,6 +52,20 @@ func (t *task) restore(ctx context.Context, result *wire.Result) (bool, error) {
 		return false, nil
 	}
 	return true, t.finishRestoring(ctx, nil, bare, nil, false, result)
+}
+
+// lookUp returns the task's record in one place, if it has one. That of a cheap task is of
+// use only if an earlier job made it, and only until the task's output turns out to be needed.
+func (t *task) lookUp(ctx context.Context, at place) []*checkpoint.Record {
+	if records, err := at.store.Load(ctx, at.key); err == nil {
+		return records
+	}
+	if !at.cached && at.store != t.job.saver.own && !t.attempt.assignment.GetAgain() {
+		if cheap, found := t.index(ctx, at)[at.key.Fingerprint]; found {
+			return []*checkpoint.Record{cheap.Record}
+		}
+	}
+	return nil
 }
 
 func (t *task) touch(ctx context.Context, at place, records []*checkpoint.Record) {

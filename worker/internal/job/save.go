@@ -76,7 +76,12 @@ func (t *task) save(result *wire.Result, inputBytes int64) {
 		panic(err) // wireStats has made them valid.
 	}
 	s, attempt := t.job.saver, t.Attempt
-	record := checkpoint.Record{Task: t.Index, WorkMS: t.attempt.Age().Milliseconds(), Digest: result.GetDigest(), Stats: stats, Output: &checkpoint.File{}}
+	saved, _ := t.places()
+	own, writes := saved[len(saved)-1], []write(nil)
+	record := checkpoint.Record{
+		Fingerprint: own.key.Fingerprint, Task: t.Index, Made: time.Now(), WorkMS: t.attempt.Age().Milliseconds(),
+		Digest: result.GetDigest(), Stats: stats, Output: &checkpoint.File{},
+	}
 	if len(record.Digest) > 0 {
 		record.Output.From = t.job.Store().Path(attempt)
 	}
@@ -88,8 +93,6 @@ func (t *task) save(result *wire.Result, inputBytes int64) {
 		bytes := sizeOf(append(parts, record.Output))
 		costly = t.worthCopying(bytes) && t.hasRoom(bytes, inputBytes)
 	}
-	saved, _ := t.places()
-	own, writes := saved[len(saved)-1], []write(nil)
 	for _, at := range saved {
 		if at.cached && readable || !at.cached && costly {
 			writes = append(writes, write{at, []checkpoint.Record{record}})
@@ -99,7 +102,7 @@ func (t *task) save(result *wire.Result, inputBytes int64) {
 	if !costly && len(parts) == 0 {
 		bare := record
 		bare.Output = nil
-		s.writeLater(write{own, []checkpoint.Record{bare}})
+		s.recordLater(own, bare)
 	}
 	switch {
 	case stored || len(record.Digest) == 0:

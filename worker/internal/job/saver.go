@@ -58,14 +58,16 @@ type saver struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	writing sync.WaitGroup
-	// flushing makes a write wait for all earlier records, one of which it may replace.
+	// flushing makes a write wait for all earlier records.
 	// flushed grows as those are written, which shows that the wait advances.
 	flushing sync.Mutex
 	flushed  atomic.Int64
 
 	mu sync.Mutex
-	// later holds the records that wait for recordDelay.
-	later []write
+	// later holds the writes that wait for recordDelay. For each stage, sharing has the
+	// one among them that takes the records of cheap tasks.
+	later   []*write
+	sharing map[int]*write
 	// held has each attempt whose stage output is only on this worker, with the write
 	// that would hand it over, or nil if there is none.
 	held map[id.Attempt]*write
@@ -76,7 +78,10 @@ type saver struct {
 }
 
 func newSaver() *saver {
-	s := &saver{began: time.Now(), noted: newCell[struct{}](), held: map[id.Attempt]*write{}, failed: map[*checkpoint.Store]time.Time{}, dropped: map[uint32]bool{}}
+	s := &saver{
+		began: time.Now(), noted: newCell[struct{}](), sharing: map[int]*write{},
+		held: map[id.Attempt]*write{}, failed: map[*checkpoint.Store]time.Time{}, dropped: map[uint32]bool{},
+	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -173,19 +178,33 @@ func (s *saver) put(ctx context.Context, w write, moved func()) error {
 	return w.store.Save(ctx, w.key, w.records, moved)
 }
 
-// writeLater is for a record that has no data to copy.
-func (s *saver) writeLater(w write) {
+// recordLater is for the record of a task that has no data to copy. It shares a write with others of its stage.
+func (s *saver) recordLater(at place, record checkpoint.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.later = append(s.later, w); len(s.later) == 1 {
-		time.AfterFunc(recordDelay, func() { s.start(s.flush) })
+	shared := s.sharing[at.key.Stage]
+	if shared == nil {
+		shared = &write{place: at}
+		s.sharing[at.key.Stage] = shared
+		s.delay(shared)
+	}
+	shared.add(record)
+}
+
+// writeSoon waits only while the job may yet turn out to be short.
+func (s *saver) writeSoon(w write) {
+	s.mu.Lock()
+	s.delay(&w)
+	s.mu.Unlock()
+	if s.resumes || time.Since(s.began) >= recordDelay {
+		s.start(s.flush)
 	}
 }
 
-// writeSoon is like writeLater, but waits only while the job may yet turn out to be short.
-func (s *saver) writeSoon(w write) {
-	if s.writeLater(w); s.resumes || time.Since(s.began) >= recordDelay {
-		s.start(s.flush)
+// delay needs the lock.
+func (s *saver) delay(w *write) {
+	if s.later = append(s.later, w); len(s.later) == 1 {
+		time.AfterFunc(recordDelay, func() { s.start(s.flush) })
 	}
 }
 
@@ -196,12 +215,13 @@ func (s *saver) flush() {
 	s.mu.Lock()
 	waiting := s.later
 	s.later = nil
+	clear(s.sharing)
 	s.mu.Unlock()
 	writes, ctx := errgroup.WithContext(s.ctx)
 	writes.SetLimit(blob.ParallelRequests)
 	for _, w := range waiting {
 		if ctx.Err() == nil {
-			writes.Go(func() error { return s.put(ctx, w, func() { s.flushed.Add(1) }) })
+			writes.Go(func() error { return s.put(ctx, *w, func() { s.flushed.Add(1) }) })
 		}
 	}
 	_ = writes.Wait()
