@@ -22,7 +22,7 @@ const (
 )
 
 // relieveFullDisks fails the job with the most stage output when such output has
-// filled every worker's disk. No task could start again otherwise, in any job.
+// filled the disk of every worker that could run the jobs that hold it. None of those jobs could go on otherwise.
 func (p *pass) relieveFullDisks() {
 	scratchBytes := p.scratchOfStoppedJobs()
 	if len(scratchBytes) == 0 {
@@ -42,29 +42,33 @@ func (p *pass) relieveFullDisks() {
 		}
 	}
 	needed := bytes / uint64(max(1, stage.GetDone())) * uint64(stage.Total())
-	p.fail(largest, fmt.Sprintf("it ran out of scratch space: %d of its %d %s tasks left %s on the workers, and every worker's disk is now full. "+
+	p.fail(largest, fmt.Sprintf("it ran out of scratch space: %d of its %d %s tasks left %s on the workers, and every worker that can run it now has a full disk. "+
 		"It needs about %s for its %[3]s output, and more if later tasks spill.\n%[6]s",
 		stage.GetDone(), stage.Total(), stage.Spec.GetName(), humanize.IBytes(bytes), humanize.IBytes(max(bytes, needed)), wire.ScratchAdvice))
 }
 
 // scratchOfStoppedJobs returns the bytes that each job holds on the disks that
-// jobs have filled. It returns nothing while a sound worker has room, or while
-// one of those jobs may yet end and free its share.
+// jobs have filled. It returns nothing while one of those jobs may yet end and free its share.
 func (p *pass) scratchOfStoppedJobs() map[*fsm.Job]int64 {
-	if slices.ContainsFunc(p.workers, func(w *workerView) bool { return w.Paused == "" && !w.Stuck && !w.Unresponsive }) {
-		return nil
-	}
 	scratchBytes := map[*fsm.Job]int64{}
 	for _, w := range p.workers {
 		for _, use := range w.Scratch {
 			job := p.state.Job(id.Job(use.GetJob()))
-			if job == nil || job.GetPhase() != wire.Phase_PHASE_RUNNING || p.advances(job) {
+			if job == nil || job.GetPhase() != wire.Phase_PHASE_RUNNING || p.advances(job) || p.hasDiskFor(job) {
 				return nil
 			}
 			scratchBytes[job] += use.GetBytes()
 		}
 	}
 	return scratchBytes
+}
+
+// hasDiskFor reports whether a sound worker that can run the job has room on its disk.
+func (p *pass) hasDiskFor(job *fsm.Job) bool {
+	return slices.ContainsFunc(p.workers, func(w *workerView) bool {
+		_, declined := job.Declined[w.Info.GetId()]
+		return w.Paused == "" && !w.Stuck && !w.Unresponsive && !declined && mismatch(job, w.Info) == ""
+	})
 }
 
 // advances reports whether the job has an attempt that runs and is not stalled.

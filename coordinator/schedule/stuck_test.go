@@ -109,6 +109,23 @@ func TestTheJobThatFillsEveryDiskFailsAndSaysWhatItNeeds(t *testing.T) {
 	}
 }
 
+func TestAJobThatFillsTheOnlyWorkerLargeEnoughForItFails(t *testing.T) {
+	r := newSizedRig(t, "small", "large")
+	r.resize("large", 1, 4, 64*gib)
+	needs := &wire.Needs{MemoryBytes: 20 * gib}
+	job := r.graph(&wire.JobSpec{Id: "j", MapNeeds: needs, Required: needs}, wiretest.MapReduce(9, 1))
+	r.decide()
+	r.finish(r.on("large")[0], &wire.Result{Outcome: success, RanMs: longMS})
+	r.condition("large").Paused, r.condition("large").Scratch = "its disk is full", []*wire.ScratchUse{{Job: "j", Bytes: 30 << 20}}
+	for range 3 {
+		r.decide()
+		r.nowMS += 10_000
+	}
+	if !strings.Contains(job.GetFailure(), "ran out of scratch space") {
+		t.Errorf("the job's failure is %q", job.GetFailure())
+	}
+}
+
 func TestTheLargestJobFailsWhenTheStateOutgrowsItsLimit(t *testing.T) {
 	r := newRig(t, 200, "a")
 	share := strings.Repeat("x", schedule.MaxLiveBytes/16)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/raftmr/raftmr/fsm"
@@ -67,13 +68,30 @@ func (w *world) request() {
 	switch {
 	case !l.serving:
 	case len(live) > 0 && w.unlucky(50):
-		victim := w.jobs[pick(w, live).ID()]
-		cancel := &wire.EndJob{Job: string(victim.id), State: wire.JobState_JOB_STATE_CANCELLED}
-		l.Propose(&wire.Command{Kind: &wire.Command_EndJob{EndJob: cancel}}, func(_ *fsm.State, refusal *fsm.Refusal) {
-			victim.cancelled = victim.cancelled || refusal == nil
-		})
+		w.cancel(w.jobs[pick(w, live).ID()])
 	case len(live) < maxLiveJobs:
 		w.submit(live)
+	}
+}
+
+func (w *world) cancel(victim *job) {
+	cancel := &wire.EndJob{Job: string(victim.id), State: wire.JobState_JOB_STATE_CANCELLED}
+	w.leader.Propose(&wire.Command{Kind: &wire.Command_EndJob{EndJob: cancel}}, func(_ *fsm.State, refusal *fsm.Refusal) {
+		victim.cancelled = victim.cancelled || refusal == nil
+	})
+}
+
+// cancelHopeless ends the jobs that fit no worker but the one with the lasting
+// fault. Such a job may rightly wait for as long as that fault lasts.
+func (w *world) cancelHopeless() {
+	if w.lasting == 0 || !w.leader.serving {
+		return
+	}
+	for _, live := range w.leader.state.LiveJobs() {
+		j := w.jobs[live.ID()]
+		if !slices.ContainsFunc(w.workers, func(k *worker) bool { return k.info.GetName() != badHost && k.info.Shortfall(j.required) == "" }) {
+			w.cancel(j)
+		}
 	}
 }
 

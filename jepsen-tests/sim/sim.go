@@ -92,6 +92,7 @@ func Run(seed uint64, steps int) (result Result, err error) {
 		w.step()
 	}
 	w.calm = true
+	w.after(recoveryMS/2, w.cancelHopeless)
 	for deadline := w.nowMS + recoveryMS; len(w.leader.state.LiveJobs()) > 0 || w.unfinished() != ""; w.step() {
 		if w.nowMS >= deadline {
 			w.require(false, "liveness: %s", w.unfinished())
