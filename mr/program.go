@@ -91,7 +91,10 @@ func (m *mapReduce) Plan(_ *engine.Task, planning taskproto.Planning, _ []*engin
 		stages = append(stages, plan.Stage{Name: "reduce", Tasks: reducers, Inputs: []plan.Input{{Kind: plan.Shuffle}}, Publishes: true})
 	}
 	stages[0].Positional = reducers == 0 && m.partName != nil
-	return taskproto.Planned{Plan: plan.Plan{Stages: stages}, FilePerTask: m.traits.FilePerTask, JoinSplits: m.joinSplits, FastMap: m.fastMap}, nil
+	return taskproto.Planned{
+		Plan: plan.Plan{Stages: stages}, FilePerTask: m.traits.FilePerTask, ProgramPerFile: m.traits.ProgramPerFile,
+		JoinSplits: m.joinSplits, FastMap: m.fastMap,
+	}, nil
 }
 
 func (m *mapReduce) Code(stage plan.Stage) (engine.StageCode, error) {

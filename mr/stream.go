@@ -46,6 +46,8 @@ type Traits struct {
 	Reducers int
 	// FilePerTask gives every file, whole, a map task of its own.
 	FilePerTask bool
+	// ProgramPerFile says that Map starts a program for each file. Fewer small files then share a task.
+	ProgramPerFile bool
 }
 
 func (s Stream) compile(options Options) (m *mapReduce, err error) {

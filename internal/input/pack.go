@@ -25,11 +25,15 @@ func (p *Source) cut(ctx context.Context, planned taskproto.Planned, slots int) 
 	case p.input.EvenSplits.Count > 0:
 		err = p.cutEvenly(ctx, p.input.EvenSplits)
 	case p.input.SplitBytes > 0:
-		err = p.cutAndPack(ctx, p.input.SplitBytes)
+		err = p.cutAndPack(ctx, p.input.SplitBytes, 0)
 	case p.input.StableSplits:
-		err = p.cutAndPack(ctx, stableSplitBytes)
+		err = p.cutAndPack(ctx, stableSplitBytes, 0)
 	default:
-		err = p.cutAndPack(ctx, defaultSplitBytes(p.input.Files, planned.FastMap))
+		var startBytes int64
+		if planned.ProgramPerFile && !p.publishes { // More tasks would give a map-only job more parts.
+			startBytes = programStartBytes
+		}
+		err = p.cutAndPack(ctx, defaultSplitBytes(p.input.Files, startBytes, planned.FastMap), startBytes)
 		// Limits on bad records count for each task, and so do the parts that maps write.
 		if err == nil && planned.JoinSplits && slots > 0 && p.options.SkipBadRecords == 0 && !p.publishes {
 			p.joinSplits(slots)
@@ -52,8 +56,8 @@ func (p *Source) cut(ctx context.Context, planned taskproto.Planned, slots int) 
 const maxMapOnlyFiles = taskproto.MaxOutputFiles / 5
 
 // cutAndPack cuts files larger than size, and packs neighbouring smaller ones
-// into one task. Tasks keep the input's order.
-func (p *Source) cutAndPack(ctx context.Context, size int64) error {
+// into one task. Each file counts as startBytes larger. Tasks keep the input's order.
+func (p *Source) cutAndPack(ctx context.Context, size, startBytes int64) error {
 	cut, err := p.filesToCut(ctx, size)
 	if err != nil {
 		return err
@@ -67,7 +71,7 @@ func (p *Source) cutAndPack(ctx context.Context, size int64) error {
 			room = 0
 			continue
 		}
-		work := dataBytes(file) + openBytes(file)
+		work := dataBytes(file) + openBytes(file) + startBytes
 		if p.publishes {
 			work = max(work, size/maxMapOnlyFiles)
 		}

@@ -33,6 +33,8 @@ const (
 	// Opening a file takes about as long as mapping this many bytes.
 	localOpenBytes = 1 << 10
 	s3OpenBytes    = 256 << 10
+	// programStartBytes is the same for starting a program.
+	programStartBytes = 128 << 10
 )
 
 // reducerSteps say that there is a reducer for each so many bytes, up to so many
@@ -41,11 +43,12 @@ const (
 // reducer sort its share within the default memory.
 var reducerSteps = []struct{ bytes, reducers int64 }{{smallTaskBytes, 16}, {16 << 20, 64}, {64 << 20, 2048}}
 
-// defaultSplitBytes returns the size of a split. FastMap is as in taskproto.Planned.
-func defaultSplitBytes(files []manifest.File, fastMap bool) int64 {
+// defaultSplitBytes returns the size of a split, if each file counts as startBytes larger.
+// FastMap is as in taskproto.Planned.
+func defaultSplitBytes(files []manifest.File, startBytes int64, fastMap bool) int64 {
 	var work int64
 	for _, file := range files {
-		work += dataBytes(file) + openBytes(file)
+		work += dataBytes(file) + openBytes(file) + startBytes
 		// However fast the map is, downloading and decompressing need many slots.
 		fastMap = fastMap && dataBytes(file) == file.Size && !blob.IsS3(file.Location)
 	}

@@ -83,7 +83,7 @@ func TestAFastMapGetsLargeSplitsOfPlainLocalFilesOnly(t *testing.T) {
 		{Name: "a.gz", Location: "/a.gz", Size: 1e9 / 4}: 8 << 20,
 		{Name: "a", Location: "s3://b/a", Size: 1e9}:     8 << 20,
 	} {
-		if got := defaultSplitBytes([]manifest.File{file}, true); got != want {
+		if got := defaultSplitBytes([]manifest.File{file}, 0, true); got != want {
 			t.Errorf("%s: got splits of %d bytes, want %d", file.Location, got, want)
 		}
 	}

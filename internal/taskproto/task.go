@@ -102,6 +102,8 @@ type Planned struct {
 	// FilePerTask makes every input file, whole, a split of its own. Only the
 	// job's first plan can ask for that.
 	FilePerTask bool
+	// ProgramPerFile says that each input file costs the start of a program, however small it is.
+	ProgramPerFile bool
 	// JoinSplits promises that the job's output is the same whichever splits share
 	// a task, so that a small cluster may give one task several.
 	JoinSplits bool

@@ -93,6 +93,7 @@ func newJob(options mr.Options, shipped string) (*job, error) {
 		return nil, fmt.Errorf("--partition-fields %d is more than the key's %d; raise --key-fields", options.PartitionFields, lines.keyFields)
 	}
 	j.mapper.out, j.combiner.in, j.combiner.out, j.reducer.in, j.reducer.out, j.output = lines, lines, lines, lines, lines, lines
+	j.traits.ProgramPerFile = c.Mapper != ""
 	if c.Reducer != "" {
 		j.traits.Reducers = 1 // it may print a total
 	} else {

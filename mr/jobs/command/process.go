@@ -39,20 +39,23 @@ func (a *attempt) run(file string, env environment, feed func(stdin io.Writer) e
 		}
 		defer e.close()
 	}
-	cmd, err := a.program.start(a.dir, slices.Concat(a.env, env), stdin.r, stdout.w, stderr.w)
-	if err != nil {
-		return fmt.Errorf("starting the %s: %w%s", a.role, err, a.startHint())
-	}
-	// stdin.r stays open in this process, so that we can see how much the command has not read.
-	stdout.w.Close()
-	stderr.w.Close()
-
+	// The input is opened and read while the command starts.
 	var helpers sync.WaitGroup
 	var feedErr error
 	helpers.Go(func() {
 		feedErr = feed(stdin.w)
 		stdin.w.Close()
 	})
+	cmd, err := a.program.start(a.dir, slices.Concat(a.env, env), stdin.r, stdout.w, stderr.w)
+	if err != nil {
+		stdin.w.Close()
+		helpers.Wait()
+		return fmt.Errorf("starting the %s: %w%s", a.role, err, a.startHint())
+	}
+	// stdin.r stays open in this process, so that we can see how much the command has not read.
+	stdout.w.Close()
+	stderr.w.Close()
+
 	logged := make(chan symptoms)
 	go func() { logged <- a.readStderr(stderr.r) }()
 	stopWatching := a.watchReading(stdin.r)
@@ -110,24 +113,25 @@ const watchInterval = 200 * time.Millisecond
 // The task's own writes don't show that, as a slow command can take a long time
 // over what the pipe already holds.
 func (a *attempt) watchReading(stdin *os.File) (stop func()) {
-	done := make(chan struct{})
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		ticks := time.Tick(watchInterval)
-		for last := 0; ; {
+	done, stopped := make(chan struct{}), make(chan struct{})
+	// Most commands on small files end before this starts.
+	timer := time.AfterFunc(watchInterval, func() {
+		defer close(stopped)
+		for ticks, last := time.Tick(watchInterval), 0; ; {
+			if now := pending(stdin); now != last {
+				last = now
+				a.task.Progress()
+			}
 			select {
 			case <-done:
 				return
 			case <-ticks:
 			}
-			if now := pending(stdin); now != last {
-				last = now
-				a.task.Progress()
-			}
 		}
 	})
 	return func() {
-		close(done)
-		watcher.Wait()
+		if close(done); !timer.Stop() {
+			<-stopped
+		}
 	}
 }
