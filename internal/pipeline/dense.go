@@ -61,8 +61,12 @@ func (d *denseIndex) inlineValues() {
 
 // findAll looks up each key.
 func (d *denseIndex) findAll(keys column.Of[int64], results []found) {
-	// This loop does so little that the processor fetches many places at once.
 	places, contents, inlined := d.places, d.contents[:len(results)], uint32(holdsValue)
+	var starts [column.MaxRows]unsafe.Pointer
+	for row := range contents {
+		starts[uint8(row)] = unsafe.Pointer(&places[min(uint64(*keys.At(row)-d.least), uint64(len(places)-1))])
+	}
+	memory.PrefetchEach(starts[:len(contents)], 0)
 	for row := range contents {
 		var content uint32
 		if i := uint64(*keys.At(row) - d.least); i < uint64(len(places)) {

@@ -6,10 +6,15 @@ import (
 
 	"github.com/raftmr/raftmr/internal/engine/column"
 	"github.com/raftmr/raftmr/internal/engine/keyhash"
+	"github.com/raftmr/raftmr/internal/engine/memory"
 )
 
-// notFound is the slot of a key that lookUp has not found.
-const notFound = ^uint32(0)
+const (
+	// notFound is the slot of a key that lookUp has not found.
+	notFound = ^uint32(0)
+	// A table of up to cachedBytes stays in a core's own cache, and needs no prefetching.
+	cachedBytes = 256 << 10
+)
 
 // AddAll is Add for each row of two columns, but faster where most keys have come before.
 //
@@ -35,26 +40,33 @@ func (t *Table[V]) AddAll(keys *column.Bytes, values column.Of[V]) {
 	t.drain()
 }
 
-// lookUp looks for each short key in its first two slots. No branch depends on
-// what a slot holds, so the processor fetches the slots of many keys at once.
+// lookUp looks for each short key in its first two slots. No branch depends on what a slot holds.
 func (b *batch) lookUp(keys *column.Bytes, found *[column.MaxRows]uint32) {
 	// A key is read as a whole ShortBytes, even if it is the last.
 	if keys.Len > 0 && keys.Spans[keys.Len-1].Start+column.ShortBytes > cap(keys.Data) {
 		keys.Data = append(make([]byte, 0, 2*len(keys.Data)+column.ShortBytes), keys.Data...)
 	}
-	firstKey, lastSlot := unsafe.Add(b.firstSlot, b.slotBytes-uint64(unsafe.Sizeof(packedKey{}))), ^uint64(0)>>(b.shift&63)
-	for row, span := range keys.Spans[:keys.Len] {
-		if span.Len() > maxShortBytes {
-			found[row] = notFound
-			continue
+	var homes [column.MaxRows]unsafe.Pointer
+	pending, shift, slotBytes := b.keys[:keys.Len], b.shift&63, b.slotBytes
+	for row, span := range keys.Spans[:len(pending)] {
+		key := packedKey{high: ^uint64(0)} // No slot has this.
+		if span.Len() <= maxShortBytes {
+			wide, mask := keys.Short(span), &shortKeyMasks[span.Len()&maxShortBytes]
+			key.low, key.high = binary.LittleEndian.Uint64(wide[:])&mask.low, binary.LittleEndian.Uint64(wide[8:])&mask.high|uint64(span.Len()+1)<<56
 		}
-		wide, mask := keys.Short(span), &shortKeyMasks[span.Len()&maxShortBytes]
-		low, high := binary.LittleEndian.Uint64(wide[:])&mask.low, binary.LittleEndian.Uint64(wide[8:])&mask.high|uint64(span.Len()+1)<<56
-		home := keyhash.Pair(low^b.salt, high) >> (b.shift & 63)
-		next := (home + 1) & lastSlot
-		first, second := (*packedKey)(unsafe.Add(firstKey, home*b.slotBytes)), (*packedKey)(unsafe.Add(firstKey, next*b.slotBytes))
-		inFirst, inSecond := isZero(first.low^low|(first.high^high)), isZero(second.low^low|(second.high^high))
-		found[row] = uint32((home+inSecond)&lastSlot | (inFirst + inSecond - 1))
+		home := keyhash.Pair(key.low^b.salt, key.high) >> shift
+		pending[row].packedKey, found[uint8(row)], homes[uint8(row)] = key, uint32(home), unsafe.Add(b.firstSlot, home*slotBytes)
+	}
+	lastSlot := ^uint64(0) >> shift
+	if lastSlot*slotBytes > cachedBytes {
+		memory.PrefetchEach(homes[:len(pending)], uintptr(2*slotBytes-1))
+	}
+	firstKey := unsafe.Add(b.firstSlot, slotBytes-uint64(unsafe.Sizeof(packedKey{})))
+	for row := range pending {
+		key, home := &pending[row].packedKey, uint64(found[uint8(row)])
+		first, second := (*packedKey)(unsafe.Add(firstKey, home*slotBytes)), (*packedKey)(unsafe.Add(firstKey, (home+1)&lastSlot*slotBytes))
+		inFirst, inSecond := isZero(first.low^key.low|(first.high^key.high)), isZero(second.low^key.low|(second.high^key.high))
+		found[uint8(row)] = uint32((home+inSecond)&lastSlot | (inFirst + inSecond - 1))
 	}
 }
 
