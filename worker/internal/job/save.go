@@ -19,6 +19,8 @@ import (
 const (
 	// costFactor keeps the copies under a fifth of a job's time, even on slow storage.
 	costFactor = 5
+	// The copy of a loop's round serves only until a later round is copied, so it must be cheaper still.
+	roundCostFactor = 20
 	// Losing a task costs too little to matter unless it takes costlyTask, or its whole stage takes costlyStage.
 	costlyTask  = time.Second
 	costlyStage = 3 * time.Second
@@ -43,9 +45,14 @@ func (t *task) mustCopy() bool {
 
 // worthCopying says whether a result of this size should go in the job's own store.
 func (t *task) worthCopying(bytes int64) bool {
-	cost := t.attempt.Age() + time.Duration(t.attempt.assignment.GetInputCostMs())*time.Millisecond
+	own, input := t.attempt.Age(), time.Duration(t.attempt.assignment.GetInputCostMs())*time.Millisecond
+	cost, factor := own+input, time.Duration(costFactor)
+	if t.Stage.Round.Number > 0 {
+		// A round helps only if all its tasks are copied, so they should not decide by their own slightly different times.
+		cost, factor = max(own, input), roundCostFactor
+	}
 	matters := cost >= costlyTask || cost*time.Duration(t.Stage.Tasks) >= costlyStage || t.staged.Manifest.Reuse.Resume
-	return matters && cost >= costFactor*copyTime(bytes, t.job.saver.own.OnS3())
+	return matters && cost >= factor*copyTime(bytes, t.job.saver.own.OnS3())
 }
 
 // worthSpooling says whether to go on keeping a local copy of parts that are being uploaded.
