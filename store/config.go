@@ -178,6 +178,9 @@ func (c *Config) raftConfig(self raft.ServerID) *raft.Config {
 	r := raft.DefaultConfig()
 	r.LocalID = self
 	r.HeartbeatTimeout, r.ElectionTimeout, r.LeaderLeaseTimeout = c.hooks.patience, c.hooks.patience, c.hooks.patience
+	// This is how often an idle leader tells its followers what has committed. Nothing waits for
+	// them to know, and waking three processes as often as the default would slow tasks beside them.
+	r.CommitTimeout = 200 * time.Millisecond
 	r.ShutdownOnRemove = false
 	r.NoLegacyTelemetry = true
 	r.TrailingLogs = c.trailingEntries(0)

@@ -118,10 +118,7 @@ func (inc *incarnation) sendReports(ctx context.Context, s *stream, hello *wire.
 			return ctx.Err()
 		}
 		var report *wire.Report
-		inc.tasks.with(func(table *tasktable.Table) {
-			inc.tasks.flush.Stop()
-			report, news = table.Report(ticked)
-		})
+		inc.tasks.with(func(table *tasktable.Table) { report, news = table.Report(ticked) })
 		if !news && quietTicks < heartbeatTicks {
 			continue
 		}

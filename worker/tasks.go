@@ -14,12 +14,8 @@ import (
 	"github.com/raftmr/raftmr/worker/internal/tasklog"
 )
 
-const (
-	// batchDelay is the longest that a result which is not urgent waits for others.
-	batchDelay = 40 * time.Millisecond
-	// closeLimit bounds a stopping worker's wait for attempts and deletions that are hung.
-	closeLimit = 10 * time.Second
-)
+// closeLimit bounds a stopping worker's wait for attempts and deletions that are hung.
+const closeLimit = 10 * time.Second
 
 // tasks connects a task table to real attempts. It guards the table with a lock, and
 // gives each attempt a goroutine. Nothing waits for a disk while it holds the lock.
@@ -30,8 +26,6 @@ type tasks struct {
 	logger  *slog.Logger
 	// reportDue asks the session to send a report, and changed tells a drain to look again.
 	reportDue, changed chan struct{}
-	// flush sends the results that were delayed so that they could share a report.
-	flush *time.Timer
 	// background counts running attempts, and deletions of files.
 	background sync.WaitGroup
 
@@ -41,7 +35,6 @@ type tasks struct {
 
 func (w *worker) newTasks(info *wire.WorkerInfo, site *job.Site) *tasks {
 	t := &tasks{site: site, logs: w.logs, metrics: w.Metrics, logger: w.Logger, reportDue: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
-	t.flush = time.AfterFunc(batchDelay, func() { notify.Send(t.reportDue) })
 	t.table = tasktable.New(t, info)
 	return t
 }
@@ -67,13 +60,7 @@ func (t *tasks) update(f func(*tasktable.Table)) {
 	notify.Send(t.changed)
 }
 
-func (t *tasks) Notify(urgent bool) {
-	if urgent {
-		notify.Send(t.reportDue)
-	} else {
-		t.flush.Reset(batchDelay)
-	}
-}
+func (t *tasks) Notify() { notify.Send(t.reportDue) }
 
 func (t *tasks) OpenJob(spec *wire.JobSpec) tasktable.Job { return tableJob{job.New(t.site, spec), t} }
 

@@ -11,9 +11,10 @@ import (
 
 const (
 	// A slot has about queuedWorkMS of work queued, and at least one task. That hides
-	// the log's commit between two tasks, and lets many results share an entry.
-	queuedWorkMS  = 150
+	// the log's commit between two tasks, and lets a worker report its results only at its ticks.
+	queuedWorkMS  = 600
 	maxQueueDepth = 512
+	depthPerDone  = 4
 	// Tasks longer than shortTaskMS gain too little from being queued.
 	shortTaskMS = 1000
 	// A worker fetches the input of queued tasks in advance. With minFetchDepth of them,
@@ -28,7 +29,10 @@ func (p *pass) queueDepth(s *stageView) int {
 		return 0
 	}
 	// Few tasks are weak evidence, so the depth grows with their number.
-	depth := int(min(maxQueueDepth, done, max(1, queuedWorkMS*done/max(1, totalMS))))
+	depth := int(min(maxQueueDepth, depthPerDone*done, max(1, queuedWorkMS*done/max(1, totalMS))))
+	if len(p.finishing) == 0 {
+		depth = 1 // A deeper queue is not worth an entry of its own.
+	}
 	if s.ReadsStages() {
 		return max(depth, minFetchDepth)
 	}

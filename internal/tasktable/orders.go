@@ -152,5 +152,5 @@ func (t *Table) pauseChanged() {
 		}
 		t.queue = nil
 	}
-	t.host.Notify(true)
+	t.host.Notify()
 }

@@ -13,6 +13,9 @@ import (
 // result of the largest size it is still well under 1 MiB.
 const resultBytesPerReport = 256 << 10
 
+// finishedPerWaiting says when a queue has run low. A report is due once three quarters of it have finished.
+const finishedPerWaiting = 3
+
 // end gives an attempt a result that the table made, in place of one from the attempt's code.
 func (t *Table) end(a *Attempt, outcome wire.Outcome, message string) {
 	result := &wire.Result{Job: a.GetJob(), Attempt: a.GetAttempt(), Outcome: outcome, Message: message}
@@ -23,14 +26,13 @@ func (t *Table) end(a *Attempt, outcome wire.Outcome, message string) {
 	t.record(a, result)
 }
 
-// record keeps an attempt's result and asks for a report. A success is not urgent
-// while enough attempts are queued to keep the slots busy.
+// record keeps an attempt's result and asks for a report. While enough attempts are queued
+// to keep the slots busy, a success waits for the next tick, to share a log entry with others.
 func (t *Table) record(a *Attempt, result *wire.Result) {
 	a.result = result
 	t.unsent = append(t.unsent, a)
-	urgent := result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED || !a.GetKind().TakesSlot() || len(t.unsent) >= t.waiting
-	if urgent || len(t.unsent) == 1 {
-		t.host.Notify(urgent)
+	if result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED || !a.GetKind().TakesSlot() || len(t.unsent) >= finishedPerWaiting*t.waiting {
+		t.host.Notify()
 	}
 }
 
@@ -79,7 +81,7 @@ func (t *Table) Report(withProgress bool) (report *wire.Report, news bool) {
 		}
 	}
 	if t.unsent = t.unsent[taken:]; len(t.unsent) > 0 {
-		t.host.Notify(true)
+		t.host.Notify()
 	} else {
 		t.unsent = nil
 	}

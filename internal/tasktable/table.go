@@ -25,9 +25,8 @@ import (
 type Host interface {
 	// OpenJob prepares for a job's attempts.
 	OpenJob(spec *wire.JobSpec) Job
-	// Notify says that Report has something new to return. Unless that is urgent, the
-	// host may wait a moment, to report several changes together.
-	Notify(urgent bool)
+	// Notify says that Report has something to return that should not wait. The host also calls Report at every tick.
+	Notify()
 }
 
 // Job is what the host keeps for one job.

@@ -37,7 +37,7 @@ func (e *execution) Activity() tasktable.Activity { return e.activity }
 func (e *execution) Progress(*wire.Progress)      {}
 
 func (r *rig) OpenJob(*wire.JobSpec) tasktable.Job { return r }
-func (r *rig) Notify(bool)                         {}
+func (r *rig) Notify()                             {}
 func (r *rig) Discard(attempt id.Attempt)          { r.discarded = append(r.discarded, attempt) }
 func (r *rig) Close()                              { r.closed++ }
 

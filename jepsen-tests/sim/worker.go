@@ -13,7 +13,6 @@ import (
 const (
 	tickMS         = 250
 	heartbeatTicks = 3
-	batchDelayMS   = 40
 )
 
 // diskBytes is each worker's room for the map output of oversized jobs.
@@ -126,11 +125,8 @@ func (k *worker) report(withProgress bool) {
 	}
 }
 
-func (k *worker) Notify(urgent bool) {
-	switch {
-	case !urgent:
-		k.after(batchDelayMS, func() { k.report(false) })
-	case !k.reportDue:
+func (k *worker) Notify() {
+	if !k.reportDue {
 		k.reportDue = true
 		k.after(0, func() {
 			k.reportDue = false
