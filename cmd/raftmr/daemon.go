@@ -38,6 +38,7 @@ type daemon struct {
 
 // prepareDaemon makes the checks that can fail before any folder is touched.
 func (a *app) prepareDaemon(f daemonFlags, role certs.Role, coordinators []string) (d daemon, err error) {
+	ballast = make([]byte, 16<<20)
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
 		return d, err
@@ -54,6 +55,10 @@ func (a *app) prepareDaemon(f daemonFlags, role certs.Role, coordinators []strin
 	}
 	return d, nil
 }
+
+// ballast makes a daemon's heap look larger, so that a small one is not collected many
+// times a second. It is never touched, and takes no memory itself.
+var ballast []byte //nolint:unused // It only has to be reachable.
 
 // watch serves the monitoring port, and warns when the certificate is about to expire.
 func (d daemon) watch(subject monitor.Subject) (stop func()) {

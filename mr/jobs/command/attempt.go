@@ -17,7 +17,6 @@ type attempt struct {
 	step
 	task *mr.Task
 	*folders
-	program       program
 	env           environment
 	ignoreReports bool
 
@@ -55,8 +54,10 @@ func (j *job) inAttempt(t *mr.Task, s step, work func(*attempt) error) (err erro
 		}
 	}()
 	a.env = a.variables()
-	if a.program, err = a.findProgram(); err != nil {
-		return err
+	if a.program.path == "" {
+		if a.program, err = a.findProgram(); err != nil {
+			return err
+		}
 	}
 	if err := work(a); err != nil {
 		return err

@@ -16,6 +16,8 @@ type folders struct {
 	root, dir, tempDir, outputDir string
 	// made has the attributes of each folder when it was new, or nil if they are unknown.
 	made map[string]fs.FileInfo
+	// program is what the command starts in these folders, once that has been looked up.
+	program program
 }
 
 // newFolders makes the folders for a role under scratch. If workDir is set, the commands work there.

@@ -34,7 +34,7 @@ func (j *Job) compute(ctx context.Context, a *Attempt, result *wire.Result) erro
 	if _, err := t.runCode(ctx, first, result); err != nil {
 		return err
 	}
-	t.save(result, first.Bytes())
+	t.save(result, first)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/raftmr/raftmr/internal/checkpoint"
+	"github.com/raftmr/raftmr/internal/input"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -45,11 +46,11 @@ func (t *task) mustCopy() bool {
 
 // worthCopying says whether a result of this size should go in the job's own store.
 func (t *task) worthCopying(bytes int64) bool {
-	own, input := t.attempt.Age(), time.Duration(t.attempt.assignment.GetInputCostMs())*time.Millisecond
-	cost, factor := own+input, time.Duration(costFactor)
+	own, earlier := t.attempt.Age(), time.Duration(t.attempt.assignment.GetInputCostMs())*time.Millisecond
+	cost, factor := own+earlier, time.Duration(costFactor)
 	if t.Stage.Round.Number > 0 {
 		// A round helps only if all its tasks are copied, so they should not decide by their own slightly different times.
-		cost, factor = max(own, input), roundCostFactor
+		cost, factor = max(own, earlier), roundCostFactor
 	}
 	matters := cost >= costlyTask || cost*time.Duration(t.Stage.Tasks) >= costlyStage || t.staged.Manifest.Reuse.Resume
 	return matters && cost >= factor*copyTime(bytes, t.job.saver.own.OnS3())
@@ -77,7 +78,7 @@ func (t *task) hasRoom(bytes, inputBytes int64) bool {
 
 // save puts the result of a task that has just run in a checkpoint, or only records
 // its digest if it was cheap. Trouble with that never fails the task.
-func (t *task) save(result *wire.Result, inputBytes int64) {
+func (t *task) save(result *wire.Result, first *input.Plan) {
 	stats, err := proto.Marshal(result.GetStats())
 	if err != nil {
 		panic(err) // wireStats has made them valid.
@@ -98,7 +99,7 @@ func (t *task) save(result *wire.Result, inputBytes int64) {
 	costly := readable && t.worthCopying(0)
 	if costly {
 		bytes := sizeOf(append(parts, record.Output))
-		costly = t.worthCopying(bytes) && t.hasRoom(bytes, inputBytes)
+		costly = t.worthCopying(bytes) && t.hasRoom(bytes, first.Bytes())
 	}
 	for _, at := range saved {
 		if at.cached && readable || !at.cached && costly {
