@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/raftmr/raftmr/fsm"
+	"github.com/raftmr/raftmr/internal/id"
 	"github.com/raftmr/raftmr/internal/wire"
 )
 
@@ -85,13 +86,21 @@ func (p *pass) recall(stages []*stageView, waiting waitingJobs) {
 	if p.freeSlots == 0 && !contested {
 		return
 	}
+	// An idle slot takes half of a long queue, since each recall costs it a round trip.
+	alsoFrom := map[string]int{}
 	for s, queued := range p.queued(stages) {
-		if waiting.rivals(s.job) {
+		switch from := queued.Attempt.GetWorker(); {
+		case waiting.rivals(s.job):
 			p.Recalls = append(p.Recalls, queued)
-		} else if p.freeSlots > 0 {
+		case alsoFrom[from] > 0 && p.home(s, queued.Task()) == nil:
+			p.Recalls = append(p.Recalls, queued)
+			alsoFrom[from]--
+		case p.freeSlots > 0:
 			if to := p.workerFor(s, queued.Task(), 0); to != nil {
 				p.Recalls = append(p.Recalls, queued)
 				p.occupy(to, s.needs)
+				owner := findWorker(p.workers, id.Worker(from))
+				alsoFrom[from] = (owner.load()/owner.slots()-1)/2 - 1
 			}
 		}
 	}

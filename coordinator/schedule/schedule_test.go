@@ -182,6 +182,20 @@ func TestQueuedTasksAreRecalledForAnIdleSlot(t *testing.T) {
 	}
 }
 
+func TestAnIdleSlotTakesHalfOfALongQueue(t *testing.T) {
+	r := newRig(t, 1, "a", "b")
+	r.planned("j", 200)
+	r.decide()
+	for len(r.on("b")) > 0 {
+		finishing := r.on("b")[0]
+		r.decide(&wire.Result{Job: "j", Attempt: finishing.Attempt.GetId(), Outcome: success, RanMs: 1})
+	}
+	r.decide()
+	if queued := len(r.on("a")) - 1; queued < 20 || len(r.recalls) != queued/2 {
+		t.Errorf("%d of %d queued attempts were recalled, want half of a long queue", len(r.recalls), queued)
+	}
+}
+
 func TestQueuedTasksMakeWayForAnotherJob(t *testing.T) {
 	r := newRig(t, 1, "a")
 	r.planned("short", 100)
