@@ -80,7 +80,7 @@ func TestManySmallFilesTakeFewTasksAndKeepTheirNames(t *testing.T) {
 	dir := ct.WriteFiles(t, files)
 	job := place(ct.Command).runCommands(t, dir, "--json", "--mapper", "printenv mapreduce_map_input_file").Expect(t, 0).Job(t)
 	wantLines(t, dir, want)
-	if maps := int(job.Maps.Total); maps > 128 || maps < min(64, count/32) {
+	if maps := job.Maps.Total; maps > 128 || maps < min(64, count/32) {
 		t.Errorf("%d map tasks, want few enough to be cheap and enough for a large machine", maps)
 	}
 }
