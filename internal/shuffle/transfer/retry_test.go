@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -27,12 +29,25 @@ func (r *rig) expectUnreachable(cause string, want ...id.Worker) {
 	}
 }
 
+// refuse makes a host refuse new connections. One that stays open keeps the
+// system from giving the port to another test's server.
+func (r *rig) refuse(host int) {
+	before := r.dials.Load()
+	conn, err := net.Dial("tcp", r.ports[host].Addr().String())
+	r.check(err)
+	r.Cleanup(func() { conn.Close() })
+	for r.dials.Load() == before {
+		runtime.Gosched()
+	}
+	r.check(r.ports[host].Close())
+}
+
 func TestHostsThatGiveNoAnswerAreNamedAndTheirOutputIsNotCalledLost(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 4, 2*time.Second)
 	r.addMaps(8)
-	r.ports[1].Close()
-	r.ports[3].Close()
+	r.refuse(1)
+	r.refuse(3)
 	r.expectUnreachable("refused", "w1", "w3")
 }
 
@@ -40,7 +55,7 @@ func TestAFetchEndsOnceTheLeaderHasLostItsHost(t *testing.T) {
 	const hosts = 3 * hostsAtOnce
 	r := newRig(t, hosts, time.Hour)
 	r.addMaps(2 * hosts)
-	r.ports[5].Close()
+	r.refuse(5)
 	r.outdated.Store(true)
 	for range 4 { // it may be among those spooled, or not
 		r.expectMissing(ErrOutdated.Error())
