@@ -13,8 +13,12 @@ import (
 // result of the largest size it is still well under 1 MiB.
 const resultBytesPerReport = 256 << 10
 
-// finishedPerWaiting says when a queue has run low. A report is due once three quarters of it have finished.
-const finishedPerWaiting = 3
+// A queue has run low once three quarters of it have finished. The input of queued attempts is
+// fetched in advance, so a queue of those is low as soon as it has fewer than minFetching.
+const (
+	finishedPerWaiting = 3
+	minFetching        = 8
+)
 
 // end gives an attempt a result that the table made, in place of one from the attempt's code.
 func (t *Table) end(a *Attempt, outcome wire.Outcome, message string) {
@@ -31,7 +35,8 @@ func (t *Table) end(a *Attempt, outcome wire.Outcome, message string) {
 func (t *Table) record(a *Attempt, result *wire.Result) {
 	a.result = result
 	t.unsent = append(t.unsent, a)
-	if result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED || !a.GetKind().TakesSlot() || len(t.unsent) >= finishedPerWaiting*t.waiting {
+	low := len(t.unsent) >= finishedPerWaiting*t.waiting || len(a.GetReads()) > 0 && t.waiting < minFetching
+	if result.GetOutcome() != wire.Outcome_OUTCOME_SUCCEEDED || !a.GetKind().TakesSlot() || low {
 		t.host.Notify()
 	}
 }

@@ -20,6 +20,7 @@ type rig struct {
 	started   map[uint32]*execution
 	discarded []id.Attempt
 	closed    int
+	notified  int
 	results   map[uint32]*wire.Result
 	last      *wire.Report
 	diskHung  bool
@@ -37,7 +38,7 @@ func (e *execution) Activity() tasktable.Activity { return e.activity }
 func (e *execution) Progress(*wire.Progress)      {}
 
 func (r *rig) OpenJob(*wire.JobSpec) tasktable.Job { return r }
-func (r *rig) Notify()                             {}
+func (r *rig) Notify()                             { r.notified++ }
 func (r *rig) Discard(attempt id.Attempt)          { r.discarded = append(r.discarded, attempt) }
 func (r *rig) Close()                              { r.closed++ }
 
@@ -85,6 +86,25 @@ func (r *rig) wantResult(number uint32, outcome wire.Outcome, message string) {
 	r.Helper()
 	if got := r.results[number]; got.GetOutcome() != outcome || !strings.Contains(got.GetMessage(), message) {
 		r.Fatalf("attempt %d has the result %v, want %s with %q", number, got, outcome.Word(), message)
+	}
+}
+
+func TestASuccessWaitsForATickUnlessTheQueueIsLow(t *testing.T) {
+	for fetches, want := range map[bool]uint32{false: 12, true: 9} {
+		queue := maps(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16)
+		for _, a := range queue {
+			if fetches {
+				a.Reads = []*wire.StageRead{{}}
+			}
+		}
+		r, finished := newRig(t, queue...), uint32(0)
+		for r.notified = 0; r.notified == 0; {
+			finished++
+			r.Finish(r.started[finished].attempt, &wire.Result{Attempt: finished, Outcome: wire.Outcome_OUTCOME_SUCCEEDED})
+		}
+		if finished != want {
+			t.Errorf("with fetches %v, a report was due after %d of 16 tasks, want %d", fetches, finished, want)
+		}
 	}
 }
 
